@@ -1,0 +1,1 @@
+"""Attacks on guards, with faults planted in recorded sessions."""

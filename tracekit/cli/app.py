@@ -1,0 +1,65 @@
+"""Finds the commands, and turns errors into exit statuses."""
+
+import importlib
+import importlib.metadata
+import os
+import pkgutil
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from tracekit.cli import commands
+from tracekit.cli.output import warn
+from tracekit.errors import TracekitError
+
+_MODULES = {m.name.rstrip("_"): m.name for m in pkgutil.iter_modules(commands.__path__)}
+
+
+def build(only: str | None = None) -> typer.Typer:
+    """The program. Given a command's name, it imports no other command."""
+    app = typer.Typer(
+        name="tracekit", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+    app.callback()(_options)
+    for name in [only] if only in _MODULES else _MODULES:
+        command = importlib.import_module(f"{commands.__name__}.{_MODULES[name]}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, no_args_is_help=True)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(importlib.metadata.version("agent-tracekit"))
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Record what an AI agent does, guard its actions, and attack those guards.
+
+    Exit status: 0 fine, 1 something was found or a threshold missed, 2 bad usage or input.
+    """
+
+
+def main() -> None:
+    try:
+        build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="tracekit")
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would flush to it again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (TracekitError, OSError) as error:
+        warn(f"error: {error}")
+        sys.exit(2)
+    except Exception:
+        # Status 1 means a finding, so a fault of our own must not end with Python's default.
+        warn(traceback.format_exc())
+        sys.exit(2)

@@ -1,0 +1,42 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_FILTERS = "Which sessions"
+
+StorePath = Annotated[
+    Path | None,
+    typer.Option("--store", help="The store. Default: TRACEKIT_STORE, else .tracekit."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
+Guards = Annotated[
+    str, typer.Option("--guards", help="A guards file, or path/to/file.py:function.")
+]
+TraceFiles = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="[FILE]...", help="Trace files to read in place of the store."),
+]
+Name = Annotated[
+    str | None, typer.Option("--name", help="Sessions of this name.", rich_help_panel=_FILTERS)
+]
+Since = Annotated[
+    str | None,
+    typer.Option(
+        "--since",
+        help="Started at or after this: an ISO date or time, or an age such as 7d.",
+        rich_help_panel=_FILTERS,
+    ),
+]
+Until = Annotated[
+    str | None, typer.Option("--until", help="Started before this.", rich_help_panel=_FILTERS)
+]
+Status = Annotated[
+    str | None, typer.Option("--status", help="Sessions in this status.", rich_help_panel=_FILTERS)
+]
+Where = Annotated[
+    str | None,
+    typer.Option("--where", help="A SQL condition on the sessions view.", rich_help_panel=_FILTERS),
+]

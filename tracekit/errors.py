@@ -1,0 +1,61 @@
+"""The errors that tracekit raises on purpose."""
+
+from typing import Any
+
+
+class TracekitError(Exception):
+    """Bad usage, bad input or an unusable store. The message gives the place and the cause."""
+
+
+class StoreError(TracekitError):
+    """The store could not be read or written."""
+
+
+class GuardsError(TracekitError):
+    """The guards could not be loaded."""
+
+
+class Blocked(Exception):
+    """The gate stopped a step."""
+
+    status = "blocked"
+
+    def __init__(self, reason: str, event_id: str, rule: str | None = None) -> None:
+        super().__init__(reason, event_id, rule)
+        self.reason = reason
+        self.event_id = event_id
+        self.rule = rule
+
+    def __str__(self) -> str:
+        return self.reason
+
+    def refusal(self) -> dict[str, Any]:
+        """What to tell the model, so that it can read the reason and carry on."""
+        return {
+            "status": self.status,
+            "reason": self.reason,
+            "rule": self.rule,
+            "event_id": self.event_id,
+        }
+
+
+class Denied(Blocked):
+    """The step is refused."""
+
+    status = "denied"
+
+
+class LimitReached(Denied):
+    """A budget of the session is spent. The agent has one model call left in which to wrap up."""
+
+    status = "limit_reached"
+
+    def refusal(self) -> dict[str, Any]:
+        advice = "Call no more tools. Tell the user what was done and what was not."
+        return {**super().refusal(), "next": advice}
+
+
+class ApprovalRequired(Blocked):
+    """The call waits for a person. `event_id` is the id to approve or reject."""
+
+    status = "approval_required"

@@ -1,0 +1,319 @@
+"""Makes a session's events and links each to its cause. Live sessions and importers share it."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tracekit.events.chat import (
+    AskedCall,
+    asked_calls,
+    message_text,
+    tool_definition,
+    without_blanks,
+)
+from tracekit.events.contexts import KnownMessages, Part, pack, unpack
+from tracekit.events.encoding import as_text, clean_text, encode, snapshot
+from tracekit.events.record import MESSAGE_KINDS, STATE_KINDS, Record
+
+_TEXT_FIELDS = ("name", "call_id", "rule", "actor", "link")
+
+
+class Usage(NamedTuple):
+    """What a model call used. `input_tokens` includes the cached and cache-written ones."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost_usd: float | None = None
+
+    def checked(self) -> "Usage":
+        """This usage without the figures that cannot be true, such as a negative or NaN cost."""
+        *counts, cost = (_amount(value) for value in self)
+        tokens: list[Any] = [None if count is None else int(count) for count in counts]
+        return Usage(*tokens)._replace(cost_usd=cost)
+
+
+def _amount(value: Any) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) and 0 <= number < 2**53 else None
+
+
+def now_us() -> int:
+    return time.time_ns() // 1000
+
+
+class TraceBuilder:
+    """Appends events to `records`. Each takes its time from `clock`, in microseconds."""
+
+    def __init__(
+        self,
+        session_id: str,
+        *,
+        clock: Callable[[], int] = now_us,
+        redact: Callable[[bytes], bytes] = bytes,
+    ) -> None:
+        self.session_id = session_id
+        self.clock = clock
+        self.records: list[Record] = []
+        self.status: str | None = None
+        self._redact = redact
+        self._known = KnownMessages(redact)
+        self._definitions: dict[tuple[str, bytes], int] = {}
+        self._asked: list[tuple[AskedCall, int]] = []
+        self._latest_of_call: dict[str, int] = {}
+        self._has_input = False
+        self._last_said = 0
+        self._last_request: int | None = None
+        self._context: list[int] | None = []
+        self._said_since: list[int] = []
+
+    def add(
+        self, kind: str, payload: Mapping[str, Any], parent: int | None, **envelope: Any
+    ) -> Record:
+        """Append an event of any kind. `envelope` takes the fields of `Record`."""
+        for field in _TEXT_FIELDS:
+            if (text := envelope.get(field)) is not None:
+                envelope[field] = clean_text(str(text))
+        seq = len(self.records)
+        record = Record(
+            self.session_id, seq, self.clock(), kind, encode(payload), parent, **envelope
+        )
+        self.absorb(record)
+        return record
+
+    def absorb(self, record: Record) -> None:
+        """Take in an event that is on record already, so that later ones can link to it."""
+        self.records.append(record)
+        kind = record.kind
+        if record.step is not None:
+            if record.call_id is not None and kind in ("tool_result", "decision"):
+                self._latest_of_call[record.call_id] = record.seq
+        elif kind == "tool_call":
+            self._absorb_call(record)
+        elif kind in STATE_KINDS:
+            self.status = record.outcome
+        elif kind == "tool_definition":
+            self._definitions[record.name or "", self._redact(record.data or b"")] = record.seq
+        elif kind in MESSAGE_KINDS:
+            self._absorb_message(record)
+        elif kind == "model_request":
+            self._last_request, self._context, self._said_since = record.seq, None, []
+
+    def start(
+        self,
+        name: str,
+        payload: Mapping[str, Any] | None = None,
+        *,
+        origin: str | None = None,
+        link: str | None = None,
+    ) -> Record:
+        """Open the session. `origin` is `imported`, `external`, or None for a live one."""
+        fields = without_blanks(payload or {})
+        return self.add(
+            "session_start", fields, None, name=name, outcome="running", actor=origin, link=link
+        )
+
+    def end(self, status: str = "completed", error: str | None = None) -> Record:
+        """Close the session. Calls that a model asked for and nobody made go on record first."""
+        for asked, _ in list(self._asked):
+            self.call(asked.tool, asked.arguments, call_id=asked.call_id)
+        payload = without_blanks({"error": error})
+        return self.add("session_end", payload, len(self.records) - 1, outcome=status)
+
+    def message(self, message: Mapping[str, Any], *, failed: bool = False) -> Record:
+        """Record a chat message. The first one from the user is the triggering input.
+
+        A tool message that answers a call nobody recorded brings that call and its result on record
+        too, as an error if `failed`.
+        """
+        message = snapshot(message)
+        role = str(message.get("role"))
+        if role in ("tool", "function"):
+            return self._tool_message(message, failed)
+        if role == "user" and not self._has_input:
+            return self.add("input", {"message": message}, 0, name=role)
+        parent = 0 if role in ("system", "developer") else self._last_said
+        return self.add("message", {"message": message}, parent, name=role)
+
+    def define(self, tool: Mapping[str, Any]) -> int:
+        """Record a tool's definition unless the session has it, and give its `seq`."""
+        name, definition = tool_definition(snapshot(tool))
+        seq = self._definitions.get((name, self._redact(encode(definition))))
+        return self.add("tool_definition", definition, 0, name=name).seq if seq is None else seq
+
+    def request(
+        self,
+        model: str | None,
+        messages: Sequence[Mapping[str, Any]] | None = None,
+        *,
+        tools: Iterable[int] = (),
+        parameters: Mapping[str, Any] | None = None,
+        parent: int | None = None,
+    ) -> Record:
+        """Record a request to a model, with those of its messages that are new.
+
+        Without `messages`, the context is that of the last request and all that was said since.
+        `tools` holds what `define` gave.
+        """
+        earlier = self._last_context()
+        parts: list[Part]
+        if messages is None:
+            parts = [] if self._last_request is None else [[self._last_request, 0, len(earlier)]]
+            parts += self._said_since
+            earlier += self._said_since
+            seqs = earlier
+        else:
+            seqs = self._store_context(snapshot(messages))
+            parts = pack(seqs, earlier, self._last_request)
+        payload = {"context": parts, "tools": list(tools), "parameters": parameters or None}
+        if parent is None:
+            spoken = (s for s in reversed(seqs) if self.records[s].name != "system")
+            parent = next(spoken, self._last_said)
+        record = self.add("model_request", without_blanks(payload), parent, name=model)
+        self._context = seqs
+        return record
+
+    def response(
+        self,
+        request: Record,
+        message: Mapping[str, Any] | None,
+        *,
+        usage: Usage | None = None,
+        outcome: str = "ok",
+        error: str | None = None,
+        model: str | None = None,
+        response_id: str | None = None,
+        duration_ms: float | None = None,
+    ) -> Record:
+        """Record how a request ended: `ok`, `error`, or `cancelled` with what had arrived."""
+        return self.add(
+            "model_response",
+            without_blanks({"message": message, "error": error}),
+            request.seq,
+            name=model or request.name,
+            outcome=outcome,
+            call_id=response_id,
+            duration_ms=duration_ms,
+            **(usage or Usage()).checked()._asdict(),
+        )
+
+    def call(
+        self,
+        tool: str,
+        arguments: Any,
+        *,
+        call_id: str | None = None,
+        parent: int | None = None,
+        details: Mapping[str, Any] | None = None,
+    ) -> Record:
+        """Record a proposed call. Its cause is the reply that asked for it, else `parent`."""
+        if self._asked and (index := self._find_asked(tool, snapshot(arguments), call_id)) >= 0:
+            asked, parent = self._asked[index]
+            call_id = call_id or asked.call_id
+        payload = {"arguments": arguments, **(details or {})}
+        cause = self._last_said if parent is None else parent
+        return self.add("tool_call", payload, cause, name=tool, call_id=call_id)
+
+    def about(self, step: Record, kind: str, payload: Mapping[str, Any], **envelope: Any) -> Record:
+        """Append an event about a call or output, which is its cause unless `parent` is given."""
+        parent = envelope.pop("parent", step.seq)
+        fields = {"step": step.seq, "name": step.name, "call_id": step.call_id, **envelope}
+        return self.add(kind, payload, parent, **fields)
+
+    def result(
+        self, call: Record, result: Any, *, outcome: str = "ok", duration_ms: float | None = None
+    ) -> Record:
+        """Record what a call returned. For a failure, `result` is what the model was told."""
+        payload = {"result": result}
+        return self.about(call, "tool_result", payload, outcome=outcome, duration_ms=duration_ms)
+
+    def output(self, text: str, *, final: bool = True) -> Record:
+        """Record a message that goes out to the user."""
+        return self.add("output", {"text": text, "final": final}, self._last_said)
+
+    def _absorb_call(self, record: Record) -> None:
+        if record.call_id is not None:
+            self._latest_of_call[record.call_id] = record.seq
+        if self._asked:
+            arguments = record.payload.get("arguments")
+            if (index := self._find_asked(record.name or "", arguments, record.call_id)) >= 0:
+                del self._asked[index]
+
+    def _absorb_message(self, record: Record) -> None:
+        message = stored_message(record, self.records)
+        if message is None:
+            return
+        self._known.add(record.seq, message)
+        self._said_since.append(record.seq)
+        self._has_input |= record.kind == "input"
+        if record.name in ("system", "developer") or "echo_of" in record.payload:
+            return
+        self._last_said = record.seq
+        if record.outcome != "cancelled":
+            self._asked += [(call, record.seq) for call in asked_calls(message)]
+
+    def _find_asked(self, tool: str, arguments: Any, call_id: str | None) -> int:
+        """The best match: the same arguments, then the newest reply, then its first call."""
+        matches = [
+            (asked.arguments != arguments, -reply, index)
+            for index, (asked, reply) in enumerate(self._asked)
+            if asked.tool == tool and (call_id is None or asked.call_id in (call_id, None))
+        ]
+        return min(matches)[2] if matches else -1
+
+    def _tool_message(self, message: dict[str, Any], failed: bool) -> Record:
+        call_id = message.get("tool_call_id")
+        call_id = None if call_id is None else str(call_id)
+        waiting = [
+            (-reply, index)
+            for index, (asked, reply) in enumerate(self._asked)
+            if asked.call_id == call_id or (call_id is None and asked.tool == message.get("name"))
+        ]
+        if waiting:
+            asked, _ = self._asked[min(waiting)[1]]
+            call = self.call(asked.tool, asked.arguments, call_id=asked.call_id)
+            cause = self.result(call, message_text(message), outcome="error" if failed else "ok")
+        else:
+            cause = self.records[self._latest_of_call.get(call_id or "", self._last_said)]
+        payload: dict[str, Any] = {"message": message}
+        result = cause.payload.get("result") if cause.kind == "tool_result" else None
+        if result is not None and as_text(result) == message.get("content"):
+            del message["content"]
+            payload["content_of"] = cause.seq
+        return self.add("message", payload, cause.seq, name=message["role"])
+
+    def _store_context(self, messages: list[dict[str, Any]]) -> list[int]:
+        seqs = []
+        for message, seq in zip(messages, self._known.find(messages), strict=True):
+            if seq is None and (echoed := self._known.echoed(message)) is not None:
+                payload = {"message": message, "echo_of": echoed}
+                seq = self.add("message", payload, echoed, name="assistant").seq
+            seqs.append(self.message(message).seq if seq is None else seq)
+        return seqs
+
+    def _last_context(self) -> list[int]:
+        if self._context is None and self._last_request is not None:
+            return context_seqs(self.records[self._last_request], self.records)
+        return self._context or []
+
+
+def context_seqs(request: Record, records: Sequence[Record]) -> list[int]:
+    """The `seq` of each message that a request sent."""
+    return unpack(request.seq, lambda seq: records[seq].payload.get("context", ()))
+
+
+def stored_message(record: Record, records: Sequence[Record]) -> dict[str, Any] | None:
+    """The chat message that an event holds, whole."""
+    payload = record.payload
+    message = payload.get("message")
+    if not isinstance(message, dict):
+        return None
+    if "content_of" in payload:
+        message["content"] = as_text(records[payload["content_of"]].payload.get("result"))
+    return message

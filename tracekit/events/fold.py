@@ -1,0 +1,195 @@
+"""Folds events into steps. A live session and its replay run this same fold, so they agree."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from tracekit.events.chat import asked_calls, message_text
+from tracekit.events.encoding import as_text, parse_result
+from tracekit.events.history import Call, History, Said, Timeline
+from tracekit.events.record import MESSAGE_KINDS, STATE_KINDS, Record
+from tracekit.events.step import Spent, Step
+
+_STATUS_AFTER = {"allow": "running", "deny": "denied", "escalate": "awaiting"}
+
+
+class Fold:
+    """The state of one session after the events that it was fed."""
+
+    def __init__(self) -> None:
+        self.role: str | None = None
+        self.context: Mapping[str, Any] = {}
+        self.calls: dict[int, Call] = {}
+        self.tokens = 0
+        self.cost_usd = 0.0
+        self._timeline = Timeline()
+        self._call_steps: dict[int, Step] = {}
+        self._definitions: dict[int | str, Mapping[str, Any]] = {}
+        self._offered: frozenset[str] = frozenset()
+        self._said: dict[int, tuple[Said, int]] = {}
+        self._elapsed_us = 0
+        self._running_since: int | None = None
+        self._last_us = 0
+
+    def feed(self, record: Record) -> Step | None:
+        """Take in the next event, and give the step that it is, if it is one."""
+        kind, step = record.kind, None
+        if kind == "tool_call":
+            step = self._call(record)
+        elif kind == "tool_result":
+            step = self._result(record)
+        elif kind == "decision":
+            self._decision(record)
+        elif kind in MESSAGE_KINDS:
+            step = self._message(record)
+        elif kind == "output":
+            step = self._output(record)
+        elif kind == "tool_definition":
+            name = record.name or ""
+            self._definitions[name] = self._definitions[record.seq] = record.payload
+            self._offered |= {name}
+        elif kind in STATE_KINDS:
+            self._state(record)
+        self._last_us = record.time_us
+        return step
+
+    def spent(self, time_us: int) -> Spent:
+        """What this session alone has used. Its clock runs only while it does."""
+        running_us = 0 if self._running_since is None else time_us - self._running_since
+        return Spent(self.tokens, self.cost_usd, (self._elapsed_us + running_us) / 1e6)
+
+    def _step(self, record: Record, payload: Mapping[str, Any], **fields: Any) -> Step:
+        spent = payload.get("spent")
+        return Step(
+            role=self.role,
+            context={**self.context, **payload["context"]}
+            if "context" in payload
+            else self.context,
+            facts=payload.get("facts") or {},
+            spent=self.spent(record.time_us) if spent is None else Spent(**spent),
+            offered=self._offered,
+            time_us=record.time_us,
+            session_id=record.session_id,
+            event_id=record.event_id,
+            **fields,
+        )
+
+    def _call(self, record: Record) -> Step | None:
+        if record.data is None:
+            return None
+        payload, tool = record.payload, record.name or ""
+        arguments = payload.get("arguments")
+        args = arguments if isinstance(arguments, dict) else None
+        step = self._call_steps[record.seq] = self._step(
+            record,
+            payload,
+            tool=tool,
+            args=args or {},
+            unparsed=as_text(arguments) if args is None else None,
+            history=History(self._timeline),
+            definition=self._definitions.get(payload.get("definition", tool)),
+            call_id=record.call_id,
+        )
+        call = Call(
+            step.event_id,
+            tool,
+            args,
+            call_id=record.call_id,
+            asked_by=record.parent_id,
+            time_us=record.time_us,
+        )
+        self._update(record.seq, call)
+        return step
+
+    def _result(self, record: Record) -> Step | None:
+        if record.step not in self.calls:
+            return None
+        returned = record.payload.get("result")
+        status = record.outcome or "ok"
+        result, text = parse_result(returned), as_text(returned)
+        step = self._call_steps.pop(record.step, None)
+        if step is not None:
+            step = step._replace(
+                kind="result",
+                result=result,
+                text=text,
+                failed=status != "ok",
+                history=History(self._timeline),
+                event_id=record.event_id,
+            )
+        call = self.calls[record.step]
+        self._update(record.step, call._replace(status=status, result=result, text=text))
+        return step
+
+    def _decision(self, record: Record) -> None:
+        outcome = "allow" if record.actor == "shadow" else record.outcome or "deny"
+        if record.step in self._said and outcome != "allow":
+            self._timeline.entries.append(self._said[record.step][0]._replace(withheld=True))
+        elif record.step in self.calls:
+            call = self.calls[record.step]
+            reason = None if outcome == "allow" else record.payload.get("reason")
+            if record.step in self._call_steps:
+                self._update(record.step, call._replace(status=_STATUS_AFTER[outcome], text=reason))
+            elif outcome != "allow":
+                self._update(
+                    record.step, call._replace(status="withheld", result=None, text=reason)
+                )
+
+    def _update(self, seq: int, call: Call) -> None:
+        self.calls[seq] = call
+        self._timeline.entries.append(call)
+
+    def _message(self, record: Record) -> Step | None:
+        self.tokens += (record.input_tokens or 0) + (record.output_tokens or 0)
+        self.cost_usd += record.cost_usd or 0.0
+        payload = record.payload
+        message = payload.get("message")
+        if not isinstance(message, dict) or "echo_of" in payload:
+            return None
+        role = str(message.get("role", "assistant"))
+        text = message_text(message)
+        if role in ("tool", "function") or not text:
+            return None
+        step = None
+        if role == "assistant" and not asked_calls(message):
+            step = self._step(record, {}, kind="answer", text=text, history=History(self._timeline))
+        self._say(record, role, text)
+        return step
+
+    def _output(self, record: Record) -> Step | None:
+        if record.data is None:
+            return None
+        payload = record.payload
+        text = as_text(payload["text"])
+        reply = self._said.get(-1 if record.parent is None else record.parent)
+        if reply and reply[0][1:3] == ("assistant", text):
+            self._said[record.seq] = reply
+        else:
+            self._say(record, "assistant", text)
+        history = History(self._timeline, self._said[record.seq][1])
+        return self._step(record, payload, kind="answer", text=text, history=history)
+
+    def _say(self, record: Record, role: str, text: str) -> None:
+        said = Said(record.event_id, role, text)
+        self._said[record.seq] = said, len(self._timeline.entries)
+        self._timeline.entries.append(said)
+
+    def _state(self, record: Record) -> None:
+        if self._running_since is not None:
+            # The last event is the last moment at which an interrupted session surely ran.
+            stopped_us = self._last_us if record.outcome == "interrupted" else record.time_us
+            self._elapsed_us += max(stopped_us - self._running_since, 0)
+        self._running_since = record.time_us if record.outcome == "running" else None
+        payload = record.payload
+        self.role = payload.get("role", self.role)
+        self.context = payload.get("context", self.context)
+
+
+def steps(records: Sequence[Record]) -> Iterator[Step]:
+    """Every call, result and answer of a session, each as the gate would have met it."""
+    sent = {(r.parent, as_text(r.payload.get("text"))) for r in records if r.kind == "output"}
+    fold = Fold()
+    for record in records:
+        step = fold.feed(record)
+        # A reply that went out through an output event is one answer, and the output stands for it.
+        if step is not None and not (sent and (record.seq, step.text) in sent):
+            yield step

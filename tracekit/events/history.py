@@ -1,0 +1,197 @@
+"""Everything that came before a step: what was said and what was called."""
+
+import threading
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tracekit.events.encoding import as_text
+
+
+class Said(NamedTuple):
+    """A message of the system, the user or the assistant."""
+
+    event_id: str
+    role: str
+    text: str
+    withheld: bool = False
+
+
+class Call(NamedTuple):
+    """An earlier tool call, as far as it had come.
+
+    `args` is None if the arguments were no JSON object. `result` is parsed where the tool gave JSON
+    as text, and `text` is that text, or the refusal of a call that was stopped. `status` is one of
+    proposed, denied, awaiting, running, ok, error, timeout, cancelled, withheld and unknown.
+    """
+
+    event_id: str
+    tool: str
+    args: dict[str, Any] | None
+    status: str = "proposed"
+    result: Any = None
+    text: str | None = None
+    call_id: str | None = None
+    asked_by: str | None = None
+    time_us: int = 0
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+    @property
+    def may_have_run(self) -> bool:
+        """Whether its effect has happened or still can. A call that failed cleanly had none."""
+        return self.status not in ("denied", "error")
+
+    @property
+    def result_text(self) -> str | None:
+        """What the model was told, or None if nothing yet."""
+        return as_text(self.result) if self.text is None and self.ok else self.text
+
+
+Entry = Said | Call
+Keys = Callable[[Entry], Iterable[Hashable]]
+
+
+class Timeline:
+    """An append-only list of entries, where one with a known `event_id` is a newer version."""
+
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.entries: list[Entry] = list(entries)
+        self._indexes: dict[Hashable, _Index] = {}
+
+    def positions(self, name: Hashable, keys: Keys, key: Hashable, once: bool) -> list[int]:
+        index = self._indexes.get(name) or self._indexes.setdefault(name, _Index(keys, once))
+        return index.find(self.entries, key)
+
+
+class _Index:
+    def __init__(self, keys: Keys, once: bool) -> None:
+        self._keys = keys
+        self._once = once
+        self._size = 0
+        self._seen: set[str] = set()
+        self._positions: dict[Hashable, list[int]] = {}
+        self._lock = threading.Lock()
+
+    def find(self, entries: list[Entry], key: Hashable) -> list[int]:
+        if self._size < len(entries):
+            with self._lock:  # parallel calls are gated on several threads
+                while self._size < len(entries):
+                    self._add(entries[self._size])
+                    self._size += 1
+        return self._positions.get(key, [])
+
+    def _add(self, entry: Entry) -> None:
+        if self._once:
+            if entry.event_id in self._seen:
+                return
+            self._seen.add(entry.event_id)
+        for key in self._keys(entry):
+            self._positions.setdefault(key, []).append(self._size)
+
+
+class History:
+    """A timeline as it stood at one moment. Taking one costs the same however long the session."""
+
+    def __init__(self, timeline: Timeline | None = None, size: int | None = None) -> None:
+        self._timeline = timeline or Timeline()
+        self._size = len(self._timeline.entries) if size is None else size
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry]) -> "History":
+        """A history of these entries, which need distinct event ids."""
+        return cls(Timeline(entries))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return History.of, (self._timeline.entries[: self._size],)
+
+    @cached_property
+    def entries(self) -> tuple[Entry, ...]:
+        """Messages and calls in the order in which they began."""
+        newest = {entry.event_id: entry for entry in self._timeline.entries[: self._size]}
+        return tuple(e for e in newest.values() if isinstance(e, Call) or not e.withheld)
+
+    @cached_property
+    def calls(self) -> tuple[Call, ...]:
+        return tuple(entry for entry in self.entries if isinstance(entry, Call))
+
+    @cached_property
+    def messages(self) -> list[dict[str, Any]]:
+        """The conversation as OpenAI chat dicts, with tool results as text."""
+        messages: list[dict[str, Any]] = []
+        asker: dict[str, Any] = {}
+        asker_id: str | None = None
+        for entry in self.entries:
+            if isinstance(entry, Said):
+                asker, asker_id = {"role": entry.role, "content": entry.text}, entry.event_id
+                messages.append(asker)
+                continue
+            if asker.get("role") != "assistant" or not asker_id or entry.asked_by != asker_id:
+                asker, asker_id = {"role": "assistant", "content": None}, entry.asked_by
+                messages.append(asker)
+            call_id = entry.call_id or entry.event_id
+            function = {"name": entry.tool, "arguments": as_text(entry.args)}
+            asked = {"id": call_id, "type": "function", "function": function}
+            asker.setdefault("tool_calls", []).append(asked)
+            if (text := entry.result_text) is not None:
+                messages.append(
+                    {"role": "tool", "tool_call_id": call_id, "name": entry.tool, "content": text}
+                )
+        return messages
+
+    def newest(self, name: Hashable, keys: Keys, wanted: Iterable[Hashable]) -> Entry | None:
+        """The newest entry for which `keys` gives one of `wanted`, without a scan.
+
+        `keys` runs once on each version of each entry, and its index is kept under `name`.
+        """
+        best = -1
+        for key in wanted:
+            positions = self._timeline.positions(name, keys, key, once=False)
+            if found := bisect_left(positions, self._size):
+                best = max(best, positions[found - 1])
+        return self._timeline.entries[best] if best >= 0 else None
+
+    def latest(self, tools: str | Iterable[str], field: str, value: Any) -> Call | None:
+        """The newest successful call of these tools about the record whose `field` is `value`.
+
+        The result's own field decides. Where the result has none, the argument of that name does.
+        """
+
+        def keys(entry: Entry) -> Iterable[Hashable]:
+            if isinstance(entry, Call) and entry.ok:
+                for record in (entry.result, entry.args):
+                    if isinstance(record, dict) and field in record:
+                        return [(entry.tool, _hashable(record[field]))]
+            return ()
+
+        names = [tools] if isinstance(tools, str) else tools
+        found = self.newest(("latest", field), keys, [(name, _hashable(value)) for name in names])
+        return found if isinstance(found, Call) else None
+
+    def count(self, tool: str | None = None, args: dict[str, Any] | None = None) -> int:
+        """How many calls were proposed: in all, of one tool, or of it with these arguments."""
+        if args is None:
+            positions = self._timeline.positions("tools", _tool_keys, tool, once=True)
+        else:
+            key = (tool, _hashable(args))
+            positions = self._timeline.positions("repeats", _repeat_keys, key, once=True)
+        return bisect_left(positions, self._size)
+
+
+def _tool_keys(entry: Entry) -> Iterable[Hashable]:
+    return (None, entry.tool) if isinstance(entry, Call) else ()
+
+
+def _repeat_keys(entry: Entry) -> Iterable[Hashable]:
+    return [(entry.tool, _hashable(entry.args))] if isinstance(entry, Call) else ()
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(_hashable(item) for item in value)
+    return (bool, value) if isinstance(value, bool) else value

@@ -1,0 +1,75 @@
+"""An event as it is stored: a lasting envelope and an erasable payload."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+import orjson
+
+from tracekit.errors import TracekitError
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+STATE_KINDS = frozenset({"session_start", "state_change", "session_end"})
+"""The kinds whose `outcome` is the session's new status."""
+
+MESSAGE_KINDS = frozenset({"input", "message", "model_response"})
+"""The kinds whose payload can hold a chat message."""
+
+
+class Record(NamedTuple):
+    """One event. `models` says what each field means for each kind.
+
+    `parent` (the cause) and `step` (the call or output that the event is about) are `seq` numbers
+    of the same session. `data` is the payload as JSON, or None once it is erased.
+    """
+
+    session_id: str
+    seq: int
+    time_us: int
+    kind: str
+    data: bytes | None
+    parent: int | None = None
+    step: int | None = None
+    name: str | None = None
+    outcome: str | None = None
+    call_id: str | None = None
+    rule: str | None = None
+    guards: str | None = None
+    actor: str | None = None
+    link: str | None = None
+    duration_ms: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost_usd: float | None = None
+
+    @property
+    def event_id(self) -> str:
+        return f"{self.session_id}:{self.seq}"
+
+    @property
+    def parent_id(self) -> str | None:
+        """The cause. That of a sub-session's start lies in the session that started it."""
+        if self.parent is not None:
+            return f"{self.session_id}:{self.parent}"
+        return self.link if self.kind == "session_start" else None
+
+    @property
+    def time(self) -> datetime:
+        return _EPOCH + timedelta(microseconds=self.time_us)
+
+    @property
+    def payload(self) -> dict[str, Any]:
+        """A fresh copy of the payload, which is empty once erased."""
+        payload: dict[str, Any] = {} if self.data is None else orjson.loads(self.data)
+        return payload
+
+
+def split_event_id(event_id: str) -> tuple[str, int]:
+    """The session id and `seq` that an event id is made of."""
+    session_id, _, seq = event_id.rpartition(":")
+    if not session_id or not seq.isdecimal():
+        raise TracekitError(f"{event_id!r} is not an event id. One looks like SESSION_ID:12.")
+    return session_id, int(seq)

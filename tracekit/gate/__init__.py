@@ -1,0 +1,1 @@
+"""The one function from a step and guards to an outcome."""

@@ -1,0 +1,1 @@
+"""Live sessions: the one path that every tool call takes."""

@@ -1,0 +1,1 @@
+"""Readers for the trace files of other tools."""

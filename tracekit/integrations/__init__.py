@@ -1,0 +1,1 @@
+"""Model clients, agent frameworks and protocols, joined to the harness."""

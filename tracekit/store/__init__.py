@@ -1,0 +1,1 @@
+"""The journal of open sessions, the Parquet archive, and SQL over both."""

@@ -1,0 +1,1 @@
+"""Verifiers: checks of whether a step makes sense."""
