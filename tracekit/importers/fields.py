@@ -1,0 +1,114 @@
+"""Reads the fields of a foreign record, and says so when one is not what it should be."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from tracekit.errors import TracekitError
+from tracekit.events.builder import Usage
+from tracekit.events.encoding import as_text
+from tracekit.text import one_line
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TIME = TypeAdapter(datetime)
+
+
+class BadRecord(TracekitError):
+    """A record is not what its format promises. The reader adds the file and the line."""
+
+
+def wrong(key: str, wanted: str, value: Any) -> BadRecord:
+    return BadRecord(f'"{key}" should be {wanted}, and is {one_line(json.dumps(value), 40)}')
+
+
+def object_at(record: Mapping[str, Any], *path: str) -> dict[str, Any]:
+    """The object under these keys, which is empty if one is missing or null."""
+    value: Any = record
+    for key in path:
+        value = value.get(key)
+        if value is None:
+            return {}
+        if not isinstance(value, dict):
+            raise wrong(key, "an object", value)
+    return dict(value)
+
+
+def objects_at(record: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
+    """The list of objects under a key, which is empty if it is missing or null."""
+    value = parsed(record.get(key))
+    if value is None:
+        return []
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise wrong(key, "a list of objects", value)
+    return value
+
+
+def text_at(record: Mapping[str, Any], *keys: str) -> str | None:
+    """The first of these fields that has a value, as text."""
+    return next((as_text(record[key]) for key in keys if record.get(key) not in (None, "")), None)
+
+
+def time_at(record: Mapping[str, Any], *keys: str) -> int | None:
+    """The first of these times, in microseconds. One without a zone is taken as UTC."""
+    for key in keys:
+        if (value := record.get(key)) not in (None, ""):
+            try:
+                time = _TIME.validate_python(value)
+            except ValidationError:
+                raise wrong(key, "an ISO 8601 time or a Unix time", value) from None
+            return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+    return None
+
+
+def number_at(record: Mapping[str, Any], *keys: str) -> float | None:
+    """The first of these numbers, which may be spelt as text."""
+    for key in keys:
+        if (value := record.get(key)) not in (None, ""):
+            try:
+                return float(value)
+            except (TypeError, ValueError, OverflowError):
+                raise wrong(key, "a number", value) from None
+    return None
+
+
+def parsed(value: Any) -> Any:
+    """The object or array that a text spells out, or else the value itself."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def digest(value: Any) -> str:
+    """Names a value by its content, however its JSON was laid out."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def usage_of(usage: Mapping[str, Any], cost_usd: Any = None) -> Usage:
+    """Usage as OpenAI's two APIs, Anthropic or LangChain spell it."""
+    details = {**usage}
+    for side in ("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens"):
+        details |= object_at(usage, f"{side}_details") | object_at(usage, f"{side[:-1]}_details")
+    given = number_at(usage, "prompt_tokens", "input_tokens")
+    # Anthropic alone leaves what was cached out of its input count.
+    read = number_at(usage, "cache_read_input_tokens")
+    written = number_at(usage, "cache_creation_input_tokens")
+    if given is not None and "prompt_tokens" not in usage:
+        given += (read or 0) + (written or 0)
+    figures: list[Any] = [
+        given,
+        number_at(usage, "completion_tokens", "output_tokens"),
+        read or number_at(details, "cached_tokens", "cached_input_tokens", "cache_read"),
+        written or number_at(details, "cache_creation", "cache_write_tokens")
+        if not isinstance(details.get("cache_creation"), dict)
+        else written,
+        number_at(details, "reasoning_tokens", "reasoning_output_tokens", "reasoning"),
+        cost_usd,
+    ]
+    return Usage(*figures).checked()
