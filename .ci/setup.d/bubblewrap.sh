@@ -1,0 +1,2 @@
+# The sandbox runs on Debian's bubblewrap.
+apt-get install -y -qq bubblewrap
