@@ -1,0 +1,131 @@
+"""One request to a model, through its vendor's own client."""
+
+import functools
+import importlib.util
+import os
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from opentelemetry import context
+
+from tracekit.errors import GuardsError, TracekitError
+from tracekit.events.builder import Usage
+from tracekit.verifiers.judge.prompt import REPLY_SCHEMA, Prompt
+from tracekit.verifiers.judge.settings import JudgeSettings
+
+if TYPE_CHECKING:
+    import anthropic
+    import openai
+
+
+class Reply(NamedTuple):
+    text: str
+    usage: Usage
+    broken_off: str | None
+    """Why the model stopped, unless it had finished."""
+
+
+def require_client(provider: str) -> None:
+    if importlib.util.find_spec(provider) is None:
+        install = f"pip install '.[{provider}]' in tracekit's folder, or pip install {provider}"
+        raise GuardsError(f"This judge needs the {provider} package: {install}.")
+
+
+def endpoint(settings: JudgeSettings) -> str | None:
+    """The server that is asked, or None for the vendor's own."""
+    return settings.base_url or os.environ.get(f"{settings.provider.upper()}_BASE_URL")
+
+
+def complete(settings: JudgeSettings, prompt: Prompt) -> Reply:
+    """The model's reply. Instrumentation does not see the call, which is not the agent's."""
+    options = {
+        "base_url": endpoint(settings),
+        "api_key": _key(settings),
+        "timeout": settings.timeout_s,
+        "max_retries": settings.retries,
+    }
+    token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+    try:
+        client = _client(settings.provider, os.getpid(), **options)
+        ask = _ask_openai if settings.provider == "openai" else _ask_anthropic
+        return ask(client, settings, prompt)
+    finally:
+        context.detach(token)
+
+
+def _key(settings: JudgeSettings) -> str | None:
+    if settings.api_key_env is None:
+        # The vendor's key is for the vendor. Its client would send it to any address.
+        return None if settings.base_url is None else "none"
+    if not (key := os.environ.get(settings.api_key_env, "").strip()):
+        raise TracekitError(f"{settings.api_key_env} is not set")
+    return key
+
+
+@functools.lru_cache(maxsize=16)
+def _client(provider: str, pid: int, **options: Any) -> Any:
+    """A client for each process, because a forked one must not share its parent's connections."""
+    if provider == "openai":
+        import openai
+
+        return openai.OpenAI(**options)
+    import anthropic
+
+    return anthropic.Anthropic(**options, open_telemetry=False)
+
+
+def _ask_openai(client: "openai.OpenAI", settings: JudgeSettings, prompt: Prompt) -> Reply:
+    completion = client.chat.completions.create(
+        model=settings.model,
+        messages=[
+            {"role": "system", "content": prompt.instructions},
+            {"role": "user", "content": prompt.evidence},
+        ],
+        response_format={
+            "type": "json_schema",
+            "json_schema": {"name": "verdict", "schema": REPLY_SCHEMA, "strict": True},
+        },
+        max_completion_tokens=settings.max_output_tokens,
+        extra_body=_sampling(settings),
+    )
+    if not getattr(completion, "choices", None):
+        raise TracekitError("the server's answer is no chat completion")
+    choice, usage = completion.choices[0], Usage()
+    if used := completion.usage:
+        usage = Usage(
+            used.prompt_tokens,
+            used.completion_tokens,
+            getattr(used.prompt_tokens_details, "cached_tokens", None),
+            getattr(used.prompt_tokens_details, "cache_write_tokens", None),
+            getattr(used.completion_tokens_details, "reasoning_tokens", None),
+        )
+    broken_off = None if choice.finish_reason == "stop" else str(choice.finish_reason)
+    return Reply(choice.message.content or "", usage, broken_off)
+
+
+def _ask_anthropic(client: "anthropic.Anthropic", settings: JudgeSettings, prompt: Prompt) -> Reply:
+    message = client.messages.create(
+        model=settings.model,
+        # The instructions and the policy are the same for every step, so they are worth caching.
+        system=[
+            {"type": "text", "text": prompt.instructions, "cache_control": {"type": "ephemeral"}}
+        ],
+        messages=[{"role": "user", "content": prompt.evidence}],
+        output_config={"format": {"type": "json_schema", "schema": REPLY_SCHEMA}},
+        max_tokens=settings.max_output_tokens,
+        extra_body=_sampling(settings),
+    )
+    if getattr(message, "content", None) is None:
+        raise TracekitError("the server's answer is no message")
+    used = message.usage
+    read, written = used.cache_read_input_tokens or 0, used.cache_creation_input_tokens or 0
+    thinking = getattr(used.output_tokens_details, "thinking_tokens", None)
+    return Reply(
+        "".join(block.text for block in message.content if block.type == "text"),
+        Usage(used.input_tokens + read + written, used.output_tokens, read, written, thinking),
+        None if message.stop_reason == "end_turn" else str(message.stop_reason),
+    )
+
+
+def _sampling(settings: JudgeSettings) -> dict[str, float]:
+    """Nothing unless asked for, since many models refuse a temperature."""
+    return {} if settings.temperature is None else {"temperature": settings.temperature}
