@@ -1,0 +1,159 @@
+"""Turns the text of a guards file into a gate."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tracekit.errors import GuardsError
+from tracekit.events.step import Step
+from tracekit.events.verdict import Verdict
+from tracekit.gate.config import Config, PolicyRule, VerifierEntry
+from tracekit.gate.core import Gate, Origin
+from tracekit.gate.document import Document
+from tracekit.gate.guard import Guard, Stage, is_pattern
+from tracekit.gate.kinds import KINDS
+from tracekit.gate.limits import limit_guards
+from tracekit.gate.mistakes import validate
+from tracekit.gate.policy import Rule, policy_guards
+from tracekit.gate.site import Site
+from tracekit.gate.spelling import Spelling
+from tracekit.verifiers.cel.helpers import Setting
+from tracekit.verifiers.function import Check, Marks
+from tracekit.verifiers.rule import Condition, Names, Scope
+from tracekit.verifiers.schema import Schema, fits_definition
+
+_RESERVED = ("policy", "schema", "arguments")
+
+
+def build_gate(text: str, name: str, folder: Path, allow_code: bool) -> Gate:
+    document = Document(text, name)
+    config = validate(document)
+    setting = Setting(
+        frozenset(name for name, tool in config.tools.items() if tool.untrusted),
+        {name: tool.paths for name, tool in config.tools.items()},
+        config.workspace,
+    )
+    site = Site(document.where, folder, config.limits, Names(setting), {}, [], allow_code)
+    site = site.with_names(config.let)
+    config = _with_names(config, site)
+    rules = list(_rules(config, site))
+    guards = [*limit_guards(config.limits), *_schemas(config, site)]
+    guards += policy_guards(rules) if config.policy is not None else ()
+    for at, entry in enumerate(config.verifiers):
+        with site.at("verifiers", at) as here:
+            guards.append(_verifier(entry, here))
+    spelling = Spelling(config, site.uses, document.where)
+    spelling.check()
+    others = {os.path.relpath(path, folder): content for path, content in site.files.items()}
+    remake = build_gate, (text, name, folder, allow_code)
+    origin = Origin(name, folder, {Path(name).name: text, **others}, remake)
+    return Gate(config, guards, origin, rules=rules, spelling=spelling)
+
+
+def _with_names(config: Config, site: Site) -> Config:
+    """The same guards, where every rule and verifier has a name of its own."""
+    sections: dict[str, Sequence[Any]] = {
+        "policy": config.policy or (),
+        "verifiers": config.verifiers,
+    }
+    taken: set[str] = set()
+    for section, entries in sections.items():
+        for at, entry in enumerate(entries):
+            with site.at(section, at, "name"):
+                if entry.name in (*taken, *_RESERVED) or entry.name.startswith("limits."):
+                    raise GuardsError(f'The name "{entry.name}" is taken. Choose another.')
+            taken.update([entry.name] if entry.name else [])
+    named = {
+        section: tuple(e.model_copy(update={"name": e.name or _name(e, taken)}) for e in entries)
+        for section, entries in sections.items()
+        if entries
+    }
+    return config.model_copy(update=named)
+
+
+def _name(entry: PolicyRule | VerifierEntry, taken: set[str]) -> str:
+    """A name from what the entry does, which stays the same when other entries come and go."""
+    what = entry.outcome if isinstance(entry, PolicyRule) else entry.kind
+    stem = f"{what}-{(entry.tools or '*')[0].replace('*', 'all')}"
+    if what == "python":
+        stem = entry.options.rpartition(":")[2]  # type: ignore[union-attr]
+    name, number = stem, 1
+    while name in taken or name in _RESERVED:
+        number += 1
+        name = f"{stem}-{number}"
+    taken.add(name)
+    return name
+
+
+def _rules(config: Config, site: Site) -> Iterator[Rule]:
+    for at, entry in enumerate(config.policy or ()):
+        with site.at("policy", at) as here:
+            rule = Rule(entry, config.tools, here)
+            covered = [tool for name, tool in config.tools.items() if rule.covers(name)]
+            if entry.capabilities and not any(t.capabilities for t in config.tools.values()):
+                raise GuardsError(
+                    "No tool has `capabilities` under `tools`, so this never applies."
+                )
+            blind = [t for t in entry.tools if not is_pattern(t) and not _paths(config, t)]
+            if entry.paths and (blind or not any(tool.paths for tool in covered)):
+                whose = blind[0] if blind else "its tools"
+                raise GuardsError(f"Say under `tools` which arguments of {whose} are `paths`.")
+            yield rule
+
+
+def _paths(config: Config, tool: str) -> tuple[str, ...]:
+    return config.tools[tool].paths if tool in config.tools else ()
+
+
+def _schemas(config: Config, site: Site) -> Iterator[Guard]:
+    """Each listed tool is held to its `schema`, or else to its own definition."""
+    for name, tool in config.tools.items():
+        with site.at("tools", name) as here:
+            if is_pattern(name):
+                raise GuardsError("Tools are listed by their full names, not by patterns.")
+            here._replace(tools=(name,), place=(*here.place, "paths")).note(tool.paths)
+            if tool.input_schema is None:
+                yield Guard("schema", fits_definition, Stage.SCHEMA, (name,))
+            elif tool.input_schema:
+                with here.at("schema"):
+                    yield Guard("schema", Schema(tool.input_schema), Stage.SCHEMA, (name,))
+
+
+def _verifier(entry: VerifierEntry, site: Site) -> Guard:
+    kind = KINDS[entry.kind]
+    site = site._replace(tools=entry.tools).with_names(entry.let).with_reason(entry.reason)
+    with site.at(entry.kind) as here:
+        if kind.stage >= Stage.CODE:
+            here.require_code()
+        check = kind.build(entry.options, here)
+    marks = getattr(check, "marks", Marks(""))
+    steps = entry.steps or marks.steps or kind.steps
+    if entry.tools and steps == ("answer",):
+        raise GuardsError(
+            "An answer has no tool. Leave `tools` out, or say which `steps` are meant."
+        )
+    if entry.when or entry.escalate or (entry.reason and not isinstance(check, Condition)):
+        with site.at("when") as here:
+            when = here.condition(entry.when) if entry.when else None
+        check = _Qualified(check, when, entry.escalate, site)
+    return Guard(entry.name, check, kind.stage, entry.tools or marks.tools, steps)
+
+
+class _Qualified:
+    """A check under the `when`, `reason` and `escalate` of its entry."""
+
+    def __init__(self, check: Check, when: Condition | None, escalates: bool, site: Site) -> None:
+        self.check, self._when, self._escalates, self._names = check, when, escalates, site.names
+        self._reason = None if isinstance(check, Condition) else site.reason
+
+    def __call__(self, step: Step) -> Verdict:
+        applies = self._when is None or self._when.test(Scope(step, self._names))
+        if applies is False:
+            return Verdict.not_applicable()
+        verdict = self.check(step) if applies is True else applies
+        if verdict.status != "failed":
+            return verdict
+        if self._reason and applies is True:
+            verdict = verdict._replace(reason=self._reason.fill(Scope(step, self._names)))
+        return verdict._replace(escalates=verdict.escalates or self._escalates)

@@ -1,0 +1,138 @@
+"""The guards file as pydantic models."""
+
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
+
+from tracekit.gate.kinds import KINDS
+from tracekit.gate.settings import Approvals, Capability, Limits, Price, Section, ToolSettings
+from tracekit.verifiers.function import StepKind
+from tracekit.verifiers.options import Cel, OneOrMore
+
+Names = OneOrMore[str]
+
+
+def _not_a_number(value: Any) -> Any:
+    if isinstance(value, int | float):  # pydantic would take 20270101 for seconds since 1970
+        raise ValueError("write a date, as in 2027-01-31")
+    return value
+
+
+Moment = Annotated[
+    datetime,
+    BeforeValidator(_not_a_number),
+    AfterValidator(lambda moment: moment if moment.tzinfo else moment.replace(tzinfo=UTC)),
+]
+
+
+class Entry(Section):
+    """What policy rules and verifiers have in common."""
+
+    name: Annotated[str, Field(min_length=1)] = ""
+    """What decisions and reports call it. One is made up if it is left out."""
+    let: dict[str, Cel] = {}
+    """Names for CEL values, each of which can use those before it."""
+    when: Cel | None = None
+    """A CEL condition. Where it is false, this does not apply."""
+    reason: str | None = None
+    """What the agent is told. `{expression}` stands for a value, as in `{args.amount:.2f}`."""
+    review_by: Annotated[date, BeforeValidator(_not_a_number)] | None = None
+    """The day after which `tracekit drift` reports it as overdue for review."""
+
+    def _only_one(self, keys: list[str]) -> str:
+        given = [key for key in keys if getattr(self, _attribute(key)) is not None]
+        if len(given) != 1:
+            found = f", not {' and '.join(given)}" if given else ""
+            raise ValueError(f"give exactly one of {', '.join(keys)}{found}")
+        return given[0]
+
+
+class PolicyRule(Entry):
+    """Allows, denies or escalates the calls that meet all of its conditions."""
+
+    allow: Names | None = None
+    """Tools, by name or glob pattern."""
+    deny: Names | None = None
+    escalate: Names | None = None
+    roles: Names | None = None
+    environments: Names | None = None
+    capabilities: OneOrMore[Capability] | None = None
+    """An allow rule covers tools with none but these, and any other rule those with one of them."""
+    resources: dict[str, OneOrMore[str | int]] = {}
+    """Arguments, each with the values or glob patterns that the rule is about."""
+    paths: Names | None = None
+    """An allow rule needs every path of a call to lie within these, and any other rule just one."""
+    expires: Moment | None = None
+    """When the rule stops applying. A date alone is the start of that day in UTC."""
+
+    @property
+    def outcome(self) -> Any:
+        return self._only_one(["allow", "deny", "escalate"])
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        return self.allow or self.deny or self.escalate or ()
+
+    @model_validator(mode="after")
+    def _has_outcome(self) -> Self:
+        self.outcome  # noqa: B018
+        return self
+
+
+class VerifierEntry(Entry):
+    """A check that a step makes sense. One more key says which kind."""
+
+    tools: Names | None = None
+    """Tools, by name or glob pattern. The default is all."""
+    steps: OneOrMore[StepKind] | None = None
+    """Whether it looks at calls, results or answers. Each kind has its default."""
+    escalate: bool = False
+    """Whether a failure goes to a person, in place of being denied."""
+
+    @property
+    def kind(self) -> str:
+        return self._only_one(list(KINDS))
+
+    @property
+    def options(self) -> Any:
+        """What stands under the kind's key."""
+        return getattr(self, _attribute(self.kind))
+
+    @model_validator(mode="after")
+    def _has_kind(self) -> Self:
+        self.kind  # noqa: B018
+        return self
+
+
+def _attribute(key: str) -> str:
+    return "schema_" if key == "schema" else key  # pydantic's models have a `schema` of their own
+
+
+_kind_fields: dict[str, Any] = {
+    _attribute(key): (kind.options | None, Field(None, alias=key, description=kind.summary))
+    for key, kind in KINDS.items()
+}
+_Verifier = create_model(
+    "Verifier", __base__=VerifierEntry, __doc__=VerifierEntry.__doc__, **_kind_fields
+)
+
+
+class Config(Section):
+    """A tracekit guards file."""
+
+    version: Literal[1] = 1
+    mode: Literal["enforce", "shadow"] = "enforce"
+    """In shadow mode, decisions are recorded and nothing is stopped."""
+    workspace: str | None = None
+    """The folder that the tools' relative paths start from. The default is the working directory."""
+    tools: dict[str, Annotated[ToolSettings, BeforeValidator(lambda given: given or {})]] = {}
+    limits: Limits = Limits()
+    approvals: Approvals = Approvals()
+    prices: dict[str, Price] = {}
+    """Prices by model, in place of the built-in ones."""
+    let: dict[str, Cel] = {}
+    """Names for CEL values that every rule can use. Each is worked out only where it is needed."""
+    policy: tuple[PolicyRule, ...] | None = None
+    """Deny beats escalate beats allow, and what no rule allows is denied."""
+    verifiers: tuple[_Verifier, ...] = ()  # type: ignore[valid-type]

@@ -1,0 +1,45 @@
+"""One guard as the gate holds it: a limit, a policy rule or a verifier."""
+
+import enum
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from tracekit.verifiers.function import Check, StepKind
+
+
+class Stage(enum.IntEnum):
+    """The order in which guards are asked: may this be done, and then the cheapest check."""
+
+    LIMIT = 0
+    POLICY = 1
+    GRANT = 2
+    """The allow rules, as one guard. When it passes, its reason is the rule that matched."""
+    SCHEMA = 3
+    RULE = 4
+    CODE = 5
+    """The user's own code, which can take long."""
+    MODEL = 6
+    """Costs money, so it is asked only if nothing before it denies, not even by an error."""
+
+
+class Guard(NamedTuple):
+    name: str
+    check: Check
+    stage: Stage
+    tools: tuple[str, ...] | None = None
+    """Names or glob patterns. None is every tool."""
+    steps: tuple[StepKind, ...] = ("call",)
+
+    def covers(self, kind: str, tool: str) -> bool:
+        if kind not in self.steps:
+            return False
+        return self.tools is None or kind == "answer" or any_matches(tool, self.tools)
+
+
+def any_matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def is_pattern(name: str) -> bool:
+    return any(sign in name for sign in "*?[")

@@ -1,0 +1,49 @@
+"""The kinds of verifier that a guards file can name. A new kind is one more line in `KINDS`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tracekit.errors import GuardsError
+from tracekit.gate.guard import Stage
+from tracekit.gate.site import Site
+from tracekit.verifiers.function import Check, FunctionCheck, StepKind
+from tracekit.verifiers.options import Cel
+from tracekit.verifiers.schema import Schema, is_defined_and_fits
+
+
+class Kind(NamedTuple):
+    """A kind of verifier. From `Stage.CODE` on, guards that may run no code refuse it."""
+
+    summary: str
+    options: Any
+    """The type of what stands under its key, for pydantic."""
+    build: Callable[[Any, Site], Check]
+    """Makes the check from those options. A `GuardsError` raised here gains the line."""
+    stage: Stage = Stage.RULE
+    steps: tuple[StepKind, ...] = ("call",)
+    """What it looks at unless the entry says otherwise."""
+
+
+def _schema(given: dict[str, Any] | str, site: Site) -> Check:
+    if given == "definition":
+        return is_defined_and_fits
+    return Schema(site.load(given) if isinstance(given, str) else given)
+
+
+def _python(reference: str, site: Site) -> Check:
+    function = site.load(reference)
+    if not callable(function):
+        raise GuardsError(f"{reference} is not a function.")
+    return FunctionCheck(function, site.limits.guard_timeout_s)
+
+
+KINDS: dict[str, Kind] = {
+    "require": Kind("A CEL condition that must hold.", Cel, lambda cel, site: site.condition(cel)),
+    "schema": Kind(
+        "A JSON Schema, file.py:Model for a pydantic model, or `definition` for the tool's own.",
+        dict[str, Any] | str,
+        _schema,
+        Stage.SCHEMA,
+    ),
+    "python": Kind("A function, as path/to/file.py:function.", str, _python, Stage.CODE),
+}

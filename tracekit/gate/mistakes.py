@@ -1,0 +1,96 @@
+"""Pydantic's complaints about a guards file, in plain words and by line."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from pydantic import ValidationError
+
+from tracekit.errors import GuardsError
+from tracekit.gate.config import Config
+from tracekit.gate.document import Document
+from tracekit.gate.site import Place
+from tracekit.verifiers.phrases import did_you_mean, quote
+
+_SHOWN = 10
+_EXPECTED = {
+    "tuple_type": "should be a list",
+    "dict_type": "should be a mapping of keys to values",
+    "model_type": "should be a mapping of keys to values",
+    "string_type": "should be text",
+    "too_short": "should not be empty",
+}
+
+
+@cache
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema of a guards file, for editors."""
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Config.model_json_schema()}
+
+
+def validate(document: Document) -> Config:
+    problems = dict(_left_empty(document.data, ()))
+    try:
+        config = Config.model_validate(document.data)
+    except ValidationError as errors:
+        for error in errors.errors():
+            place = _place(document.data, error["loc"])
+            problems.setdefault(place, _describe(error, place))
+    # Where a value may take several forms, the form that got furthest is the one that was meant.
+    deepest = [p for p in problems if not any(q[: len(p)] == p != q for q in list(problems)[:100])]
+    if problems:
+        lines = [f"{document.where(place)}: {problems[place]}" for place in deepest[:_SHOWN]]
+        raise GuardsError("\n".join(lines))
+    return config
+
+
+def _left_empty(data: dict[str, Any], place: Place) -> Iterator[tuple[Place, str]]:
+    """`roles:` with nothing after it would mean everyone, and `policy:` no policy at all."""
+    if "policy" in data and data["policy"] is None:
+        yield ("policy",), "`policy` has no rules. Give it some, or leave it out."
+    for section in ("policy", "verifiers"):
+        entries = data.get(section)
+        for at, entry in enumerate(entries if isinstance(entries, list) else ()):
+            for key, value in entry.items() if isinstance(entry, dict) else ():
+                if value is None:
+                    yield (section, at, key), f"`{key}` has no value. Give it one, or leave it out."
+
+
+def _place(data: Any, loc: Place) -> Place:
+    """The part of pydantic's location that is in the file. The rest names members of unions."""
+    place: list[str | int] = []
+    for key in loc:
+        in_list = isinstance(data, list) and isinstance(key, int) and key < len(data)
+        if in_list or (isinstance(data, dict) and key in data):
+            place.append(key)
+            data = data[key]
+    return tuple(place)
+
+
+def _describe(error: Any, place: Place) -> str:
+    key = next((key for key in reversed(place) if isinstance(key, str)), "")
+    if error["type"] == "extra_forbidden":
+        known = sorted(set(_keys_at(json_schema(), place[:-1])))
+        hint = did_you_mean(key, known) or f" The keys here are {', '.join(known)}."
+        return f'There is no key "{key}".{hint}'
+    if error["type"] == "missing":
+        return f"`{key}` needs `{error['loc'][-1]}`."
+    if error["type"] == "value_error":
+        return f"In `{key}`, {error['ctx']['error']}."
+    message = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Input ")
+    return f"`{key}` is {quote(error['input'])}, but {message[0].lower()}{message[1:]}."
+
+
+def _keys_at(schema: Any, place: Place) -> Iterator[str]:
+    if not isinstance(schema, dict):
+        return
+    if "$ref" in schema:
+        schema = json_schema()["$defs"][schema["$ref"].rpartition("/")[2]]
+    for option in schema.get("anyOf", ()):
+        yield from _keys_at(option, place)
+    properties = schema.get("properties", {})
+    if not place:
+        yield from properties
+        return
+    below = properties.get(place[0]) or schema.get("items") or schema.get("additionalProperties")
+    yield from _keys_at(below, place[1:])

@@ -1,0 +1,182 @@
+"""Policy: who may call what, on which resources, where and until when."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from tracekit.events.step import Step
+from tracekit.events.verdict import Verdict
+from tracekit.gate.config import PolicyRule
+from tracekit.gate.guard import Guard, Stage, any_matches
+from tracekit.gate.settings import ToolSettings
+from tracekit.gate.site import Site
+from tracekit.verifiers import files
+from tracekit.verifiers.phrases import quote
+from tracekit.verifiers.rule import Scope
+
+_PASSED = Verdict.passed()
+
+
+class Rule:
+    """A policy rule, ready to be held against calls."""
+
+    def __init__(self, entry: PolicyRule, tools: Mapping[str, ToolSettings], site: Site) -> None:
+        self.entry = entry
+        self.name = entry.name
+        self.outcome = entry.outcome
+        self._tools = tools
+        self._covered: dict[str, bool] = {}
+        site = site._replace(tools=entry.tools).with_names(entry.let).with_reason(entry.reason)
+        self._names, self._reason = site.names, site.reason
+        with site.at("resources") as resources:
+            resources.note(tuple(entry.resources))
+        with site.at("when") as when:
+            self._when = None if entry.when is None else when.condition(entry.when)
+        self._expires_us = entry.expires and entry.expires.timestamp() * 1e6
+        # A grant must cover all that a call touches, and any other rule needs just a part of it.
+        self._enough = all if self.outcome == "allow" else any
+
+    def covers(self, tool: str) -> bool:
+        """Whether the rule is about this tool at all."""
+        if tool not in self._covered:
+            if len(self._covered) > 1024:  # an agent can make up names without end
+                self._covered.clear()
+            self._covered[tool] = any_matches(tool, self.entry.tools) and self._capable(tool)
+        return self._covered[tool]
+
+    def _capable(self, tool: str) -> bool:
+        if self.entry.capabilities is None:
+            return True
+        has = self._tools[tool].capabilities if tool in self._tools else ()
+        return bool(has) and self._enough(each in self.entry.capabilities for each in has)
+
+    def admits(self, role: str | None) -> bool:
+        return self.entry.roles is None or role in self.entry.roles
+
+    @property
+    def unconditional(self) -> bool:
+        """Whether the tool and the role alone settle it."""
+        e = self.entry
+        return not (e.when or e.environments or e.resources or e.paths or e.expires)
+
+    def matches(self, step: Step, scope: Scope | None = None) -> bool | Verdict:
+        """Whether it applies to a call, or the verdict that denies because nobody can tell."""
+        entry = self.entry
+        if not self.covers(step.tool) or not self.admits(step.role):
+            return False
+        if entry.environments and step.facts.get("environment") not in entry.environments:
+            return False
+        if self._expires_us and step.time_us >= self._expires_us:
+            return False
+        try:
+            if entry.resources and not self._resources_match(step):
+                return False
+            if entry.paths and not self._paths_match(step, entry.paths):
+                return False
+        except ValueError as error:
+            return Verdict.error(str(error))
+        return self._when is None or self._when.test(scope or Scope(step, self._names))
+
+    def _resources_match(self, step: Step) -> bool:
+        for name, wanted in self.entry.resources.items():
+            patterns = [str(pattern) for pattern in wanted]
+            values = [str(value) for value in _given(step.args, name, str | int)]
+            if not self._enough(any_matches(value, patterns) for value in values):
+                return False
+        return True
+
+    def _paths_match(self, step: Step, patterns: Sequence[str]) -> bool:
+        names = self._names.setting.path_args.get(step.tool, ())
+        # A path that is left out is the tool's own default, which the gate takes for the workspace.
+        given = {name: "." if step.args.get(name) is None else step.args[name] for name in names}
+        paths = [path for name in names for path in _given(given, name, str)]
+        folders = files.workspace_of(step, self._names.setting.workspace)
+        places = [place for path in paths for place in files.resolved(path, step, folders)]
+        if self.outcome != "allow":  # a protected name stays so even where it is itself a link
+            places += [files.spelt(path, folders) for path in paths]
+        return bool(names) and self._enough(
+            any(files.matches(place, pattern, folders) for pattern in patterns) for place in places
+        )
+
+    def __call__(self, step: Step) -> Verdict:
+        """The word of a deny or escalate rule."""
+        scope = Scope(step, self._names)
+        matches = self.matches(step, scope)
+        if matches is False:
+            return _PASSED
+        if matches is not True:
+            return matches
+        reason = self._reason.fill(scope) if self._reason else self._plain_reason(step)
+        verdict = Verdict.failed(reason)
+        if self._when is not None:
+            verdict = scope.verdict("failed", reason, self._when.expression)
+        return verdict._replace(escalates=self.outcome == "escalate")
+
+    def _plain_reason(self, step: Step) -> str:
+        fate = "needs approval" if self.outcome == "escalate" else "is denied"
+        when = f" when {self._when.expression.source}" if self._when else ""
+        return f"{step.tool} {fate}{self.about(step)}{when}."
+
+    def about(self, step: Step) -> str:
+        """The resources and paths of a call that the rule looks at, as words."""
+        paths = self._names.setting.path_args.get(step.tool, ()) if self.entry.paths else ()
+        names = [name for name in (*self.entry.resources, *paths) if name in step.args]
+        return "".join(f" for {name} {quote(step.args[name])}" for name in names)
+
+    def reads(self, step: Step) -> Any:
+        return self.about(step), self._when and self._when.reads(step)
+
+
+def _given(args: Mapping[str, Any], name: str, kind: Any) -> list[Any]:
+    if name not in args:
+        raise ValueError(f"args has no {quote(name)}")
+    values = args[name] if isinstance(args[name], list) else [args[name]]
+    if not all(isinstance(value, kind) and not isinstance(value, bool) for value in values):
+        raise ValueError(f"args.{name} is {quote(args[name])}, which names nothing")
+    return values
+
+
+class Grants:
+    """The allow rules together: what none of them allows is denied."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._allows = [rule for rule in rules if rule.outcome == "allow"]
+        self._escalations = [r for r in rules if r.outcome == "escalate" and not r.entry.when]
+
+    def of(self, tool: str) -> list[Rule]:
+        """The rules that can let a tool in. If no allow rule names it, a plain escalation can."""
+        allows = [rule for rule in self._allows if rule.covers(tool)]
+        return allows or [rule for rule in self._escalations if rule.covers(tool)]
+
+    def __call__(self, step: Step) -> Verdict:
+        rules, doubt = self.of(step.tool), None
+        for rule in rules:
+            matches = rule.matches(step)
+            if matches is True:
+                return Verdict.passed(rule.name)
+            if matches is not False and doubt is None:
+                doubt = matches
+        return Verdict.failed(self._refusal(step, rules)) if doubt is None else doubt
+
+    def _refusal(self, step: Step, rules: list[Rule]) -> str:
+        mine = [rule for rule in rules if rule.admits(step.role)]
+        if not mine:
+            who = f"the role {quote(step.role)}" if step.role else "a session with no role"
+            return f"No rule allows {quote(step.tool)}{f' for {who}' if rules else ''}."
+        entry = mine[0].entry
+        if entry.expires and step.time >= entry.expires:
+            return f"The grant of {step.tool} expired on {entry.expires:%Y-%m-%d at %H:%M %Z}."
+        if entry.environments and step.facts.get("environment") not in entry.environments:
+            return f"{step.tool} is allowed only in {' or '.join(entry.environments)}."
+        when = f" unless {' '.join(entry.when.split())}" if entry.when else ""
+        return f"No rule allows {step.tool}{mine[0].about(step)}{when}."
+
+    def reads(self, step: Step) -> Any:
+        return [rule.reads(step) for rule in self.of(step.tool) if rule.admits(step.role)]
+
+
+def policy_guards(rules: Sequence[Rule]) -> Iterator[Guard]:
+    """A guard for each deny and escalate rule, and one named `policy` for the allow rules."""
+    for rule in rules:
+        if rule.outcome != "allow":
+            yield Guard(rule.name, rule, Stage.POLICY, rule.entry.tools)
+    yield Guard("policy", Grants(rules), Stage.GRANT)

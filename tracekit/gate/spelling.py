@@ -1,0 +1,93 @@
+"""Finds misspelt tools and arguments. A rule that names one would quietly never apply."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+from tracekit.errors import GuardsError
+from tracekit.gate.config import Config
+from tracekit.gate.guard import any_matches, is_pattern
+from tracekit.gate.site import Place, Use
+from tracekit.verifiers.phrases import did_you_mean, is_slip
+
+
+class Spelling:
+    """Holds the names that a guards file uses against those that are known to exist.
+
+    Against what the file itself declares, any unknown name is refused. Signatures and traces may
+    show just some of the tools, or older ones, so against them only a likely slip is.
+    """
+
+    def __init__(self, config: Config, uses: Sequence[Use], where: Callable[[Place], str]) -> None:
+        self._config, self._uses, self._where = config, uses, where
+        self._granted: list[tuple[Place, str]] = []
+        self._restricted: list[tuple[Place, str]] = [
+            (("limits", "calls", name), name) for name in config.limits.calls
+        ]
+        for at, rule in enumerate(config.policy or ()):
+            named = [(("policy", at, rule.outcome, n), name) for n, name in enumerate(rule.tools)]
+            grants = rule.outcome == "allow" or (rule.outcome == "escalate" and self._closed())
+            (self._granted if grants else self._restricted).extend(named)
+        for at, entry in enumerate(config.verifiers):
+            tools = enumerate(entry.tools or ())
+            self._restricted += [(("verifiers", at, "tools", n), name) for n, name in tools]
+        self._looked_up = [(use.place, name) for use in uses for name in use.looks_up]
+
+    def _closed(self) -> bool:
+        """Whether the policy allows only tools that it names in full, and declares none."""
+        allowed = [name for rule in self._config.policy or () for name in rule.allow or ()]
+        return not self._config.tools and not any(map(is_pattern, allowed))
+
+    def check(self) -> None:
+        """Hold the file against itself."""
+        declared = self._config.tools
+        self._refuse_slips(self._granted, declared)
+        allowed = (name for rule in self._config.policy or () for name in rule.allow or ())
+        known = {*declared, *(name for name in allowed if not is_pattern(name))}
+        self._refuse_slips([*self._granted, *self._restricted, *self._looked_up], known)
+        for place, name in self._restricted if declared else ():
+            if not is_pattern(name) and name not in known:
+                raise self._no_tool(place, name, known)
+        schemas = {name: tool.input_schema for name, tool in declared.items()}
+        self._check_arguments(schemas, slips_only=False)
+
+    def check_against(self, parameters: Mapping[str, Any]) -> None:
+        """Hold the file against tools as their signatures or a trace define them."""
+        named = [*self._granted, *self._restricted, *self._looked_up]
+        declared = self._config.tools
+        self._refuse_slips([(p, name) for p, name in named if name not in declared], parameters)
+        self._check_arguments(parameters, slips_only=True)
+
+    def _refuse_slips(self, named: list[tuple[Place, str]], known: Collection[str]) -> None:
+        for place, name in named:
+            if name not in known and not is_pattern(name) and is_slip(name, known):
+                raise self._no_tool(place, name, known)
+
+    def _no_tool(self, place: Place, name: str, known: Collection[str]) -> GuardsError:
+        hint = f"{did_you_mean(name, known)} If it is a tool, list it under `tools`."
+        return GuardsError(f'{self._where(place)}: There is no tool "{name}".{hint}')
+
+    def _check_arguments(self, schemas: Mapping[str, Any], *, slips_only: bool) -> None:
+        for use in self._uses:
+            patterns = use.tools or ("*",)
+            tools = [tool for tool in schemas if any_matches(tool, patterns)]
+            unseen = any(not is_pattern(name) and name not in schemas for name in patterns)
+            fields = [_fields(schemas[tool]) for tool in tools]
+            if unseen or not tools or None in fields:
+                continue
+            known = {name for each in fields for name in each or ()}
+            lenient = slips_only or any(map(is_pattern, patterns))
+            for name in use.arguments:
+                if name not in known and (not lenient or is_slip(name, known)):
+                    who = f"{tools[0]} has no" if len(tools) == 1 else "None of its tools has an"
+                    cause = f'{who} argument "{name}".{did_you_mean(name, known)}'
+                    raise GuardsError(f"{self._where(use.place)}: {cause}")
+
+
+def _fields(schema: Any) -> Collection[str] | None:
+    """The arguments that a schema names, or None if it provides for others too."""
+    if not isinstance(schema, dict) or not isinstance(schema.get("properties"), dict):
+        return None
+    others = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if")
+    if any(schema.get(key) for key in others):
+        return None
+    return {*schema["properties"], *schema.get("required", ())}

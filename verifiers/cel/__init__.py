@@ -1,0 +1,1 @@
+"""CEL on `cel-expr-python`. Nothing outside this folder touches that library."""

@@ -1,0 +1,135 @@
+"""The variables and functions that a rule can use."""
+
+import operator
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from tracekit.events.history import Call
+from tracekit.events.step import Step
+from tracekit.verifiers import earlier, files, trust
+from tracekit.verifiers.phrases import quote
+
+
+class Setting(NamedTuple):
+    """What the guards say of their tools that a rule needs to know."""
+
+    untrusted: frozenset[str] = frozenset()
+    path_args: Mapping[str, tuple[str, ...]] = {}
+    workspace: str | None = None
+
+
+class Reading:
+    """One rule's look at one step, and what its lookups came to."""
+
+    def __init__(self, step: Step, setting: Setting) -> None:
+        self.step = step
+        self.setting = setting
+        self.found: list[Call] = []
+        self.missed: list[str] = []
+
+    def latest(self, tools: str | list[str], *about: Any) -> Any:
+        names = (tools,) if isinstance(tools, str) else tuple(tools)
+        history = self.step.history
+        call = history.latest(names, *about) if about else earlier.last_success(history, names)
+        if call is None:
+            record = f" for {about[0]} {quote(about[1])}" if about else ""
+            self.missed.append(f"there is no earlier result of {' or '.join(names)}{record}")
+            return None
+        self.found.append(call)
+        return call.result
+
+    def calls(self, tools: str | list[str]) -> list[dict[str, Any]]:
+        calls = earlier.effective(self.step.history, [tools] if isinstance(tools, str) else tools)
+        self.found += calls
+        return [{"tool": c.tool, "args": c.args, "result": c.result, "ok": c.ok} for c in calls]
+
+    def said(self, role: str) -> list[str]:
+        return [message.text for message in earlier.said(self.step.history, role)]
+
+    def from_untrusted(self, value: Any) -> bool:
+        call = trust.source_of(value, self.step.history, self.setting.untrusted)
+        self.found += [call] if call else []
+        return call is not None
+
+    def within(self, path: str, pattern: str) -> bool:
+        workspace = files.workspace_of(self.step, self.setting.workspace)
+        return files.matches(files.resolved(path, self.step, workspace)[-1], pattern, workspace)
+
+
+READING: ContextVar[Reading] = ContextVar("reading")
+"""The library calls functions with their arguments alone, so the step reaches them this way."""
+
+VARIABLES: dict[str, Callable[[Reading], Any]] = {
+    "args": lambda r: r.step.args,
+    "context": lambda r: r.step.context,
+    "tool": lambda r: r.step.tool,
+    "role": lambda r: r.step.role or "",
+    "environment": lambda r: r.step.facts.get("environment") or "",
+    "now": lambda r: r.step.time,
+    "spent": lambda r: {**r.step.spent._asdict(), "steps": earlier.steps_taken(r.step)},
+    "untrusted": lambda r: earlier.last_result(r.step.history, r.setting.untrusted) is not None,
+    "result": lambda r: r.step.result,
+    "failed": lambda r: r.step.failed,
+    "text": lambda r: r.step.text,
+}
+
+_OPERATORS = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "%": operator.mod,
+}
+
+
+def exact(number: Any) -> Decimal:
+    """A number as it was written, so that 0.1 + 0.2 is 0.3, as it is in money."""
+    if isinstance(number, bool) or not isinstance(number, int | float):
+        raise ValueError(f"{quote(number)} is not a number")
+    return Decimal(repr(number))
+
+
+def _number(value: Decimal) -> int | float:
+    return int(value) if value == value.to_integral() and abs(value) < 2**63 else float(value)
+
+
+def _calculate(sign: str, left: float, right: float) -> int | float:
+    if sign in "/%" and right == 0:
+        raise ValueError("division by zero")
+    return _number(_OPERATORS[sign](exact(left), exact(right)))
+
+
+def _date(text: str) -> datetime:
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _zip(left: list[Any], right: list[Any]) -> list[list[Any]]:
+    if len(left) != len(right):
+        raise ValueError(f"lists of {len(left)} and {len(right)} items do not pair up")
+    return [list(pair) for pair in zip(left, right, strict=True)]
+
+
+def _reading(method: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args: method(READING.get(), *args)
+
+
+FUNCTIONS: dict[str, tuple[Callable[..., Any], list[str]]] = {
+    "latest": (_reading(Reading.latest), ["string|list", "string|list string any"]),
+    "calls": (_reading(Reading.calls), ["string|list"]),
+    "said": (_reading(Reading.said), ["string"]),
+    "from_untrusted": (_reading(Reading.from_untrusted), ["any"]),
+    "within": (_reading(Reading.within), ["string string"]),
+    "sum": (lambda items: _number(sum(map(exact, items), Decimal())), ["list"]),
+    "values": (lambda record: list(record.values()), ["map"]),
+    "zip": (_zip, ["list list"]),
+    "date": (_date, ["string"]),
+    "_calculate": (_calculate, ["string int|double int|double"]),
+}
+"""Each function with its signatures: the parameters, each as the kinds that it takes."""
+
+TOOL_LOOKUPS = ("latest", "calls")
+"""The functions whose first argument names tools."""

@@ -1,0 +1,95 @@
+"""JSON Schema checks on arguments, results and answers. No schema is ever fetched."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import jsonschema_rs
+import orjson
+
+from tracekit.errors import GuardsError
+from tracekit.events.encoding import parse_result, snapshot
+from tracekit.events.step import Step
+from tracekit.events.verdict import Verdict
+from tracekit.text import one_line
+from tracekit.verifiers.phrases import did_you_mean, quote
+
+_PASSED = Verdict.passed()
+
+
+class Schema:
+    """The arguments, the result or the answer fit a JSON Schema or a pydantic model."""
+
+    def __init__(self, schema: Mapping[str, Any] | type) -> None:
+        self.schema = schema
+        self._validator = None if isinstance(schema, type) else _compile(orjson.dumps(schema))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Schema, (self.schema,)
+
+    def __call__(self, step: Step) -> Verdict:
+        if step.kind == "call":
+            return self.check(step.args, "args")
+        if step.failed:
+            return Verdict.not_applicable("the tool failed")
+        value = step.result if step.kind == "result" else parse_result(step.text)
+        return self.check(value, step.kind)
+
+    def check(self, value: Any, name: str) -> Verdict:
+        if self._validator is None:
+            return _fit_model(self.schema, value, name)
+        return _fit(self._validator, value, name)
+
+
+def fits_definition(step: Step) -> Verdict:
+    """The arguments fit the function's signature, or the definition that the model was given."""
+    parameters = (step.definition or {}).get("parameters")
+    if parameters is None:
+        return Verdict.not_applicable("the trace does not define the tool's arguments")
+    try:
+        return _fit(_compile(orjson.dumps(parameters)), step.args, "args")
+    except GuardsError as error:
+        remedy = "Give the tool a `schema` in the guards file."
+        return Verdict.error(f"The definition of {step.tool} cannot be used. {error} {remedy}")
+
+
+def is_defined_and_fits(step: Step) -> Verdict:
+    """As `fits_definition`, but a tool that the trace leaves out, among others, is refused."""
+    if step.definition is None and step.offered and step.tool not in step.offered:
+        hint = did_you_mean(step.tool, step.offered)
+        return Verdict.failed(f"There is no tool {quote(step.tool)}.{hint}")
+    return fits_definition(step)
+
+
+@lru_cache(maxsize=1024)
+def _compile(schema: bytes) -> Any:
+    try:
+        return jsonschema_rs.validator_for(orjson.loads(schema), offline=True)
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        cause = one_line(getattr(error, "message", str(error)), 200)
+        raise GuardsError(f"This is not a JSON Schema that stands alone: {cause}.") from None
+
+
+def _fit(validator: Any, value: Any, name: str) -> Verdict:
+    # The validator takes NaN for null, and raises on what JSON cannot hold.
+    value = snapshot(value)
+    if validator.is_valid(value):
+        return _PASSED
+    error = next(validator.iter_errors(value))
+    return _misfit(name, error.instance_path, error.message)
+
+
+def _fit_model(model: Any, value: Any, name: str) -> Verdict:
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        TypeAdapter(model).validate_json(orjson.dumps(snapshot(value)), strict=True)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        return _misfit(name, error["loc"], error["msg"])
+    return _PASSED
+
+
+def _misfit(name: str, place: Any, message: str) -> Verdict:
+    where = ".".join(map(str, (name, *place)))
+    return Verdict.failed(f"{one_line(where)}: {one_line(message, 200)}")
