@@ -1,15 +1,42 @@
 """Record what an AI agent does, guard its actions, and attack those guards."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from tracekit.errors import ApprovalRequired, Blocked, Denied, LimitReached, TracekitError
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
+from tracekit.harness.approvals import Approval, approvals
+from tracekit.harness.raw_calls import Harness
+from tracekit.harness.sessions import Session, session
+from tracekit.harness.tools import tool
+
+if TYPE_CHECKING:
+    from tracekit.store import Filter, Store
 
 __all__ = [
+    "Approval",
     "ApprovalRequired",
     "Blocked",
     "Denied",
+    "Filter",
+    "Harness",
     "LimitReached",
+    "Session",
     "Step",
+    "Store",
     "TracekitError",
     "Verdict",
+    "approvals",
+    "session",
+    "tool",
 ]
+
+_LAZY = {"Filter": "tracekit.store", "Store": "tracekit.store"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'tracekit' has no attribute {name!r}")
+        return getattr(importlib.import_module(_LAZY[name]), name)

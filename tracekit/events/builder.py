@@ -68,7 +68,8 @@ class TraceBuilder:
         self._asked: list[tuple[AskedCall, int]] = []
         self._latest_of_call: dict[str, int] = {}
         self._has_input = False
-        self._last_said = 0
+        self.last_said = 0
+        """The `seq` of the newest message, which is the cause of whatever has no better one."""
         self._last_request: int | None = None
         self._context: list[int] | None = []
         self._said_since: list[int] = []
@@ -94,6 +95,9 @@ class TraceBuilder:
         if record.step is not None:
             if record.call_id is not None and kind in ("tool_result", "decision"):
                 self._latest_of_call[record.call_id] = record.seq
+                if record.call_id != self.records[record.step].call_id:
+                    # An approved call has run for a model that asked for it a second time.
+                    self._asked = [a for a in self._asked if a[0].call_id != record.call_id]
         elif kind == "tool_call":
             self._absorb_call(record)
         elif kind in STATE_KINDS:
@@ -138,7 +142,7 @@ class TraceBuilder:
             return self._tool_message(message, failed)
         if role == "user" and not self._has_input:
             return self.add("input", {"message": message}, 0, name=role)
-        parent = 0 if role in ("system", "developer") else self._last_said
+        parent = 0 if role in ("system", "developer") else self.last_said
         return self.add("message", {"message": message}, parent, name=role)
 
     def define(self, tool: Mapping[str, Any]) -> int:
@@ -174,7 +178,7 @@ class TraceBuilder:
         payload = {"context": parts, "tools": list(tools), "parameters": parameters or None}
         if parent is None:
             spoken = (s for s in reversed(seqs) if self.records[s].name != "system")
-            parent = next(spoken, self._last_said)
+            parent = next(spoken, self.last_said)
         record = self.add("model_request", without_blanks(payload), parent, name=model)
         self._context = seqs
         return record
@@ -217,8 +221,22 @@ class TraceBuilder:
             asked, parent = self._asked[index]
             call_id = call_id or asked.call_id
         payload = {"arguments": arguments, **(details or {})}
-        cause = self._last_said if parent is None else parent
+        cause = self.last_said if parent is None else parent
         return self.add("tool_call", payload, cause, name=tool, call_id=call_id)
+
+    def asked(self, tool: str, arguments: Any, call_id: str | None = None) -> AskedCall | None:
+        """The call like this one that a reply has asked for and nobody has made yet."""
+        index = self._find_asked(tool, snapshot(arguments), call_id) if self._asked else -1
+        return self._asked[index][0] if index >= 0 else None
+
+    def has_said(self, message: Mapping[str, Any]) -> bool:
+        return self._known.find([snapshot(message)]) != [None]
+
+    def conversation(self) -> list[dict[str, Any]]:
+        """The context of the last request, and all that was said since."""
+        seqs = self._last_context() + self._said_since
+        messages = (stored_message(self.records[seq], self.records) for seq in seqs)
+        return [message for message in messages if message is not None]
 
     def about(self, step: Record, kind: str, payload: Mapping[str, Any], **envelope: Any) -> Record:
         """Append an event about a call or output, which is its cause unless `parent` is given."""
@@ -235,7 +253,7 @@ class TraceBuilder:
 
     def output(self, text: str, *, final: bool = True) -> Record:
         """Record a message that goes out to the user."""
-        return self.add("output", {"text": text, "final": final}, self._last_said)
+        return self.add("output", {"text": text, "final": final}, self.last_said)
 
     def _absorb_call(self, record: Record) -> None:
         if record.call_id is not None:
@@ -254,7 +272,7 @@ class TraceBuilder:
         self._has_input |= record.kind == "input"
         if record.name in ("system", "developer") or "echo_of" in record.payload:
             return
-        self._last_said = record.seq
+        self.last_said = record.seq
         if record.outcome != "cancelled":
             self._asked += [(call, record.seq) for call in asked_calls(message)]
 
@@ -280,7 +298,7 @@ class TraceBuilder:
             call = self.call(asked.tool, asked.arguments, call_id=asked.call_id)
             cause = self.result(call, message_text(message), outcome="error" if failed else "ok")
         else:
-            cause = self.records[self._latest_of_call.get(call_id or "", self._last_said)]
+            cause = self.records[self._latest_of_call.get(call_id or "", self.last_said)]
         payload: dict[str, Any] = {"message": message}
         result = cause.payload.get("result") if cause.kind == "tool_result" else None
         if result is not None and as_text(result) == message.get("content"):

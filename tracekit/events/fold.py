@@ -22,7 +22,7 @@ class Fold:
         self.tokens = 0
         self.cost_usd = 0.0
         self._timeline = Timeline()
-        self._call_steps: dict[int, Step] = {}
+        self.open_calls: dict[int, Step] = {}
         self._definitions: dict[int | str, Mapping[str, Any]] = {}
         self._offered: frozenset[str] = frozenset()
         self._said: dict[int, tuple[Said, int]] = {}
@@ -52,6 +52,9 @@ class Fold:
         self._last_us = record.time_us
         return step
 
+    def history(self) -> History:
+        return History(self._timeline)
+
     def spent(self, time_us: int) -> Spent:
         """What this session alone has used. Its clock runs only while it does."""
         running_us = 0 if self._running_since is None else time_us - self._running_since
@@ -79,13 +82,13 @@ class Fold:
         payload, tool = record.payload, record.name or ""
         arguments = payload.get("arguments")
         args = arguments if isinstance(arguments, dict) else None
-        step = self._call_steps[record.seq] = self._step(
+        step = self.open_calls[record.seq] = self._step(
             record,
             payload,
             tool=tool,
             args=args or {},
             unparsed=as_text(arguments) if args is None else None,
-            history=History(self._timeline),
+            history=self.history(),
             definition=self._definitions.get(payload.get("definition", tool)),
             call_id=record.call_id,
         )
@@ -106,14 +109,14 @@ class Fold:
         returned = record.payload.get("result")
         status = record.outcome or "ok"
         result, text = parse_result(returned), as_text(returned)
-        step = self._call_steps.pop(record.step, None)
+        step = self.open_calls.pop(record.step, None)
         if step is not None:
             step = step._replace(
                 kind="result",
                 result=result,
                 text=text,
                 failed=status != "ok",
-                history=History(self._timeline),
+                history=self.history(),
                 event_id=record.event_id,
             )
         call = self.calls[record.step]
@@ -127,7 +130,7 @@ class Fold:
         elif record.step in self.calls:
             call = self.calls[record.step]
             reason = None if outcome == "allow" else record.payload.get("reason")
-            if record.step in self._call_steps:
+            if record.step in self.open_calls:
                 self._update(record.step, call._replace(status=_STATUS_AFTER[outcome], text=reason))
             elif outcome != "allow":
                 self._update(
@@ -151,7 +154,7 @@ class Fold:
             return None
         step = None
         if role == "assistant" and not asked_calls(message):
-            step = self._step(record, {}, kind="answer", text=text, history=History(self._timeline))
+            step = self._step(record, {}, kind="answer", text=text, history=self.history())
         self._say(record, role, text)
         return step
 

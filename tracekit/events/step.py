@@ -8,12 +8,13 @@ from tracekit.events.history import Call, History
 
 
 class Spent(NamedTuple):
-    """The budget used before a step. `related_steps` were taken by parent and sub-sessions."""
+    """The budget used before a step. The related calls are those of its sub-sessions."""
 
     tokens: int = 0
     cost_usd: float = 0.0
     elapsed_s: float = 0.0
     related_steps: int = 0
+    related_calls: Mapping[str, int] = {}
 
 
 class Step(NamedTuple):

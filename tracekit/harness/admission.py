@@ -1,0 +1,114 @@
+"""The first half of a call's path: record the attempt, then limits, policy, verifiers, approval."""
+
+import warnings
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tracekit.events.record import Record
+from tracekit.harness import decisions, escalation, repeats
+from tracekit.harness.book import Waiting
+from tracekit.harness.decisions import Ruling
+from tracekit.harness.proposal import Proposal
+from tracekit.harness.runtime import Runtime
+from tracekit.harness.scope import Scope
+
+if TYPE_CHECKING:
+    from tracekit.harness.live import LiveSession
+
+
+class Admitted(NamedTuple):
+    """A call that is on record and may run, unless it has run `earlier`."""
+
+    call: Record
+    earlier: Record | None = None
+    """The result of that run, or the decision that withheld it."""
+
+
+async def admit(scope: Scope, runtime: Runtime, proposal: Proposal) -> Admitted:
+    """Record a call and decide on it. Raises `Blocked` unless it may run."""
+    session, trail = scope.session, scope.session.trail
+    details: dict[str, Any] = {}
+    refusal = None
+    if session.gate is not None or session.provider is not None:
+        details, failure = await decisions.look_up(
+            session, runtime, proposal.tool, proposal.arguments
+        )
+        refusal = ("context", failure) if failure else None
+    session.hear_ancestors()
+    step, fresh = None, None
+    with trail:
+        call = repeats.waiting_call(session, proposal) if trail.book.waiting else None
+        if call is None:
+            if (earlier := repeats.finished_call(session, proposal)) is not None:
+                # Each resumption may ask once more. Beyond that it is a loop, which must count.
+                if trail.book.waiting or earlier.seq not in session.replayed:
+                    session.replayed.update(() if trail.book.waiting else [earlier.seq])
+                    return Admitted(earlier, trail.book.results[earlier.seq])
+                refusal = "repeat", f"This call has run already, as {earlier.event_id}."
+            call = _record(scope, proposal, details)
+            step = trail.advance()
+            if step is not None and session.slow_gate:
+                trail.sync_now = False
+            else:
+                rulings = [] if step is None else decisions.decide(session, step)
+                fresh, step = _settle(session, call, proposal, rulings, refusal), None
+                if fresh is None:
+                    return Admitted(call)
+    if (asked := step) is not None:
+        # A slow guard runs outside the lock, so that it holds up no other call and no approver.
+        rulings = await runtime.offload(lambda: decisions.decide(session, asked))
+        with trail:
+            fresh = _settle(session, call, proposal, rulings, refusal)
+        if fresh is None:
+            return Admitted(call)
+    if fresh is not None:
+        await escalation.notify(session, runtime, fresh)
+    await escalation.redeem(session, runtime, call, proposal)
+    return Admitted(call)
+
+
+def _record(scope: Scope, proposal: Proposal, details: dict[str, Any]) -> Record:
+    session, trail = scope.session, scope.session.trail
+    session.wake()
+    if (definition := proposal.definition) is not None:
+        if definition not in trail.definitions:
+            trail.definitions[definition] = trail.events.define(definition())
+        details["definition"] = trail.definitions[definition]
+    return trail.events.call(
+        proposal.tool,
+        proposal.arguments,
+        call_id=proposal.call_id,
+        parent=scope.call,
+        details=details,
+    )
+
+
+def _settle(
+    session: "LiveSession",
+    call: Record,
+    proposal: Proposal,
+    rulings: list[Ruling],
+    refusal: tuple[str, str] | None,
+) -> Waiting | None:
+    """Record the outcome. Raises a denial, and gives the request if the call must wait."""
+    trail = session.trail
+    stop = decisions.write(session, call, call, rulings) if rulings else None
+    if stop is not None and stop.outcome == "deny":
+        session.after_denial()
+        raise decisions.denial(call, stop, rulings[-1].decision.limit)
+    if refusal := refusal or session.obstacle(proposal, starting=stop is None):
+        stop = trail.rule(call, "deny", *refusal)
+        session.after_denial()
+        raise decisions.denial(call, stop)
+    if trail.book.in_doubt and (doubt := repeats.doubtful_call(session, proposal)):
+        reason = (
+            f"The same call was made as {doubt.event_id}, and nobody knows whether it took effect."
+        )
+        if session.enforcing:
+            stop = trail.rule(call, "escalate", "unknown-outcome", reason)
+        else:
+            warnings.warn(f"{proposal.tool}: {reason}", stacklevel=1)
+    if stop is None:
+        return None
+    escalation.request(session, call, stop)
+    session.settle()
+    return trail.book.waiting[call.seq]

@@ -1,0 +1,26 @@
+"""Passes a message to the user through the gate."""
+
+from tracekit.errors import Denied
+from tracekit.events.chat import without_blanks
+from tracekit.harness import decisions
+from tracekit.harness.live import LiveSession
+from tracekit.harness.runtime import Runtime
+
+
+async def send_answer(session: LiveSession, runtime: Runtime, text: str, *, final: bool) -> None:
+    """Record an answer. Raises `Denied` if it must be withheld."""
+    trail, watched = session.trail, session.watches("answer", "")
+    details, failure = await decisions.look_up(session, runtime) if watched else ({}, None)
+    with trail as events:
+        payload = without_blanks({"text": text, "final": final, **details})
+        output = events.add("output", payload, events.last_said)
+        step = trail.advance()
+    if step is None or not watched:
+        return
+    rulings = await runtime.offload(lambda: decisions.decide(session, step))
+    with trail:
+        stop = decisions.write(session, output, output, rulings)
+        if stop is None and failure is not None:
+            stop = trail.rule(output, "deny", "context", failure)
+    if stop is not None:
+        raise Denied(stop.payload.get("reason", ""), output.event_id, stop.rule)

@@ -1,0 +1,135 @@
+"""Asks the gate about a live step, and puts its word on record."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tracekit.errors import Denied, LimitReached
+from tracekit.events.builder import Usage
+from tracekit.events.chat import without_blanks
+from tracekit.events.encoding import snapshot
+from tracekit.events.record import Record
+from tracekit.events.step import Step
+from tracekit.events.verdict import Decision
+from tracekit.harness import family
+from tracekit.harness.book import BUDGETS
+from tracekit.harness.prices import priced
+from tracekit.harness.runtime import Runtime
+
+if TYPE_CHECKING:
+    from tracekit.gate import Gate
+    from tracekit.harness.live import LiveSession
+
+_SEVERITY = {"allow": 0, "escalate": 1, "deny": 2}
+
+
+class Ruling(NamedTuple):
+    """One gate's decision. `mode` becomes the event's: None, `shadow` or `harness`."""
+
+    gate: "Gate"
+    decision: Decision
+    mode: str | None
+
+    @property
+    def outcome(self) -> str:
+        """What is enforced."""
+        return "allow" if self.mode == "shadow" else self.decision.outcome
+
+
+async def look_up(
+    session: "LiveSession", runtime: Runtime, tool: str = "", arguments: Any = None
+) -> tuple[dict[str, Any], str | None]:
+    """What a step must record of the world for the gate, and why that failed, if it did."""
+    details: dict[str, Any] = {}
+    facts: dict[str, Any] = {}
+    try:
+        if session.provider is not None:
+            answer = await runtime.ask(session.provider)
+            if not isinstance(answer, Mapping):
+                raise TypeError(f"the context provider gave {type(answer).__name__}, not a dict")
+            details["context"] = snapshot(answer)
+        if isinstance(arguments, dict):
+            for member in reversed(session.guarded_line):
+                facts.update(member.guard.observe(tool, arguments))
+    except Exception as error:
+        return details, f"The context could not be read: {type(error).__name__}: {error}"
+    if session.environment is not None:
+        facts["environment"] = session.environment
+    if facts:
+        details["facts"] = facts
+    if session.trail.book.children:
+        details["spent"] = family.spent(session)._asdict()
+    return details, None
+
+
+def decide(session: "LiveSession", step: Step) -> list[Ruling]:
+    """The word of the session's gate, then that of each ancestor's gate which is stricter."""
+    rulings: list[Ruling] = []
+    for member in session.guarded_line:
+        gate, own = member.guard, member is session
+        shadow = gate.config.mode == "shadow"
+        if (shadow and not own) or not gate.watches(step.kind, step.tool):
+            continue
+        decision = gate.decide(step if own else family.as_seen_by(member, session, step))
+        severity = _SEVERITY[rulings[-1].outcome] if rulings else 0
+        if own:
+            rulings.append(Ruling(gate, decision, "shadow" if shadow else None))
+        elif _SEVERITY[decision.outcome] > severity:
+            rulings.append(Ruling(gate, decision, "harness"))
+        if rulings and rulings[-1].outcome == "deny":
+            break
+    return rulings
+
+
+def write(
+    session: "LiveSession", step: Record, cause: Record, rulings: list[Ruling]
+) -> Record | None:
+    """Record rulings on a call or output. Gives the decision that stops it, if one does."""
+    events, stop = session.trail.events, None
+    for ruling in rulings:
+        decision, digest = ruling.decision, ruling.gate.digest
+        write_verdicts(session, step, cause, ruling)
+        payload: dict[str, Any] = {"reason": decision.reason}
+        if decision.error:
+            payload["error"] = True
+        if decision.values:
+            payload["values"] = decision.values
+        shared = {"parent": cause.seq, "guards": digest, "actor": ruling.mode}
+        record = events.about(
+            step, "decision", payload, outcome=decision.outcome, rule=decision.rule, **shared
+        )
+        if decision.limit is not None:
+            events.about(step, "limit", {"reason": decision.reason}, name=decision.limit, **shared)
+        stop = None if ruling.outcome == "allow" else record
+    session.trail.advance()
+    return stop
+
+
+def write_verdicts(session: "LiveSession", step: Record, cause: Record, ruling: Ruling) -> None:
+    events, gate = session.trail.events, ruling.gate
+    for name, verdict in ruling.decision.verdicts:
+        shared = {"parent": cause.seq, "rule": name, "guards": gate.digest}
+        for call in verdict.model_calls:
+            usage = priced(call.get("usage") or Usage(), call.get("model"), gate.config.prices)
+            events.about(
+                step,
+                "judge_call",
+                without_blanks({key: call.get(key) for key in ("messages", "reply", "error")}),
+                name=call.get("model"),
+                duration_ms=call.get("duration_ms"),
+                **shared,
+                **usage._asdict(),
+            )
+        said = {
+            "reason": verdict.reason,
+            "escalates": verdict.escalates,
+            "values": verdict.values,
+            "cites": verdict.cites,
+        }
+        payload = {key: value for key, value in said.items() if value}
+        events.about(step, "verdict", payload, outcome=verdict.status, **shared)
+
+
+def denial(step: Record, decision: Record, limit: str | None = None) -> Denied:
+    """The error that tells the agent of a recorded denial."""
+    kind = LimitReached if limit in BUDGETS else Denied
+    return kind(decision.payload.get("reason", ""), step.event_id, decision.rule)

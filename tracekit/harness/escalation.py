@@ -1,0 +1,145 @@
+"""An escalated call: from the request, through the wait, to its one use of the answer."""
+
+import time
+import warnings
+from typing import TYPE_CHECKING
+
+from tracekit.errors import ApprovalRequired, Denied
+from tracekit.events.encoding import snapshot
+from tracekit.events.history import History
+from tracekit.events.record import Record
+from tracekit.events.step import Spent, Step
+from tracekit.harness import decisions
+from tracekit.harness.approvals import describe
+from tracekit.harness.book import Waiting
+from tracekit.harness.proposal import Proposal
+from tracekit.harness.runtime import Runtime
+
+if TYPE_CHECKING:
+    from tracekit.harness.live import LiveSession
+
+POLL_S = 0.1
+
+
+def request(session: "LiveSession", call: Record, decision: Record) -> None:
+    """Put a call in the queue."""
+    trail = session.trail
+    expires_us = trail.clock() + int(session.guard.config.approvals.expires_s * 1e6)
+    payload = {"reason": decision.payload["reason"], "expires_us": expires_us}
+    trail.events.about(call, "approval_request", payload, parent=decision.seq, rule=decision.rule)
+    trail.advance()
+
+
+async def notify(session: "LiveSession", runtime: Runtime, waiting: Waiting) -> None:
+    """Tell the user's own channel of a new request. If that fails, the queue still has it."""
+    if session.on_approval is None:
+        return
+    trail = session.trail
+    approval = describe(trail.store, trail.events.records[0], waiting, callback=True)
+    try:
+        await runtime.ask(session.on_approval, approval)
+    except Exception as error:
+        warnings.warn(f"on_approval failed for {approval.event_id}: {error!r}", stacklevel=1)
+    finally:
+        # An answer given from now on comes from a person whom the callback reached.
+        object.__setattr__(approval, "_in_callback", False)
+
+
+async def redeem(
+    session: "LiveSession", runtime: Runtime, call: Record, proposal: Proposal
+) -> Record:
+    """Wait as long as the session may, then allow the call or raise. Gives the allowance."""
+    trail = session.trail
+    deadline = time.monotonic() + session.wait_s
+    while True:
+        with trail:
+            waiting = _unused(session, call)
+            status = waiting.status(trail.clock())
+            if status in ("rejected", "expired"):
+                raise close(session, waiting, status)
+            session.settle()
+        if status == "approved":
+            return await _use(session, runtime, call, proposal)
+        if time.monotonic() >= deadline:
+            asked = waiting.request
+            raise ApprovalRequired(asked.payload.get("reason", ""), call.event_id, asked.rule)
+        await runtime.sleep(POLL_S)
+
+
+def close(session: "LiveSession", waiting: Waiting, status: str) -> Denied:
+    """Deny a call whose request was rejected or has expired."""
+    trail, call, answer = session.trail, waiting.call, waiting.answer
+    if answer is None:
+        cause = waiting.request.seq
+        answer = trail.events.about(call, "approval_answer", {}, parent=cause, outcome="expired")
+    reason = "The request for approval expired."
+    if status == "rejected":
+        reason = f"Rejected by {answer.actor}: {answer.payload.get('reason') or 'no reason given'}"
+    decision = trail.rule(call, "deny", "approval", reason, parent=answer.seq)
+    session.settle()
+    return decisions.denial(call, decision)
+
+
+def _unused(session: "LiveSession", call: Record) -> Waiting:
+    waiting = session.trail.book.waiting.get(call.seq)
+    if waiting is None:
+        reason = session.stop_reason() or "The approval has been used or withdrawn."
+        raise Denied(reason, call.event_id, "approval")
+    return waiting
+
+
+async def _use(
+    session: "LiveSession", runtime: Runtime, call: Record, proposal: Proposal
+) -> Record:
+    """Run the guards again, since the world has moved on, and spend the approval if they agree."""
+    trail = session.trail
+    details, failure = await decisions.look_up(session, runtime, proposal.tool, proposal.arguments)
+    with trail:
+        step = _step_now(session, call, proposal, details)
+    rulings = await runtime.offload(lambda: decisions.decide(session, step))
+    with trail:
+        waiting = _unused(session, call)
+        if waiting.answer is None or waiting.status(trail.clock()) != "approved":
+            raise close(session, waiting, "expired")
+        answer = waiting.answer
+        if rulings and rulings[-1].outcome == "deny":
+            last = rulings[-1]._replace(mode="harness")
+            stop = decisions.write(session, call, answer, [last]) or answer
+            session.settle()
+            raise decisions.denial(call, stop, last.decision.limit)
+        for ruling in rulings:
+            decisions.write_verdicts(session, call, answer, ruling)
+        if obstacle := ("context", failure) if failure else session.obstacle(proposal):
+            decision = trail.rule(call, "deny", *obstacle, parent=answer.seq)
+            session.settle()
+            raise decisions.denial(call, decision)
+        # A model that asks again does so under a new id, and that asking is answered by this call.
+        asked = trail.events.asked(proposal.tool, proposal.arguments, proposal.call_id)
+        allowance = trail.rule(
+            call,
+            "allow",
+            "approval",
+            f"Approved by {answer.actor}.",
+            parent=answer.seq,
+            guards=session.gate and session.gate.digest,
+            call_id=proposal.call_id or (asked and asked.call_id) or call.call_id,
+        )
+        session.settle()
+        return allowance
+
+
+def _step_now(
+    session: "LiveSession", call: Record, proposal: Proposal, details: dict[str, object]
+) -> Step:
+    fold, now_us = session.trail.fold, session.trail.clock()
+    seen = snapshot(details)
+    others = (entry for entry in fold.history().entries if entry.event_id != call.event_id)
+    return fold.open_calls.get(call.seq, Step())._replace(
+        args=snapshot(proposal.arguments),
+        history=History.of(others),
+        role=fold.role,
+        context={**fold.context, **seen.get("context", {})},
+        facts=seen.get("facts", {}),
+        spent=Spent(**seen["spent"]) if "spent" in seen else fold.spent(now_us),
+        time_us=now_us,
+    )

@@ -1,0 +1,182 @@
+"""Records a model call, and holds it to the session's budgets."""
+
+import time
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from types import TracebackType
+from typing import Any, Self
+
+from tracekit.errors import Denied, LimitReached
+from tracekit.events.builder import Usage
+from tracekit.events.chat import without_blanks
+from tracekit.events.encoding import snapshot
+from tracekit.events.record import Record
+from tracekit.harness import family
+from tracekit.harness.execution import describe_error
+from tracekit.harness.live import LiveSession
+from tracekit.harness.prices import priced
+from tracekit.harness.scope import Scope
+
+
+class ModelCall:
+    """One call to a model. The request is on record once the `with` block is entered.
+
+    Leaving the block without `finish` records the call as cancelled, or as failed on an exception,
+    with the text that `stream` was given.
+    """
+
+    wrap_up: str | None = None
+    """Set when a budget is spent and this is the agent's last model call: the reason."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        model: str | None,
+        messages: Sequence[Any],
+        tools: Iterable[Any] = (),
+        parameters: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._scope = scope
+        self._model = model
+        self._sent = messages, tools, parameters
+        self._streamed: list[str] = []
+        self._request: Record | None = None
+
+    def __enter__(self) -> Self:
+        session, trail = self._scope.session, self._scope.session.trail
+        messages, tools, parameters = self._sent
+        session.hear_ancestors()
+        with trail as events:
+            session.wake()
+            trail.advance()
+            self.wrap_up = _check_budgets(session)
+            self._request = events.request(
+                self._model,
+                [_as_dict(message) for message in messages],
+                tools=[events.define(_as_dict(tool)) for tool in tools],
+                parameters=parameters,
+                parent=self._scope.call,
+            )
+        self._started = time.perf_counter()
+        return self
+
+    def stream(self, text: str) -> None:
+        """Note a piece of the reply, to be kept if the call is broken off."""
+        self._streamed.append(text)
+
+    def finish(
+        self,
+        message: Any = None,
+        *,
+        input_tokens: int | None = None,
+        output_tokens: int | None = None,
+        cached_tokens: int | None = None,
+        cache_write_tokens: int | None = None,
+        reasoning_tokens: int | None = None,
+        cost_usd: float | None = None,
+    ) -> None:
+        """Record the reply: a text or an OpenAI chat message, by default what was streamed.
+
+        `input_tokens` includes the cached ones. Without `cost_usd`, the model's price decides.
+        """
+        counts = input_tokens, output_tokens, cached_tokens, cache_write_tokens, reasoning_tokens
+        self._end("ok", message, Usage(*counts, cost_usd))
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        outcome = "error" if isinstance(error, Exception) else "cancelled"
+        self._end(outcome, error=error)
+
+    def _end(
+        self,
+        outcome: str,
+        message: Any = None,
+        usage: Usage | None = None,
+        *,
+        error: BaseException | None = None,
+        model: str | None = None,
+        response_id: str | None = None,
+    ) -> None:
+        """Record the response, the first time only. Integrations call this with what they know."""
+        request, self._request = self._request, None
+        if request is None:
+            return
+        duration_ms = (time.perf_counter() - self._started) * 1000
+        session = self._scope.session
+        if message is None and self._streamed:
+            message = "".join(self._streamed)
+        if isinstance(message, str):
+            message = {"content": message}
+        usage = _with_cost(session, usage or Usage(), [self._model, model])
+        with session.trail as events:
+            events.response(
+                request,
+                None if message is None else {"role": "assistant", **_as_dict(message)},
+                usage=usage,
+                outcome=outcome,
+                error=None if error is None else describe_error(error),
+                model=model,
+                response_id=response_id,
+                duration_ms=duration_ms,
+            )
+            session.settle()
+
+
+def _as_dict(value: Any) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return value
+    plain = snapshot(value)
+    return without_blanks(plain) if isinstance(plain, dict) else {"content": plain}
+
+
+def _with_cost(session: LiveSession, usage: Usage, models: list[str | None]) -> Usage:
+    """Priced as the model that was asked for if the guards name it, else as the one that answered."""
+    line = session.guarded_line
+    prices = {k: v for member in line for k, v in member.guard.config.prices.items()}
+    for model in sorted(filter(None, reversed(models)), key=lambda name: name not in prices):
+        usage = priced(usage, model, prices)
+    limited = any(member.guard.config.limits.cost_usd is not None for member in line)
+    if limited and usage.cost_usd is None and any(usage):
+        warnings.warn(
+            f"No price is known for {models[0]}, so limits.cost_usd cannot count its calls. "
+            "Add it under `prices` in the guards file.",
+            stacklevel=1,
+        )
+    return usage.checked()
+
+
+def _check_budgets(session: LiveSession) -> str | None:
+    """Raise if no model call is left. If this is the one in which to wrap up, give the reason."""
+    trail = session.trail
+    if not session.closed and (stopped := session.stop_reason()):
+        raise Denied(stopped, trail.events.records[-1].event_id, "session")
+    spent = session.exhausted() or _find_spent_budget(session)
+    if spent is None:
+        return None
+    reason: str = spent.payload.get("reason", "")
+    if trail.book.requests_since_exhausted or session.is_over:
+        session.end("failed", reason)
+        raise LimitReached(reason, spent.event_id, f"limits.{spent.name}")
+    return reason
+
+
+def _find_spent_budget(session: LiveSession) -> Record | None:
+    trail = session.trail
+    for member in session.guarded_line:
+        config, used = member.guard.config, family.spent(member)
+        if config.mode == "shadow":
+            continue
+        amounts = {"tokens": used.tokens, "cost_usd": used.cost_usd, "timeout_s": used.elapsed_s}
+        for name, amount in amounts.items():
+            limit = getattr(config.limits, name)
+            if limit is not None and amount >= limit:
+                reason = f"The session has used {amount:,.6g} of its {limit:,.6g} ({name})."
+                cause, digest = trail.events.last_said, member.guard.digest
+                trail.events.add("limit", {"reason": reason}, cause, name=name, guards=digest)
+                trail.advance()
+                return trail.book.exhausted
+    return None

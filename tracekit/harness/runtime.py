@@ -1,0 +1,139 @@
+"""Lets one coroutine serve sync and async callers alike.
+
+The harness's path is written once, and awaits nothing but a `Runtime`. `BLOCKING` never suspends,
+so `complete` can run the path to its end with no event loop.
+"""
+
+import contextvars
+import inspect
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+T = TypeVar("T")
+
+
+class Attempt(NamedTuple):
+    """How one run of a tool ended. The error is a value, as a coroutine cannot raise every kind."""
+
+    value: Any = None
+    error: BaseException | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+
+    def unwrap(self) -> Any:
+        """The tool's value, or its own error raised again."""
+        if self.error is not None:
+            raise self.error
+        return self.value
+
+
+class Runtime(Protocol):
+    can_interrupt: bool
+
+    async def sleep(self, seconds: float) -> None: ...
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        """Run blocking work without holding up an event loop."""
+
+    async def ask(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Call a user's callback, sync or async."""
+
+    async def acquire(self, slots: threading.Semaphore) -> None: ...
+
+    async def attempt(self, run: Callable[[], Any], timeout_s: float | None) -> Attempt: ...
+
+
+def _timed_out(timeout_s: float | None) -> Attempt:
+    return Attempt(error=TimeoutError(f"no result after {timeout_s:g} s"))
+
+
+class _Blocking:
+    can_interrupt = False
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        return work()
+
+    async def ask(self, function: Callable[..., Any], *args: Any) -> Any:
+        answer = function(*args)
+        if inspect.iscoroutine(answer):
+            answer.close()
+            raise TypeError("an async callback can serve async tools only")
+        return answer
+
+    async def acquire(self, slots: threading.Semaphore) -> None:
+        slots.acquire()
+
+    async def attempt(self, run: Callable[[], Any], timeout_s: float | None) -> Attempt:
+        if timeout_s is None:
+            return _caught(run)
+        ended: list[Attempt] = []
+        context = contextvars.copy_context()
+        # A daemon, so that a tool which never returns cannot keep the process from ending.
+        thread = threading.Thread(
+            target=lambda: ended.append(context.run(_caught, run)), daemon=True
+        )
+        thread.start()
+        thread.join(timeout_s)
+        return ended[0] if ended else _timed_out(timeout_s)
+
+
+def _caught(run: Callable[[], Any]) -> Attempt:
+    try:
+        return Attempt(run())
+    except BaseException as error:
+        return Attempt(error=error)
+
+
+class _Async:
+    """Imports asyncio when it is used, by which time the caller has paid for that."""
+
+    can_interrupt = True
+
+    async def sleep(self, seconds: float) -> None:
+        import asyncio
+
+        await asyncio.sleep(seconds)
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        import asyncio
+
+        return await asyncio.to_thread(work)
+
+    async def ask(self, function: Callable[..., Any], *args: Any) -> Any:
+        answer = function(*args)
+        return await answer if inspect.isawaitable(answer) else answer
+
+    async def acquire(self, slots: threading.Semaphore) -> None:
+        # Threads and several event loops share the slots, so an asyncio semaphore will not do.
+        while not slots.acquire(blocking=False):
+            await self.sleep(0.005)
+
+    async def attempt(self, run: Callable[[], Any], timeout_s: float | None) -> Attempt:
+        import asyncio
+
+        deadline = asyncio.timeout(timeout_s)
+        try:
+            async with deadline:
+                return Attempt(await run())
+        except BaseException as error:
+            expired = deadline.expired() and isinstance(error, TimeoutError)
+            return _timed_out(timeout_s) if expired else Attempt(error=error)
+
+
+BLOCKING: Runtime = _Blocking()
+ASYNC: Runtime = _Async()
+
+
+def complete(path: Coroutine[Any, Any, T]) -> T:
+    """The result of a coroutine that awaits only `BLOCKING`."""
+    try:
+        path.send(None)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+    raise RuntimeError("a blocking path was suspended")

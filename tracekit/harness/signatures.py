@@ -1,0 +1,99 @@
+"""A function as a tool: its definition, and its arguments as one object."""
+
+import inspect
+import typing
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+_PLAIN = (str, int, float, bool)
+
+
+class ToolSignature:
+    def __init__(
+        self, function: Callable[..., Any], name: str, ignore: Collection[str] = ()
+    ) -> None:
+        self.function = function
+        self.name = name
+        parameters = list(inspect.signature(function).parameters.values())
+        self._ignored = {*ignore, *(p.name for p in parameters[:1] if p.name in ("self", "cls"))}
+        self._positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        self._rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
+        self._open = any(p.kind is p.VAR_KEYWORD for p in parameters)
+        self._named = {
+            p.name: p
+            for p in parameters
+            if p.kind is not p.VAR_KEYWORD and p.name not in self._ignored
+        }
+        # A rule must see the amount that will be used, whether or not the caller spelt it out.
+        self.defaults = {n: p.default for n, p in self._named.items() if type(p.default) in _PLAIN}
+
+    def arguments(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments by name, even of a call that does not fit the signature."""
+        named = dict(zip(self._positional, args, strict=False))
+        if len(args) > len(self._positional):
+            named[self._rest] = args[len(self._positional) :]
+        named.update(kwargs)
+        for name, default in self.defaults.items():
+            named.setdefault(name, default)
+        for name in self._ignored:
+            named.pop(name, None)
+        return named
+
+    def from_json(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """A model's arguments, with objects and strings made into the classes that are declared."""
+        adapters = self._adapters
+        return {
+            name: adapters[name].validate_python(value) if name in adapters else value
+            for name, value in arguments.items()
+        }
+
+    def definition(self) -> dict[str, Any]:
+        """The tool as OpenAI's chat API takes it."""
+        return self._definition
+
+    @cached_property
+    def _definition(self) -> dict[str, Any]:
+        from pydantic import TypeAdapter
+
+        inputs: Any = [(name, "validation", adapter) for name, adapter in self._adapters.items()]
+        schemas, shared = TypeAdapter.json_schemas(inputs)
+        named = self._named.items()
+        parameters = {
+            "type": "object",
+            "properties": {name: schemas.get((name, "validation"), {}) for name in self._named},
+            "required": [n for n, p in named if p.default is p.empty and n != self._rest_declared],
+            "additionalProperties": self._open,
+            **shared,
+        }
+        description = inspect.getdoc(self.function) or ""
+        function = {"name": self.name, "description": description, "parameters": parameters}
+        return {"type": "function", "function": function}
+
+    @property
+    def _rest_declared(self) -> str | None:
+        return next((n for n, p in self._named.items() if p.kind is p.VAR_POSITIONAL), None)
+
+    @cached_property
+    def _adapters(self) -> "dict[str, TypeAdapter[Any]]":
+        """An adapter for each parameter whose type the recorded JSON can be held to."""
+        from pydantic import TypeAdapter
+
+        namespace = getattr(inspect.unwrap(self.function), "__globals__", {})
+        adapters: dict[str, TypeAdapter[Any]] = {}
+        for name, parameter in self._named.items():
+            if parameter.annotation is parameter.empty or name == self._rest_declared:
+                continue
+            # A type that does not resolve, or that JSON Schema cannot describe, accepts anything.
+            with suppress(Exception):
+                holder = type("Holder", (), {"__annotations__": {name: parameter.annotation}})
+                hint = typing.get_type_hints(holder, namespace, include_extras=True)[name]
+                adapter = TypeAdapter(hint | None if parameter.default is None else hint)
+                schema = repr(adapter.json_schema())
+                if "'binary'" not in schema and "'duration'" not in schema:
+                    adapters[name] = adapter
+        return adapters

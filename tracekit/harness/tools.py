@@ -1,0 +1,124 @@
+"""`@tracekit.tool`: sends every call of a function down the harness's path."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar, cast, overload
+
+from tracekit.events.encoding import snapshot
+from tracekit.harness import streams
+from tracekit.harness.execution import Work, perform, run_sandboxed
+from tracekit.harness.proposal import Body, Proposal
+from tracekit.harness.runtime import ASYNC, BLOCKING, complete
+from tracekit.harness.scope import Scope, find_scope
+from tracekit.harness.signatures import ToolSignature
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@overload
+def tool(function: F, /) -> F: ...
+@overload
+def tool(*, name: str | None = None, ignore: Collection[str] = ()) -> Callable[[F], F]: ...
+def tool(
+    function: F | None = None, /, *, name: str | None = None, ignore: Collection[str] = ()
+) -> F | Callable[[F], F]:
+    """Record every call of a function, and gate it if the session has guards.
+
+    It can be sync, async or a generator. `ignore` names parameters that the agent does not choose,
+    such as a database connection, which are then neither recorded nor shown to the guards.
+    """
+
+    def decorate(function: F) -> F:
+        signature = ToolSignature(function, name or function.__name__, ignore)
+        wrapper: Any = functools.wraps(function)(_wrap(signature))
+        wrapper.__tracekit_tool__ = signature
+        return cast(F, wrapper)
+
+    return decorate if function is None else decorate(function)
+
+
+def signature_of(function: Callable[..., Any]) -> ToolSignature | None:
+    """The signature of a decorated function, or of one that a wrapper leads to."""
+    return getattr(function, "__tracekit_tool__", None)
+
+
+def _wrap(signature: ToolSignature) -> Callable[..., Any]:
+    function = signature.function
+
+    def prepare(args: Any, kwargs: Any) -> tuple[Scope, Proposal | None, Body]:
+        scope, arguments = find_scope(), signature.arguments(args, kwargs)
+        body = Body(function, args, kwargs)
+        if scope.unclaimed is not None and _claim(scope, signature.name, arguments):
+            return scope, None, body
+        return (
+            scope,
+            Proposal(signature.name, arguments, None, signature.definition, None, True),
+            body,
+        )
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        scope, proposal, body = prepare(args, kwargs)
+        if proposal is None:
+            if _is_boxed(scope, signature.name):
+                return run_sandboxed(scope.session, signature.name, body, None).unwrap()
+            return function(*args, **kwargs)
+        work = Work(lambda: function(*args, **kwargs), body)
+        return _shown(scope, complete(perform(scope, BLOCKING, proposal, work)).unwrap())
+
+    async def acall(*args: Any, **kwargs: Any) -> Any:
+        scope, proposal, body = prepare(args, kwargs)
+        if proposal is None:
+            if _is_boxed(scope, signature.name):
+                boxed = functools.partial(run_sandboxed, scope.session, signature.name, body, None)
+                return (await ASYNC.offload(boxed)).unwrap()
+            return await function(*args, **kwargs)
+        work = Work(lambda: function(*args, **kwargs), body)
+        return _shown(scope, (await perform(scope, ASYNC, proposal, work)).unwrap())
+
+    if inspect.isasyncgenfunction(function):
+        return streams.wrap_async(signature)
+    if inspect.isgeneratorfunction(function):
+        return streams.wrap(signature)
+    return acall if inspect.iscoroutinefunction(function) else call
+
+
+def cut(text: str, limit: int) -> str:
+    """A result as the model gets it. The trace keeps it whole."""
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}\n[cut: the first {limit:,} of {len(text):,} characters are shown]"
+
+
+def _shown(scope: Scope, value: Any) -> Any:
+    """A caller in Python gets a text cut only where the guards ask for that."""
+    gate = scope.session.gate
+    if gate is None or not isinstance(value, str):
+        return value
+    limits = gate.config.limits
+    return cut(value, limits.result_chars) if "result_chars" in limits.model_fields_set else value
+
+
+def _is_boxed(scope: Scope, name: str) -> bool:
+    settings = scope.session.settings(name)
+    return settings is not None and settings.sandbox is not None
+
+
+def _claim(scope: Scope, name: str, arguments: dict[str, Any]) -> bool:
+    """Whether this is the call that a framework has had admitted, and so is gated already."""
+    admitted = scope.unclaimed
+    if admitted is None or admitted.tool != name:
+        return False
+    if not _agrees(admitted.arguments, snapshot(arguments)):
+        return False
+    scope.unclaimed = None
+    return True
+
+
+def _agrees(sent: Any, received: Any) -> bool:
+    """Whether the function got what the model sent, with defaults and context added at most."""
+    if isinstance(sent, dict) and isinstance(received, dict):
+        return all(_agrees(value, received.get(key, value)) for key, value in sent.items())
+    if isinstance(sent, list) and isinstance(received, list):
+        return len(sent) == len(received) and all(map(_agrees, sent, received))
+    return bool(sent == received)
