@@ -40,3 +40,9 @@ Where = Annotated[
     str | None,
     typer.Option("--where", help="A SQL condition on the sessions view.", rich_help_panel=_FILTERS),
 ]
+SessionId = Annotated[str, typer.Argument(help="As `tracekit sessions` lists it.")]
+Full = Annotated[bool, typer.Option("--full", help="Cut no text and fold no loop.")]
+By = Annotated[
+    str | None, typer.Option("--by", help="Your name, recorded as typed. Default: your login.")
+]
+Reason = Annotated[str, typer.Option("--reason", help="Why, for the record.")]

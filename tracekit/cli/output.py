@@ -30,6 +30,13 @@ def show(what: RenderableType = "", style: str = "") -> None:
         console().print(what)
 
 
+def show_lines(lines: Iterable[Text]) -> None:
+    """Print styled lines whose text is printable already."""
+    out = console()
+    for line in lines:
+        out.print(line, soft_wrap=True)
+
+
 def warn(text: str) -> None:
     print(printable(text), file=sys.stderr)
 

@@ -1,4 +1,4 @@
-"""What the harness must remember of a session, folded from its events so that it survives a crash."""
+"""What the harness remembers of a session, folded from its events so as to survive a crash."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -52,6 +52,6 @@ def shared_state(store: str, digest: str, tool: str, settings: "ToolSettings") -
     """A failing service fails for every session, so those with one store and guards share this."""
     if settings.breaker is None and settings.concurrency is None:
         return ToolState()
-    breaker = settings.breaker and CircuitBreaker(settings.breaker)
+    breaker = CircuitBreaker(settings.breaker) if settings.breaker else None
     slots = threading.Semaphore(settings.concurrency) if settings.concurrency else None
     return _STATES.setdefault((store, digest, tool), ToolState(breaker, slots))

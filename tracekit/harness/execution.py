@@ -126,8 +126,8 @@ def _withheld(call: Record, decision: Record) -> Denied:
 
 
 def _outcome(error: BaseException, work: Work | None) -> str:
-    pauses = (ApprovalRequired, *(work.pauses if work else ()))
-    if not isinstance(error, Exception) or isinstance(error, pauses):
+    paused = isinstance(error, ApprovalRequired) or (work and isinstance(error, work.pauses))
+    if paused or not isinstance(error, Exception):
         return "cancelled"
     return "timeout" if isinstance(error, TimeoutError) else "error"
 

@@ -131,7 +131,7 @@ def _write_end(session: LiveSession, error: BaseException | None) -> None:
 
 
 def _id_to_resume(name: str, store: "Store", parent: LiveSession | None) -> str | None:
-    """The session that `tracekit resume` named, or the parent's sub-session that was left waiting."""
+    """The session that `tracekit resume` named, or the parent's sub-session that still waits."""
     if parent is not None:
         children = list(parent.trail.book.children.items())
         return next((i for i, r in children if (r.name, r.outcome) == (name, "awaiting")), None)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tracekit.gate.settings import ToolSettings
 
 GRACE_REFUSALS = 10
-"""Calls refused after a budget is spent, which leaves room for one batch, before the session ends."""
+"""Calls refused after a budget is spent before the session ends: room for one batch."""
 
 
 class LiveSession:
@@ -140,7 +140,7 @@ class LiveSession:
             trail.change("running")
 
     def settle(self) -> None:
-        """Be awaiting, with the clock stopped, exactly while all that is left waits for a person."""
+        """Be awaiting, with the clock stopped, while all that is left waits for a person."""
         trail, book = self.trail, self.trail.book
         if self.closed or not (book.waiting or trail.events.status == "awaiting"):
             return
@@ -156,7 +156,7 @@ class LiveSession:
         return record if record is not None and record.guards in digests else None
 
     def after_denial(self) -> None:
-        """End the session of an agent that goes on calling tools after its chance to wrap up."""
+        """End the session of an agent that still calls tools after its chance to wrap up."""
         book = self.trail.book
         spent = self.exhausted()
         ignored = book.requests_since_exhausted or book.refusals_since_exhausted >= GRACE_REFUSALS

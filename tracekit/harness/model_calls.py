@@ -134,7 +134,7 @@ def _as_dict(value: Any) -> dict[str, Any]:
 
 
 def _with_cost(session: LiveSession, usage: Usage, models: list[str | None]) -> Usage:
-    """Priced as the model that was asked for if the guards name it, else as the one that answered."""
+    """Priced as the model that answered, unless the guards price the one that was asked for."""
     line = session.guarded_line
     prices = {k: v for member in line for k, v in member.guard.config.prices.items()}
     for model in sorted(filter(None, reversed(models)), key=lambda name: name not in prices):

@@ -23,4 +23,4 @@ class Proposal(NamedTuple):
     refusal: str | None = None
     """Why the call cannot run whatever the guards say, as when there is no such tool."""
     can_sandbox: bool = False
-    """Whether whoever runs the call will honour a sandbox profile. If not, such a call is refused."""
+    """Whether its runner honours a sandbox profile. If not, a call that has one is refused."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tracekit.harness.proposal import Proposal
     from tracekit.harness.live import LiveSession
+    from tracekit.harness.proposal import Proposal
 
 AMBIENT_EVENTS = 10_000
 """The length at which the session of calls made outside any other is closed and begun afresh."""

@@ -88,7 +88,7 @@ class Session:
     ) -> ModelCall:
         """Record a model call by hand, with messages and tools in OpenAI's chat form.
 
-        Entering it raises `LimitReached` once a budget is spent and the agent has had its last call.
+        Entering it raises `LimitReached` once a budget is spent and the last call is made.
         """
         return ModelCall(self._scope(), model, messages, tools, parameters)
 
@@ -174,9 +174,9 @@ def session(
     """Record one run of an agent, and gate it if `guards` are given.
 
     A known `id` resumes that session. A `context` that is a function is asked on each call. An
-    escalated call tells `on_approval`, waits `wait_s` for an answer, then raises `ApprovalRequired`.
-    `sync=False` gives up surviving a power cut, but not a kill. A session that is opened inside
-    another is its sub-session.
+    escalated call tells `on_approval`, waits `wait_s` for an answer, and then raises
+    `ApprovalRequired`. With `sync=False`, steps survive a kill but not a power cut. A session that
+    is opened inside another is its sub-session.
     """
     if guards is None:
         raise GuardsError("guards=None would gate nothing. Leave it out to record without gating.")
