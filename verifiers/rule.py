@@ -155,6 +155,7 @@ class Reason:
 
     def __init__(self, text: str, names: Names) -> None:
         self.text = text.strip()
+        self.names = names
         found = (match[1] for match in _PLACEHOLDER.finditer(text) if match[1])
         self.expressions = {source: names.compile(source) for source in found}
 

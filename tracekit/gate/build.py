@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from tracekit.errors import GuardsError
-from tracekit.events.step import Step
-from tracekit.events.verdict import Verdict
 from tracekit.gate.config import Config, PolicyRule, VerifierEntry
 from tracekit.gate.core import Gate, Origin
 from tracekit.gate.document import Document
@@ -16,25 +14,26 @@ from tracekit.gate.kinds import KINDS
 from tracekit.gate.limits import limit_guards
 from tracekit.gate.mistakes import validate
 from tracekit.gate.policy import Rule, policy_guards
-from tracekit.gate.site import Site
+from tracekit.gate.site import Site, read_text
 from tracekit.gate.spelling import Spelling
 from tracekit.verifiers.cel.helpers import Setting
-from tracekit.verifiers.function import Check, Marks
-from tracekit.verifiers.rule import Condition, Names, Scope
+from tracekit.verifiers.function import Marks
+from tracekit.verifiers.rule import Condition, Names
 from tracekit.verifiers.schema import Schema, fits_definition
 
 _RESERVED = ("policy", "schema", "arguments")
 
 
 def build_gate(text: str, name: str, folder: Path, allow_code: bool) -> Gate:
-    document = Document(text, name)
+    read: dict[Path, str] = {}
+    document = _with_bases(Document(text, name), folder, read)
     config = validate(document)
     setting = Setting(
         frozenset(name for name, tool in config.tools.items() if tool.untrusted),
         {name: tool.paths for name, tool in config.tools.items()},
         config.workspace,
     )
-    site = Site(document.where, folder, config.limits, Names(setting), {}, [], allow_code)
+    site = Site(document.where, folder, config.limits, Names(setting), read, [], allow_code)
     site = site.with_names(config.let)
     config = _with_names(config, site)
     rules = list(_rules(config, site))
@@ -49,6 +48,21 @@ def build_gate(text: str, name: str, folder: Path, allow_code: bool) -> Gate:
     remake = build_gate, (text, name, folder, allow_code)
     origin = Origin(name, folder, {Path(name).name: text, **others}, remake)
     return Gate(config, guards, origin, rules=rules, spelling=spelling)
+
+
+def _with_bases(document: Document, folder: Path, read: dict[Path, str]) -> Document:
+    name = document.data.get("extends")
+    if isinstance(name, str):
+        where, path = document.where(("extends",)), folder / name
+        # One folder, so that the files which either of them names are found in the same place.
+        if path.name != name or path.suffix not in (".yaml", ".yml") or not path.is_file():
+            raise GuardsError(f'{where}: There is no YAML file "{name}" in the same folder.')
+        if path in read:
+            raise GuardsError(f"{where}: {name} comes to extend itself.")
+        read[path] = read_text(path)
+        base = Document(read[path], str(Path(document.name).with_name(name)))
+        document.extend(_with_bases(base, folder, read))
+    return document
 
 
 def _with_names(config: Config, site: Site) -> Config:
@@ -133,27 +147,8 @@ def _verifier(entry: VerifierEntry, site: Site) -> Guard:
         raise GuardsError(
             "An answer has no tool. Leave `tools` out, or say which `steps` are meant."
         )
-    if entry.when or entry.escalate or (entry.reason and not isinstance(check, Condition)):
-        with site.at("when") as here:
-            when = here.condition(entry.when) if entry.when else None
-        check = _Qualified(check, when, entry.escalate, site)
-    return Guard(entry.name, check, kind.stage, entry.tools or marks.tools, steps)
-
-
-class _Qualified:
-    """A check under the `when`, `reason` and `escalate` of its entry."""
-
-    def __init__(self, check: Check, when: Condition | None, escalates: bool, site: Site) -> None:
-        self.check, self._when, self._escalates, self._names = check, when, escalates, site.names
-        self._reason = None if isinstance(check, Condition) else site.reason
-
-    def __call__(self, step: Step) -> Verdict:
-        applies = self._when is None or self._when.test(Scope(step, self._names))
-        if applies is False:
-            return Verdict.not_applicable()
-        verdict = self.check(step) if applies is True else applies
-        if verdict.status != "failed":
-            return verdict
-        if self._reason and applies is True:
-            verdict = verdict._replace(reason=self._reason.fill(Scope(step, self._names)))
-        return verdict._replace(escalates=verdict.escalates or self._escalates)
+    with site.at("when") as here:
+        when = None if entry.when is None else here.condition(entry.when)
+    reason = None if isinstance(check, Condition) else site.reason  # a condition fills in its own
+    tools = entry.tools or marks.tools
+    return Guard(entry.name, check, kind.stage, tools, steps, when, reason, entry.escalate)

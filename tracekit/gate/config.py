@@ -122,10 +122,12 @@ class Config(Section):
     """A tracekit guards file."""
 
     version: Literal[1] = 1
+    extends: str | None = None
+    """A guards file in the same folder. Its rules come before these, and settings here win."""
     mode: Literal["enforce", "shadow"] = "enforce"
     """In shadow mode, decisions are recorded and nothing is stopped."""
     workspace: str | None = None
-    """The folder that the tools' relative paths start from. The default is the working directory."""
+    """Where the tools' relative paths start. The default is the working directory."""
     tools: dict[str, Annotated[ToolSettings, BeforeValidator(lambda given: given or {})]] = {}
     limits: Limits = Limits()
     approvals: Approvals = Approvals()

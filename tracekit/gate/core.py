@@ -17,6 +17,7 @@ from tracekit.gate.policy import Grants, Rule
 from tracekit.gate.settings import ToolSettings
 from tracekit.gate.spelling import Spelling
 from tracekit.verifiers import files
+from tracekit.verifiers.function import Check
 from tracekit.verifiers.phrases import did_you_mean, quote
 
 _UNDECLARED = ToolSettings()
@@ -28,7 +29,7 @@ class Origin(NamedTuple):
     source: str
     folder: Path
     files: dict[str, str]
-    remake: tuple[Callable[..., "Gate"], tuple[Any, ...]]
+    remake: tuple[Callable[..., "Gate"], tuple[Any, ...]] | None
 
 
 class Gate:
@@ -59,6 +60,8 @@ class Gate:
         self._covering = lru_cache(maxsize=1024)(self._find_covering)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._origin.remake is None:
+            raise TypeError("A gate whose checks were replaced cannot be pickled.")
         return _remake, (*self._origin.remake, self._removed)
 
     def __repr__(self) -> str:
@@ -76,7 +79,7 @@ class Gate:
         for guard in self._covering(step.kind, step.tool):
             if error and guard.stage is Stage.MODEL:
                 break
-            verdict = _ask(guard, step)
+            verdict = guard.ask(step)
             if guard.stage >= Stage.SCHEMA:
                 verdicts.append((guard.name, verdict))
             if verdict.status == "error":
@@ -95,7 +98,7 @@ class Gate:
         """What each guard that looks at this step would decide alone. Every one of them runs."""
         if step.unparsed is not None and step.kind == "call":
             return {}
-        asked = ((guard, _ask(guard, step)) for guard in self._covering(step.kind, step.tool))
+        asked = ((guard, guard.ask(step)) for guard in self._covering(step.kind, step.tool))
         return {
             guard.name: _decision(guard, v, [(guard.name, v)] * (guard.stage >= Stage.SCHEMA))
             for guard, v in asked
@@ -115,6 +118,12 @@ class Gate:
             spelling=self._spelling,
             removed=self._removed + names,
         )
+
+    def replacing(self, checks: Mapping[str, Check]) -> "Gate":
+        """The same gate with other checks behind these guards' names. It does not pickle."""
+        guards = [g._replace(check=checks.get(g.name, g.check)) for g in self.guards]
+        origin = self._origin._replace(remake=None)
+        return Gate(self.config, guards, origin, rules=self.rules, spelling=self._spelling)
 
     def watches(self, kind: str, tool: str = "") -> bool:
         """Whether any guard looks at such a step. Every call is looked at."""
@@ -159,13 +168,6 @@ class Gate:
 
 def _remake(make: Callable[..., Gate], args: tuple[Any, ...], removed: tuple[str, ...]) -> Gate:
     return make(*args).without(*removed)
-
-
-def _ask(guard: Guard, step: Step) -> Verdict:
-    try:
-        return guard.check(step)
-    except Exception as error:
-        return Verdict.error(f"{guard.name} raised {type(error).__name__}: {error}")
 
 
 def _unparsed(step: Step) -> Decision:

@@ -21,7 +21,7 @@ class Document:
 
     def __init__(self, text: str, name: str) -> None:
         self.name = name
-        self._lines: dict[Place, int] = {}
+        self._lines: dict[Place, str] = {}
         self._values = self._characters = 0
         try:
             if len(text) > MAX_FILE_BYTES:
@@ -47,13 +47,36 @@ class Document:
             place = place[2:]  # a name from the file's own `let`
         while place not in self._lines:
             place = place[:-1]
-        return f"{self.name}:{self._lines[place]}"
+        return self._lines[place]
+
+    def extend(self, base: "Document") -> None:
+        """Take in another file. Its lists come before this one's, and its keys give way."""
+        self._merge(self.data, base.data, (), base)
+
+    def _merge(self, own: dict[str, Any], other: Any, place: Place, base: "Document") -> None:
+        for key, value in other.items():
+            here = (*place, key)
+            joins = not place and isinstance(value, list) and isinstance(own.get(key), list)
+            if joins:
+                moved = {p: self._lines.pop(p) for p in list(self._lines) if p[:-1][:1] == here}
+                for (_, at, *rest), line in moved.items():
+                    self._lines[(key, int(at) + len(value), *rest)] = line
+                own[key] = value + own[key]
+            elif isinstance(value, dict) and isinstance(own.get(key), dict) and key != "schema":
+                self._merge(own[key], value, here, base)
+                own[key] = value | own[key]  # the base's `let` names must be defined before ours
+            if joins or key not in own:
+                own.setdefault(key, value)
+                self._lines |= {p: at for p, at in base._lines.items() if p[: len(here)] == here}
+
+    def _line(self, node: yaml.Node) -> str:
+        return f"{self.name}:{node.start_mark.line + 1}"
 
     def _refuse(self, node: yaml.Node, cause: str) -> GuardsError:
-        return GuardsError(f"{self.name}:{node.start_mark.line + 1}: {cause}")
+        return GuardsError(f"{self._line(node)}: {cause}")
 
     def _value(self, node: yaml.Node, place: Place) -> Any:
-        self._lines.setdefault(place, node.start_mark.line + 1)
+        self._lines.setdefault(place, self._line(node))
         self._count(node, len(place))
         if not node.tag.startswith(_TAG):
             raise self._refuse(node, f"YAML takes {node.tag} for a tag.{_CEL_HINT}")
@@ -96,7 +119,7 @@ class Document:
                 for base in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     merged = self._mapping(base, place, depth + 1) | merged
             else:
-                self._lines[(*place, key.value)] = lines[key.value]
+                self._lines[(*place, key.value)] = self._line(key)
                 own[key.value] = self._value(value, (*place, key.value))
         return merged | own
 

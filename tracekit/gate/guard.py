@@ -5,7 +5,12 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from tracekit.events.step import Step
+from tracekit.events.verdict import Verdict
 from tracekit.verifiers.function import Check, StepKind
+from tracekit.verifiers.rule import Condition, Reason, Scope
+
+_NOT_APPLICABLE = Verdict.not_applicable()
 
 
 class Stage(enum.IntEnum):
@@ -30,6 +35,25 @@ class Guard(NamedTuple):
     tools: tuple[str, ...] | None = None
     """Names or glob patterns. None is every tool."""
     steps: tuple[StepKind, ...] = ("call",)
+    when: Condition | None = None
+    reason: Reason | None = None
+    """What to say of a failure, in place of the check's own words."""
+    escalates: bool = False
+
+    def ask(self, step: Step) -> Verdict:
+        """The guard's word. Whatever goes wrong in it is an error verdict."""
+        try:
+            applies = self.when is None or self.when.test(Scope(step, self.when.names))
+            if applies is False:
+                return _NOT_APPLICABLE
+            verdict = self.check(step) if applies is True else applies
+            if verdict.status != "failed":
+                return verdict
+            if self.reason and applies is True:
+                verdict = verdict._replace(reason=self.reason.fill(Scope(step, self.reason.names)))
+            return verdict._replace(escalates=True) if self.escalates else verdict
+        except Exception as error:
+            return Verdict.error(f"{self.name} raised {type(error).__name__}: {error}")
 
     def covers(self, kind: str, tool: str) -> bool:
         if kind not in self.steps:

@@ -42,7 +42,7 @@ class Expression:
         _check_patterns(tree.root)
         self.tools = tuple(_tools_named(tree.root))
         self.lookup = _plain_lookup(tree.root, known)
-        """For `latest(...)` of literals and paths, its arguments: that needs no trip through CEL."""
+        """For `latest(...)` of literals and paths, its arguments. That needs no CEL to run."""
         rewrite(tree.root, _parse)
         self._program = _environment().deserialize(tree.serialize())
 
