@@ -126,16 +126,15 @@ class Fold:
     def _decision(self, record: Record) -> None:
         outcome = "allow" if record.actor == "shadow" else record.outcome or "deny"
         if record.step in self._said and outcome != "allow":
-            self._timeline.entries.append(self._said[record.step][0]._replace(withheld=True))
+            self._timeline.withhold(self._said[record.step][0]._replace(withheld=True))
         elif record.step in self.calls:
             call = self.calls[record.step]
             reason = None if outcome == "allow" else record.payload.get("reason")
             if record.step in self.open_calls:
                 self._update(record.step, call._replace(status=_STATUS_AFTER[outcome], text=reason))
             elif outcome != "allow":
-                self._update(
-                    record.step, call._replace(status="withheld", result=None, text=reason)
-                )
+                self.calls[record.step] = call._replace(status="withheld", result=None, text=reason)
+                self._timeline.withhold(self.calls[record.step])
 
     def _update(self, seq: int, call: Call) -> None:
         self.calls[seq] = call

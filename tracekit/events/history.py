@@ -60,7 +60,13 @@ class Timeline:
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.entries: list[Entry] = list(entries)
+        self.withheld: dict[str, int] = {}
+        """For each result or answer that the gate took back, the position at which it did."""
         self._indexes: dict[Hashable, _Index] = {}
+
+    def withhold(self, entry: Entry) -> None:
+        self.withheld[entry.event_id] = len(self.entries)
+        self.entries.append(entry)
 
     def positions(self, name: Hashable, keys: Keys, key: Hashable, once: bool) -> list[int]:
         index = self._indexes.get(name) or self._indexes.setdefault(name, _Index(keys, once))
@@ -106,7 +112,7 @@ class History:
         return cls(Timeline(entries))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return History.of, (self._timeline.entries[: self._size],)
+        return History.of, (self.entries,)
 
     @cached_property
     def entries(self) -> tuple[Entry, ...]:
@@ -147,12 +153,18 @@ class History:
 
         `keys` runs once on each version of each entry, and its index is kept under `name`.
         """
-        best = -1
+        timeline, best = self._timeline, -1
         for key in wanted:
-            positions = self._timeline.positions(name, keys, key, once=False)
-            if found := bisect_left(positions, self._size):
+            positions = timeline.positions(name, keys, key, once=False)
+            found = bisect_left(positions, self._size)
+            while found and self._is_withheld(timeline.entries[positions[found - 1]]):
+                found -= 1
+            if found:
                 best = max(best, positions[found - 1])
-        return self._timeline.entries[best] if best >= 0 else None
+        return timeline.entries[best] if best >= 0 else None
+
+    def _is_withheld(self, entry: Entry) -> bool:
+        return self._timeline.withheld.get(entry.event_id, self._size) < self._size
 
     def latest(self, tools: str | Iterable[str], field: str, value: Any) -> Call | None:
         """The newest successful call of these tools about the record whose `field` is `value`.
