@@ -25,7 +25,14 @@ _TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"
 _decode = json.JSONDecoder().raw_decode
 
 # Envelopes that hold a whole export, with the key that their items cannot be read without.
-_ENVELOPES = {"simulations": "info", "resourceSpans": None, "batches": None}
+_ENVELOPES = {
+    "simulations": "info",
+    "resourceSpans": None,
+    "resourceLogs": None,
+    "batches": None,
+    "data": None,
+    "runs": None,
+}
 
 
 class Document(NamedTuple):

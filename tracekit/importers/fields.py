@@ -13,6 +13,9 @@ from tracekit.events.builder import Usage
 from tracekit.events.encoding import as_text
 from tracekit.text import one_line
 
+MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+"""What reading a record raises where it is wrong in a way that no check foresaw."""
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TIME = TypeAdapter(datetime)
 
@@ -91,24 +94,33 @@ def digest(value: Any) -> str:
 
 
 def usage_of(usage: Mapping[str, Any], cost_usd: Any = None) -> Usage:
-    """Usage as OpenAI's two APIs, Anthropic or LangChain spell it."""
-    details = {**usage}
-    for side in ("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens"):
-        details |= object_at(usage, f"{side}_details") | object_at(usage, f"{side[:-1]}_details")
-    given = number_at(usage, "prompt_tokens", "input_tokens")
+    """Usage as OpenAI's two APIs, Anthropic, Codex, ATIF or LangChain spell it."""
+    flat = {key: value for key, value in usage.items() if not isinstance(value, dict)}
+    for key in usage:
+        if key.endswith("_details"):
+            flat |= object_at(usage, key)
+    given = number_at(flat, "prompt_tokens", "input_tokens")
     # Anthropic alone leaves what was cached out of its input count.
-    read = number_at(usage, "cache_read_input_tokens")
-    written = number_at(usage, "cache_creation_input_tokens")
-    if given is not None and "prompt_tokens" not in usage:
-        given += (read or 0) + (written or 0)
+    apart = ("cache_read_input_tokens", "cache_creation_input_tokens")
+    if given is not None and "prompt_tokens" not in flat:
+        given += sum(number_at(flat, key) or 0 for key in apart)
     figures: list[Any] = [
         given,
-        number_at(usage, "completion_tokens", "output_tokens"),
-        read or number_at(details, "cached_tokens", "cached_input_tokens", "cache_read"),
-        written or number_at(details, "cache_creation", "cache_write_tokens")
-        if not isinstance(details.get("cache_creation"), dict)
-        else written,
-        number_at(details, "reasoning_tokens", "reasoning_output_tokens", "reasoning"),
+        number_at(flat, "completion_tokens", "output_tokens"),
+        number_at(flat, apart[0], "cached_tokens", "cached_input_tokens", "cache_read"),
+        number_at(
+            flat, apart[1], "cache_write_tokens", "cache_write_input_tokens", "cache_creation"
+        ),
+        number_at(flat, "reasoning_tokens", "reasoning_output_tokens", "reasoning"),
         cost_usd,
     ]
     return Usage(*figures).checked()
+
+
+def cause_of(error: Exception) -> str:
+    """Why a record was refused, given a `BadRecord` or one of `MISSHAPEN`."""
+    if isinstance(error, BadRecord):
+        return str(error)
+    if isinstance(error, KeyError):
+        return f'"{one_line(str(error.args[0]))}" is missing'
+    return f"the record has an unexpected shape ({one_line(str(error))})"

@@ -14,6 +14,28 @@ def fingerprint(trace: Trace) -> str:
     return content.hexdigest()[:12]
 
 
-def renamed(trace: Trace, suffix: object) -> Trace:
-    session_id = f"{trace.session_id}~{suffix}"
-    return Trace([record._replace(session_id=session_id) for record in trace.records])
+def renamed(trace: Trace, old: str, new: str) -> Trace:
+    """The session `old`, or one of its sub-sessions, as it is once `old` is called `new`."""
+
+    def moved(name: str) -> str:
+        named = name == old or name.startswith((f"{old}/", f"{old}:"))
+        return new + name[len(old) :] if named else name
+
+    session_id = moved(trace.session_id)
+    return Trace(
+        [
+            record._replace(
+                session_id=session_id,
+                link=moved(record.link)
+                if record.link and "session" in record.kind
+                else record.link,
+            )
+            for record in trace.records
+        ]
+    )
+
+
+def set_apart(family: list[Trace], suffix: str) -> list[Trace]:
+    """A session and its sub-sessions under the id `ID~suffix`."""
+    old = family[0].session_id
+    return [renamed(trace, old, f"{old}~{suffix}") for trace in family]

@@ -35,6 +35,8 @@ class Report:
     """Records of a type that their format's importer does not know, by `format: type`."""
     formats: Counter[str] = field(default_factory=Counter)
     """Sessions read, by format."""
+    unrelated: int = 0
+    """Traces of spans in which no agent, model or tool took part."""
 
     def problem(self, file: str, line: int | None, cause: str) -> None:
         self.problem_count += 1
@@ -62,11 +64,14 @@ class Report:
         if self.unknown:
             kinds = ", ".join(f"{k} ({n:,})" for k, n in self.unknown.most_common(_MAX_PRINTED))
             yield f"Skipped {counted(self.unknown.total(), 'record')} of unknown type: {kinds}"
+        if self.unrelated:
+            yield f"Skipped {counted(self.unrelated, 'trace')} with no agent, model or tool span"
 
     def as_json(self) -> dict[str, Any]:
         return {
             "formats": dict(self.formats),
             "unknown": dict(self.unknown),
+            "unrelated": self.unrelated,
             "problem_count": self.problem_count,
             "problems": [problem._asdict() for problem in self.problems],
             "notes": [note._asdict() for note in self.notes],

@@ -1,15 +1,15 @@
 """What an import must remember, kept in a temporary database so that memory stays flat."""
 
-import marshal
+import pickle
 import sqlite3
 from collections.abc import Iterator
 from typing import Any
 
 _SCHEMA = """
     PRAGMA journal_mode = OFF;
-    CREATE TABLE seen (key BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID;
-    CREATE TABLE pieces (key BLOB, value BLOB);
-    CREATE INDEX pieces_by_key ON pieces (key);
+    CREATE TABLE notes (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+    CREATE TABLE pieces (stage INTEGER, key TEXT, rank INTEGER, value BLOB);
+    CREATE INDEX pieces_by_key ON pieces (stage, key, rank);
 """
 
 
@@ -20,20 +20,29 @@ class Scratch:
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(_SCHEMA)
 
+    def get(self, key: object) -> Any:
+        row = self._db.execute("SELECT value FROM notes WHERE key = ?", [ascii(key)]).fetchone()
+        return row and row[0]
+
+    def __setitem__(self, key: object, value: str | int) -> None:
+        self._db.execute("REPLACE INTO notes VALUES (?, ?)", [ascii(key), value])
+
     def see(self, *key: object) -> int:
         """How often this key has been seen, this time included."""
-        upsert = "INSERT INTO seen VALUES (?, 1) ON CONFLICT (key) DO UPDATE SET times = times + 1"
-        times: int = self._db.execute(f"{upsert} RETURNING times", [ascii(key)]).fetchone()[0]
+        times: int = (self.get(key) or 0) + 1
+        self[key] = times
         return times
 
-    def put(self, key: object, value: Any) -> None:
-        self._db.execute("INSERT INTO pieces VALUES (?, ?)", [ascii(key), marshal.dumps(value)])
+    def put(self, stage: int, key: object, value: Any, *, rank: int = 0) -> None:
+        row = [stage, ascii(key), rank, pickle.dumps(value)]
+        self._db.execute("INSERT INTO pieces VALUES (?, ?, ?, ?)", row)
 
-    def groups(self) -> Iterator[list[Any]]:
-        """The values that share a key, in the order in which they were put."""
-        for (key,) in self._db.execute("SELECT key FROM pieces GROUP BY key ORDER BY min(rowid)"):
-            rows = self._db.execute("SELECT value FROM pieces WHERE key = ? ORDER BY rowid", [key])
-            yield [marshal.loads(value) for (value,) in rows]
+    def groups(self, stage: int) -> Iterator[list[Any]]:
+        """The values that share a key, by rank and then in the order in which they were put."""
+        keys = "SELECT key FROM pieces WHERE stage = ? GROUP BY key ORDER BY min(rank), min(rowid)"
+        values = "SELECT value FROM pieces WHERE stage = ? AND key = ? ORDER BY rank, rowid"
+        for (key,) in self._db.execute(keys, [stage]):
+            yield [pickle.loads(value) for (value,) in self._db.execute(values, [stage, key])]
 
     def close(self) -> None:
         self._db.close()

@@ -1,13 +1,16 @@
 """What every format's importer is given, and what it must provide."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracekit.events.trace import Trace
 from tracekit.importers.files import EXTENSIONS
 from tracekit.importers.report import Report
+
+if TYPE_CHECKING:
+    from tracekit.importers.spans.span import Span
 
 Json = dict[str, Any]
 
@@ -23,28 +26,40 @@ class Source:
     line: int = 0
     format: str = ""
     array: int | None = None
-    session: str | None = None
-    """The session that a log's lines belong to, until one of them names another."""
+    carried: dict[str, Any] = field(default_factory=dict)
+    """What earlier lines of the file said about the later ones."""
+    unfinished: str | None = None
+    """The problem that there is if no more lines of this kind follow."""
 
     @property
     def stem(self) -> str:
         return EXTENSIONS.sub("", PurePath(self.file).name)
 
+    @property
+    def provenance(self) -> Json:
+        return {"format": self.format, "file": PurePath(self.file).name}
+
     def unknown(self, kind: object) -> None:
         self.report.count_unknown(self.format, kind)
+
+    def finish(self) -> None:
+        if self.unfinished is not None:
+            self.report.problem(self.file, self.line, self.unfinished)
+        self.unfinished = None
 
 
 class Format(NamedTuple):
     """How one tool's files are read.
 
     `split` cuts a record into pieces. `build` gets a piece without a key at once, and those that
-    share a key together, after every file has been read. Either may raise `BadRecord`.
+    share a key together, after every file has been read. It gives a session and then its
+    sub-sessions, or the spans of one trace. Either function may raise `BadRecord`.
     """
 
     name: str
     recognises: Callable[[Json], bool]
     split: Callable[[Json, Source], Iterable[tuple[str | None, Any]]]
-    build: Callable[[list[Any], Source], Iterable[Trace]]
+    build: "Callable[[list[Any], Source], Iterable[Trace] | Iterable[Span]]"
 
 
 def whole(record: Json, source: Source) -> Iterable[tuple[None, Json]]:

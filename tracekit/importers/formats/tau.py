@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from tracekit.events.encoding import as_text
 from tracekit.events.trace import Trace
 from tracekit.importers.conversation import Conversation
 from tracekit.importers.fields import digest, object_at, objects_at, text_at, time_at, usage_of
 from tracekit.importers.formats.chat import tell
-from tracekit.importers.messages import chat_messages
+from tracekit.importers.messages import FAILED, chat_messages, tool_call
 from tracekit.importers.source import Format, Json, Source, whole
 
 _ORDINARY_ENDS = (None, "user_stop", "agent_stop")
@@ -62,7 +61,9 @@ def _record(conversation: Conversation, turn: Json, model: str | None, *, openin
     calls = objects_at(turn, "tool_calls")
     if role == "assistant" and not (opening and not calls and not turn.get("usage")):
         if calls:
-            message["tool_calls"] = [_call(call) for call in calls]
+            message["tool_calls"] = [
+                tool_call(c.get("id"), c["name"], c["arguments"]) for c in calls
+            ]
         if turn.get("reasoning"):
             message["reasoning"] = turn["reasoning"]
         usage = usage_of(object_at(turn, "usage"), turn.get("cost"))
@@ -72,12 +73,9 @@ def _record(conversation: Conversation, turn: Json, model: str | None, *, openin
         conversation.at(time_us)
         if role == "tool":
             message["tool_call_id"] = turn.get("id")
-        conversation.say(message, failed=True if turn.get("error") else None)
-
-
-def _call(call: Json) -> Json:
-    function = {"name": call.get("name"), "arguments": as_text(call.get("arguments"))}
-    return {"id": call.get("id"), "type": "function", "function": function}
+        if turn.get("error"):
+            message[FAILED] = True
+        conversation.say(message)
 
 
 TAU_BENCH = Format("tau-bench", lambda record: "traj" in record, whole, _build_run)

@@ -1,0 +1,180 @@
+"""Codex's rollout logs. The response items are the conversation, and most events repeat them."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tracekit.events.builder import Usage
+from tracekit.events.chat import message_text
+from tracekit.events.trace import Trace
+from tracekit.importers.conversation import Conversation
+from tracekit.importers.fields import (
+    digest,
+    object_at,
+    objects_at,
+    parsed,
+    text_at,
+    time_at,
+    usage_of,
+)
+from tracekit.importers.messages import FAILED, chat_messages, joined
+from tracekit.importers.source import Format, Json, Source
+
+_READ = ("session_meta", "turn_context", "compacted", "token_count", "collab_agent_spawn_end")
+_REPEATS = re.compile(
+    r"(user|agent)_(message|reasoning).*|task_.*|item_.*|.*_(begin|end|delta)|context_compacted"
+    r"|ghost_snapshot|turn_aborted|turn_diff"
+)
+_EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d+)$", re.MULTILINE)
+
+
+class _Line(NamedTuple):
+    thread: str
+    kind: str
+    payload: Json
+    messages: list[Json]
+    time_us: int | None
+    file: str
+
+
+def _split(record: Json, source: Source) -> Iterator[tuple[str, _Line]]:
+    payload, kind = record["payload"], str(record["type"])
+    if (kind == "session_meta" and "thread" not in source.carried) or _starts_anew(record, source):
+        thread = text_at(payload, "id") or f"codex-{digest(record)}"
+        source.carried |= {"thread": thread, "family": _parent(payload) or thread}
+    thread = source.carried.setdefault("thread", source.stem)
+    messages = []
+    if kind in ("response_item", "event_msg"):
+        is_item, kind = kind == "response_item", str(payload.get("type"))
+        if is_item and (kind in ("message", "reasoning") or kind.endswith(("_call", "_output"))):
+            messages = chat_messages(payload)
+    if messages or kind in _READ:
+        line = _Line(thread, kind, payload, messages, time_at(record, "timestamp"), source.file)
+        yield source.carried.get("family", thread), line
+    elif not _REPEATS.fullmatch(kind):
+        source.unknown(kind)
+    source.carried["spoken"] = kind != "session_meta"
+
+
+def _starts_anew(record: Json, source: Source) -> bool:
+    """Whether another log follows in the same stream. A fork opens with its origin's header too."""
+    return record["type"] == "session_meta" and bool(source.carried.get("spoken"))
+
+
+def _parent(meta: Json) -> str | None:
+    spawned: Any = meta.get("source")
+    for key in ("subagent", "thread_spawn", "parent_thread_id"):
+        spawned = spawned.get(key) if isinstance(spawned, dict) else None
+    return spawned if isinstance(spawned, str) else None
+
+
+def _build(lines: list[_Line], source: Source) -> Iterator[Trace]:
+    copies: dict[str, dict[str, list[_Line]]] = {}
+    for line in lines:
+        copies.setdefault(line.thread, {}).setdefault(line.file, []).append(line)
+    threads = [max(files.values(), key=len) for files in copies.values()]
+    links: dict[str, str] = {}
+    for thread in sorted(threads, key=lambda thread: _parent(thread[0].payload) is not None):
+        rollout = _Rollout(thread[0], links, source)
+        for line in thread:
+            rollout.read(line)
+        yield rollout.end()
+
+
+class _Rollout:
+    """Gathers the items of a reply until something shows that the model has finished."""
+
+    def __init__(self, first: _Line, links: dict[str, str], source: Source) -> None:
+        meta = first.payload
+        self._conversation = Conversation(
+            first.thread,
+            "codex",
+            source,
+            time_us=first.time_us,
+            metadata={"cwd": meta.get("cwd"), "version": meta.get("cli_version")},
+            link=links.get(first.thread),
+        )
+        self._links = links
+        self._model: str | None = None
+        self._total: Json = {}
+        self._reply: list[_Line] = []
+        self._after: list[_Line] = []
+        base = meta.get("base_instructions") or meta.get("instructions")
+        if instructions := base.get("text") if isinstance(base, dict) else base:
+            self._conversation.say({"role": "system", "content": instructions})
+
+    def read(self, line: _Line) -> None:
+        role = line.messages[0]["role"] if line.messages else None
+        if role == "assistant":
+            if self._after:
+                self._flush()
+            self._reply.append(line)
+        elif line.kind == "token_count":
+            self._count(object_at(line.payload, "info"))
+        elif self._reply and (role == "tool" or line.kind == "collab_agent_spawn_end"):
+            # Some versions write a call's output before the count that closes its reply.
+            self._after.append(line)
+        else:
+            self._flush()
+            self._record(line)
+
+    def end(self) -> Trace:
+        self._flush()
+        return self._conversation.end()
+
+    def _count(self, info: Json) -> None:
+        """The totals are cumulative and come twice, so only a change stands for a model call."""
+        total = object_at(info, "total_token_usage")
+        if total and total != self._total:
+            grown = {key: count - self._total.get(key, 0) for key, count in total.items()}
+            self._total = total
+            if self._reply:
+                self._flush(usage_of(object_at(info, "last_token_usage") or grown))
+
+    def _flush(self, usage: Usage | None = None) -> None:
+        if self._reply:
+            message: Json = {"content": None}
+            for line in self._reply:
+                message = joined(message, line.messages[0])
+            time_us = self._reply[-1].time_us
+            self._conversation.reply(message, model=self._model, usage=usage, time_us=time_us)
+        for line in self._after:
+            self._record(line)
+        self._reply, self._after = [], []
+
+    def _record(self, line: _Line) -> None:
+        conversation, payload = self._conversation, line.payload
+        conversation.at(line.time_us)
+        for message in line.messages:
+            conversation.say(message | _status(message) if message["role"] == "tool" else message)
+        if line.kind == "turn_context":
+            self._model = text_at(payload, "model")
+        elif line.kind == "compacted":
+            history = [
+                item for item in objects_at(payload, "replacement_history") if "role" in item
+            ]
+            kept = [message for item in history for message in chat_messages(item)]
+            conversation.compact(text_at(payload, "message"), kept=kept)
+        elif child := text_at(payload, "new_thread_id"):
+            name = text_at(payload, "new_agent_role") or "sub-agent"
+            began = conversation.delegate(child, name, text_at(payload, "call_id"))
+            self._links[child] = began.event_id
+
+
+def _status(result: Json) -> Json:
+    """Whether a command failed, which only its exit code says."""
+    text = message_text(result)
+    output = parsed(text)
+    metadata = output.get("metadata") if isinstance(output, dict) else None
+    if isinstance(metadata, dict) and "exit_code" in metadata:
+        return {FAILED: metadata["exit_code"] != 0}
+    code = _EXIT_CODE.search(text.partition("Output:")[0][:300])
+    return {FAILED: code[1] != "0"} if code else {}
+
+
+CODEX = Format(
+    "codex",
+    lambda record: "type" in record and isinstance(record.get("payload"), dict),
+    _split,
+    _build,
+)

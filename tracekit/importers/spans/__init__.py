@@ -1,0 +1,1 @@
+"""From spans to sessions, for files, the span processor and `tracekit serve` alike."""
