@@ -9,10 +9,11 @@ from tracekit.events.verdict import Verdict
 from tracekit.harness.approvals import Approval, approvals
 from tracekit.harness.raw_calls import Harness
 from tracekit.harness.sessions import Session, session
-from tracekit.harness.tools import tool
+from tracekit.harness.tools import command_tool, tool
 
 if TYPE_CHECKING:
     from tracekit.store import Filter, Store
+    from tracekit.verifiers import verifier
 
 __all__ = [
     "Approval",
@@ -28,11 +29,13 @@ __all__ = [
     "TracekitError",
     "Verdict",
     "approvals",
+    "command_tool",
     "session",
     "tool",
+    "verifier",
 ]
 
-_LAZY = {"Filter": "tracekit.store", "Store": "tracekit.store"}
+_LAZY = {"Filter": "tracekit.store", "Store": "tracekit.store", "verifier": "tracekit.verifiers"}
 
 if not TYPE_CHECKING:
 

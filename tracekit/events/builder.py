@@ -72,6 +72,7 @@ class TraceBuilder:
         """The `seq` of the newest message, which is the cause of whatever has no better one."""
         self._last_request: int | None = None
         self._context: list[int] | None = []
+        self._sent: list[dict[str, Any]] = []
         self._said_since: list[int] = []
 
     def add(
@@ -108,6 +109,7 @@ class TraceBuilder:
             self._absorb_message(record)
         elif kind == "model_request":
             self._last_request, self._context, self._said_since = record.seq, None, []
+            self._sent = []
 
     def start(
         self,
@@ -165,22 +167,28 @@ class TraceBuilder:
         Without `messages`, the context is that of the last request and all that was said since.
         `tools` holds what `define` gave.
         """
-        earlier = self._last_context()
-        parts: list[Part]
+        earlier, sent = self._last_context(), self._sent
         if messages is None:
-            parts = [] if self._last_request is None else [[self._last_request, 0, len(earlier)]]
-            parts += self._said_since
-            earlier += self._said_since
-            seqs = earlier
+            added, sent = self._said_since, []
+        elif sent and _starts_with(messages, sent):
+            fresh = snapshot(list(messages[len(sent) :]))
+            added = self._store_context(fresh, after=max(earlier))
+            sent += fresh
         else:
-            seqs = self._store_context(snapshot(messages))
+            added, sent = None, snapshot(list(messages))
+        parts: list[Part]
+        if added is None:
+            seqs = self._store_context(sent)
             parts = pack(seqs, earlier, self._last_request)
+        else:
+            parts = [] if self._last_request is None else [[self._last_request, 0, len(earlier)]]
+            parts, seqs = [*parts, *added], earlier + added
         payload = {"context": parts, "tools": list(tools), "parameters": parameters or None}
         if parent is None:
             spoken = (s for s in reversed(seqs) if self.records[s].name != "system")
             parent = next(spoken, self.last_said)
         record = self.add("model_request", without_blanks(payload), parent, name=model)
-        self._context = seqs
+        self._context, self._sent = seqs, sent
         return record
 
     def response(
@@ -306,9 +314,9 @@ class TraceBuilder:
             payload["content_of"] = cause.seq
         return self.add("message", payload, cause.seq, name=message["role"])
 
-    def _store_context(self, messages: list[dict[str, Any]]) -> list[int]:
+    def _store_context(self, messages: list[dict[str, Any]], after: int = -1) -> list[int]:
         seqs = []
-        for message, seq in zip(messages, self._known.find(messages), strict=True):
+        for message, seq in zip(messages, self._known.find(messages, after), strict=True):
             if seq is None and (echoed := self._known.echoed(message)) is not None:
                 payload = {"message": message, "echo_of": echoed}
                 seq = self.add("message", payload, echoed, name="assistant").seq
@@ -319,6 +327,13 @@ class TraceBuilder:
         if self._context is None and self._last_request is not None:
             return context_seqs(self.records[self._last_request], self.records)
         return self._context or []
+
+
+def _starts_with(messages: Sequence[Mapping[str, Any]], sent: list[dict[str, Any]]) -> bool:
+    try:
+        return list(messages[: len(sent)]) == sent
+    except Exception:  # a value with an equality of its own, such as an array
+        return False
 
 
 def context_seqs(request: Record, records: Sequence[Record]) -> list[int]:

@@ -76,11 +76,11 @@ class KnownMessages:
         """The reply that this message repeats with other extras, such as its reasoning left out."""
         return self._gists.get(self._gist(message)) if message.get("role") == "assistant" else None
 
-    def find(self, messages: Sequence[Mapping[str, Any]]) -> list[int | None]:
+    def find(self, messages: Sequence[Mapping[str, Any]], after: int = -1) -> list[int | None]:
         """For each message of a context, the event that holds it, or None if it is new.
 
         What follows the last known reply must be newer than that reply: a user who says "yes" a
-        second time has said something new.
+        second time has said something new. `after` is the newest message that comes before these.
         """
         candidates = [self._exact.get(self._key(message), []) for message in messages]
         anchor, reply = -1, -1
@@ -89,7 +89,7 @@ class KnownMessages:
                 anchor, reply = index, seq
                 break
         found: list[int | None] = []
-        previous = -1
+        previous = after
         for index, seqs in enumerate(candidates):
             if index == anchor:
                 seq = seqs[-1] if seqs else None

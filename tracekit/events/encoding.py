@@ -72,12 +72,11 @@ def clean_text(text: str) -> str:
 def _dump(value: Any) -> bytes:
     try:
         data = orjson.dumps(value, option=_PLAIN_ONLY)
-    except TypeError:
-        pass
-    else:
         # orjson writes NaN and infinity as null, so a null needs the closer look.
-        if b"null" not in data:
+        if b"null" not in data or orjson.loads(data) == value:
             return data
+    except Exception:
+        pass
     return orjson.dumps(_Walk().plain(value, 0))
 
 

@@ -1,8 +1,10 @@
 """The first half of a call's path: record the attempt, then limits, policy, verifiers, approval."""
 
 import warnings
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tracekit.events.chat import tool_definition
 from tracekit.events.record import Record
 from tracekit.harness import decisions, escalation, repeats
 from tracekit.harness.book import Waiting
@@ -10,6 +12,7 @@ from tracekit.harness.decisions import Ruling
 from tracekit.harness.proposal import Proposal
 from tracekit.harness.runtime import Runtime
 from tracekit.harness.scope import Scope
+from tracekit.harness.signatures import DECORATED
 
 if TYPE_CHECKING:
     from tracekit.harness.live import LiveSession
@@ -71,6 +74,7 @@ def _record(scope: Scope, proposal: Proposal, details: dict[str, Any]) -> Record
     session.wake()
     if (definition := proposal.definition) is not None:
         if definition not in trail.definitions:
+            _check_spelling(session, definition())
             trail.definitions[definition] = trail.events.define(definition())
         details["definition"] = trail.definitions[definition]
     return trail.events.call(
@@ -80,6 +84,14 @@ def _record(scope: Scope, proposal: Proposal, details: dict[str, Any]) -> Record
         parent=scope.call,
         details=details,
     )
+
+
+def _check_spelling(session: "LiveSession", definition: Mapping[str, Any]) -> None:
+    """Refuse guards that misspell this tool or its arguments, before its first call."""
+    if session.gate is not None:
+        name, described = tool_definition(definition)
+        others = dict.fromkeys(signature.name for signature in list(DECORATED))
+        session.gate.check_spelling({**others, name: described.get("parameters")})
 
 
 def _settle(

@@ -10,6 +10,7 @@ from tracekit.errors import ApprovalRequired, Blocked, Denied, StoreError, Trace
 from tracekit.events.record import Record
 from tracekit.harness import decisions
 from tracekit.harness.admission import admit
+from tracekit.harness.boxed import run_sandboxed
 from tracekit.harness.proposal import Body, Proposal
 from tracekit.harness.runtime import Attempt, Runtime
 from tracekit.harness.scope import SCOPE, Scope
@@ -208,18 +209,3 @@ async def _attempt(
         return await runtime.attempt(work.run, timeout_s)
     finally:
         SCOPE.reset(token)
-
-
-def run_sandboxed(
-    session: "LiveSession", tool: str, body: Body, timeout_s: float | None
-) -> Attempt:
-    from tracekit.harness.sandbox import run_function
-
-    owner = session.declaring(tool)
-    profile = owner.guard.tool(tool).sandbox
-    if profile is None:
-        raise TracekitError(f"{tool} has no sandbox profile")
-    limits = [limit for limit in (profile.timeout_s, timeout_s) if limit is not None]
-    profile = profile.model_copy(update={"timeout_s": min(limits, default=None)})
-    ran = run_function(body.function, body.args, body.kwargs, profile, folder=owner.guard.folder)
-    return Attempt(ran.value, ran.error, ran.stdout, ran.stderr)

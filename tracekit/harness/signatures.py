@@ -2,6 +2,7 @@
 
 import inspect
 import typing
+import weakref
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 _PLAIN = (str, int, float, bool)
+
+DECORATED: "weakref.WeakSet[ToolSignature]" = weakref.WeakSet()
+"""The tools that this process knows of."""
 
 
 class ToolSignature:

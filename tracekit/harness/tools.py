@@ -7,11 +7,12 @@ from typing import Any, TypeVar, cast, overload
 
 from tracekit.events.encoding import snapshot
 from tracekit.harness import streams
-from tracekit.harness.execution import Work, perform, run_sandboxed
+from tracekit.harness.boxed import command, run_sandboxed
+from tracekit.harness.execution import Work, perform
 from tracekit.harness.proposal import Body, Proposal
 from tracekit.harness.runtime import ASYNC, BLOCKING, complete
 from tracekit.harness.scope import Scope, find_scope
-from tracekit.harness.signatures import ToolSignature
+from tracekit.harness.signatures import DECORATED, ToolSignature
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -33,9 +34,18 @@ def tool(
         signature = ToolSignature(function, name or function.__name__, ignore)
         wrapper: Any = functools.wraps(function)(_wrap(signature))
         wrapper.__tracekit_tool__ = signature
+        DECORATED.add(signature)
         return cast(F, wrapper)
 
     return decorate if function is None else decorate(function)
+
+
+def command_tool(name: str) -> Callable[[list[str]], dict[str, Any]]:
+    """A tool that runs a command, given as `argv`, in the sandbox of its profile and nowhere else.
+
+    It returns `exit_status`, `stdout` and `stderr`.
+    """
+    return tool(name=name)(command)
 
 
 def signature_of(function: Callable[..., Any]) -> ToolSignature | None:

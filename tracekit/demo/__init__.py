@@ -1,0 +1,1 @@
+"""A small refund agent with a scripted model, for `tracekit demo`."""
