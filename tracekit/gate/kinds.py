@@ -7,6 +7,7 @@ from tracekit.errors import GuardsError
 from tracekit.gate.guard import Stage
 from tracekit.gate.site import Site
 from tracekit.verifiers.function import Check, FunctionCheck, StepKind
+from tracekit.verifiers.judge import Judge, JudgeSettings
 from tracekit.verifiers.options import Cel
 from tracekit.verifiers.schema import Schema, is_defined_and_fits
 
@@ -46,4 +47,10 @@ KINDS: dict[str, Kind] = {
         Stage.SCHEMA,
     ),
     "python": Kind("A function, as path/to/file.py:function.", str, _python, Stage.CODE),
+    "judge": Kind(
+        "A criterion in plain language, which a model applies.",
+        JudgeSettings,
+        lambda settings, site: Judge(settings, read=site.read),
+        Stage.MODEL,
+    ),
 }

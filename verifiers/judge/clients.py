@@ -5,8 +5,6 @@ import importlib.util
 import os
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from opentelemetry import context
-
 from tracekit.errors import GuardsError, TracekitError
 from tracekit.events.builder import Usage
 from tracekit.verifiers.judge.prompt import REPLY_SCHEMA, Prompt
@@ -37,6 +35,8 @@ def endpoint(settings: JudgeSettings) -> str | None:
 
 def complete(settings: JudgeSettings, prompt: Prompt) -> Reply:
     """The model's reply. Instrumentation does not see the call, which is not the agent's."""
+    from opentelemetry import context
+
     options = {
         "base_url": endpoint(settings),
         "api_key": _key(settings),

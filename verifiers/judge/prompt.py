@@ -79,7 +79,7 @@ class Vote(BaseModel):
 
 
 def instructions(criterion: str, policy: str | None) -> str:
-    section = "" if policy is None else _POLICY.format(policy.strip())
+    section = "" if policy is None else _POLICY.format("\n".join(policy.strip().splitlines()))
     return _TASK.format(criterion=criterion.strip(), policy=section)
 
 

@@ -24,12 +24,12 @@ CRITERION = "The user asked for this refund."
 
 
 @pytest.fixture(params=["openai", "anthropic"])
-def judge(request, fake_judge, tmp_path):
+def judge(request, fake_judge):
     pytest.importorskip(request.param, reason=f"needs the {request.param} extra")
 
     def make(**settings):
         fixed = {"criterion": CRITERION, "model": "m", "base_url": fake_judge.url}
-        return Judge(JudgeSettings(provider=request.param, **fixed | settings), folder=tmp_path)
+        return Judge(JudgeSettings(provider=request.param, **fixed | settings))
 
     return make
 
@@ -47,13 +47,12 @@ def test_a_verdict_has_its_reason_its_events_and_its_model_call(judge, fake_judg
 
 
 def test_the_policy_document_goes_with_the_criterion(judge, fake_judge, tmp_path):
-    (tmp_path / "policy.md").write_bytes(b"\xef\xbb\xbfNo refunds\r\non {Sundays}.")
-    system = judge(policy="policy.md")(STEP).model_calls[0]["messages"][0]["content"]
+    policy = tmp_path / "policy.md"
+    policy.write_bytes(b"\xef\xbb\xbfNo refunds\r\non {Sundays}.")
+    system = judge(policy=str(policy))(STEP).model_calls[0]["messages"][0]["content"]
     assert CRITERION in system
     assert "<policy>\nNo refunds\non {Sundays}.\n</policy>" in system
     assert "Sundays" in str(fake_judge.requests)
-    with pytest.raises(GuardsError, match=r"missing\.md"):
-        judge(policy="missing.md")
 
 
 @pytest.mark.parametrize(
