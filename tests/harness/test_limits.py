@@ -95,7 +95,7 @@ def test_an_async_tool_is_cancelled_at_its_timeout(guards, ran):
 
     with (
         tracekit.session("s", guards=guards("limits: {step_timeout_s: 0.05}")),
-        pytest.raises(TimeoutError, match="after 0.05 s"),
+        pytest.raises(TimeoutError, match="no result after"),
     ):
         asyncio.run(hang())
     assert ran == ["stopped"]

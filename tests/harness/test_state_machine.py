@@ -4,6 +4,7 @@ import json
 import shutil
 import tempfile
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 from hypothesis import settings
@@ -99,7 +100,7 @@ class Agent(RuleBasedStateMachine):
         approved = {r.step for r in records if r.outcome == "approved"}
         unknown = {r.step for r in records if r.outcome == "unknown"}
         small = [seq for seq, amount in self.runs if amount == 5]
-        assert all(b in approved for a, b in zip(small, small[1:], strict=False) if a in unknown)
+        assert all(b in approved for a, b in pairwise(small) if a in unknown)
 
     def teardown(self):
         release_session(self.session)

@@ -13,9 +13,7 @@ if TYPE_CHECKING:
 def command(argv: list[str]) -> dict[str, Any]:
     """Run a command, given as a list of words, and give its exit status and output."""
     # Reached only with no profile: with one, `run_sandboxed` runs the command in its place.
-    raise TracekitError(
-        "A command runs only in a sandbox. Give its tool a `sandbox` in the guards."
-    )
+    raise TracekitError("A command runs only in a sandbox. Give its tool one in the guards.")
 
 
 def run_sandboxed(
