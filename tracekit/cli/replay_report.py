@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -10,13 +10,39 @@ from typing import IO, Any
 import orjson
 
 from tracekit.cli.output import show
+from tracekit.cli.reading import guards_print_aside
 from tracekit.events.encoding import clean_text
+from tracekit.events.trace import Trace
+from tracekit.gate.judging import Judging
+from tracekit.gate.judging.replay import check_judged
 from tracekit.gate.replay import Checked, Summary, Tally
+from tracekit.importers import Report
 from tracekit.text import counted, one_line
 
 _SHOWN = 3
 _WORDS = {"allow": "allowed", "deny": "denied", "escalate": "escalated"}
 _KINDS = ("call", "result", "answer")
+
+
+def report_replay(
+    traces: Iterable[Trace], judging: Judging, files: Report, *, list_all: bool, as_json: bool
+) -> bool:
+    """Print the replay, and say whether it found something."""
+    summary = Summary()
+    with json_rows() as rows:
+        with guards_print_aside(as_json):
+            for checked in check_judged(summary.counting(traces), judging):
+                summary.add(checked)
+                if as_json:
+                    rows.add(checked)
+                elif list_all and checked.notable:
+                    show_step(checked)
+        if as_json:
+            about = {"judge": judging.as_json(), "files": files.as_json()}
+            rows.show({"guards": judging.gate.digest, **summary.as_json(), **about})
+        else:
+            show_summary(summary, examples=not list_all)
+    return summary.found_something
 
 
 class JsonRows:

@@ -27,6 +27,8 @@ class Checked(NamedTuple):
     """The decision that the live gate made, if there was one."""
     redacted: tuple[str, ...] = ()
     """The guards that read a redacted value, or may have. Live, they saw the real one."""
+    unjudged: bool = False
+    """Whether the outcome is that of the rules alone, because the judge's cap left the step out."""
 
     @property
     def differs(self) -> bool:
@@ -49,6 +51,7 @@ class Checked(NamedTuple):
             "error": decision.error,
             "recorded": self.recorded and self.recorded.outcome,
             "redacted": self.redacted,
+            "unjudged": self.unjudged,
         }
 
 

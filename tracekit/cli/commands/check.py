@@ -1,10 +1,10 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tracekit.cli import options
-from tracekit.cli.output import progress, warn
-from tracekit.errors import TracekitError
+from tracekit.cli import judging, options
+from tracekit.cli.output import show
 
 
 def command(
@@ -13,6 +13,12 @@ def command(
     list_all: Annotated[
         bool, typer.Option("--all", help="List every step that is stopped or that changes.")
     ] = False,
+    labels: Annotated[
+        Path | None,
+        typer.Option(help="Measure the guards on calls labelled right or bad, in JSON or CSV."),
+    ] = None,
+    judge_cap: judging.Cap = 1000,
+    judge_concurrency: judging.Concurrency = 4,
     name: options.Name = None,
     since: options.Since = None,
     until: options.Until = None,
@@ -23,36 +29,27 @@ def command(
 ) -> None:
     """Replay guards over recorded sessions: what would they have stopped, and why?
 
-    Exits with 1 if a step would be stopped, or a recorded decision would change.
+    Exits with 1 if a step would be stopped, or a recorded decision would change. With --labels,
+    exits with 1 if the gate disagrees with a label.
     """
-    import sys
-    from contextlib import redirect_stdout
-
-    from tracekit.cli.replay_report import json_rows, show_step, show_summary
+    from tracekit.cli.calibration_report import report_calibration
+    from tracekit.cli.reading import guards_print_aside, sessions
+    from tracekit.cli.replay_report import report_replay
     from tracekit.gate import load_gate
-    from tracekit.gate.replay import Summary, check
-    from tracekit.importers import Report, select_traces
+    from tracekit.importers import Report
     from tracekit.store import Filter, Store
 
-    report, summary = Report(), Summary()
+    report, opened = Report(), Store(store)
     wanted = Filter(name=name, since=since, until=until, status=status, where=where)
-    with json_rows() as rows:
-        # A guard that prints must not spoil the JSON.
-        with redirect_stdout(sys.stderr if as_json else sys.stdout):
-            gate = load_gate(guards)
-            traces = progress(select_traces(files, Store(store), wanted, report), "Sessions")
-            for checked in check(summary.counting(traces), gate):
-                summary.add(checked)
-                if as_json:
-                    rows.add(checked)
-                elif list_all and checked.notable:
-                    show_step(checked)
-        for line in report.lines():
-            warn(line)
-        if not summary.sessions:
-            raise TracekitError("There is no session to check. Name trace files, or another store.")
-        if as_json:
-            rows.show({"guards": gate.digest, **summary.as_json(), "files": report.as_json()})
-        else:
-            show_summary(summary, examples=not list_all)
-    raise typer.Exit(2 if report.problem_count else int(summary.found_something))
+    with guards_print_aside(as_json):
+        judges = judging.judging_for(load_gate(guards), opened, judge_cap, judge_concurrency)
+    traces = sessions(files, opened, wanted, report)
+    if labels is None:
+        found = report_replay(traces, judges, report, list_all=list_all, as_json=as_json)
+    else:
+        found = report_calibration(
+            traces, labels, judges, report, list_all=list_all, as_json=as_json
+        )
+    if judges.judges and not as_json:
+        show(judges.use.account())
+    raise typer.Exit(2 if report.problem_count else int(found))
