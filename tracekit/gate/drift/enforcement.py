@@ -1,4 +1,4 @@
-"""What the trail says of the gate in production: calls that missed it, and approvals in name only."""
+"""What the trail shows of the live gate: calls that missed it, and approvals in name only."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator

@@ -40,8 +40,8 @@ class JudgeUse:
         if self.sampled == self.steps:
             return ""
         return (
-            f"All {counted(self.steps, 'step')} would take about {self.calls_needed:,} calls and the"
-            f" cap is {self.cap:,}, so only an even sample of {self.sampled:,} is judged."
+            f"All {counted(self.steps, 'step')} would take about {self.calls_needed:,} calls and"
+            f" the cap is {self.cap:,}, so only an even sample of {self.sampled:,} is judged."
         )
 
     def account(self) -> str:
