@@ -30,4 +30,5 @@ class JudgeSettings(BaseModel):
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     max_session_chars: Annotated[int, Field(ge=1000)] = 60_000
     """The room for the session and the step. The criterion and the policy come on top."""
-    max_output_tokens: PositiveInt = 2000
+    max_output_tokens: PositiveInt = 4096
+    """A reasoning model's thinking counts toward it."""
