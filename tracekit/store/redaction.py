@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import orjson
 
 from tracekit.errors import StoreError
+from tracekit.events import credentials
+from tracekit.events.credentials import Pattern
 from tracekit.events.encoding import as_text, parse_result
 from tracekit.events.placeholders import PLACEHOLDER
-from tracekit.store import credentials
 from tracekit.store.chain import SALT_BYTES
-from tracekit.store.credentials import Pattern
 
 _LEAST_NUMBER = 10**6
 """Patterns read integers from this size on, such as card numbers. Smaller ones are no identity."""

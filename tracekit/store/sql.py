@@ -141,7 +141,7 @@ def _execute(query: str, parameters: Parameters, snapshot: _Snapshot, sealed: An
                 "SET enable_external_access = false; SET lock_configuration = true;"
                 + _definitions(query)
             )
-            return database.execute(query, parameters or None).to_arrow_table()
+            return database.sql(query, params=parameters or None).to_arrow_table()
 
 
 def _attach(database: duckdb.DuckDBPyConnection, snapshot: _Snapshot, sealed: Any) -> None:
