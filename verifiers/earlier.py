@@ -1,10 +1,24 @@
-"""Questions about what came before a step."""
+"""Questions about a step and what came before it. None of them scans the session."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from fnmatch import fnmatchcase
+from itertools import takewhile
 from typing import cast
 
 from tracekit.events.history import Call, Entry, History, Said
 from tracekit.events.step import Step
+from tracekit.verifiers.words import leaves, spelling
+
+
+def among(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a name is one of these names or glob patterns."""
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def outgoing_text(step: Step) -> str:
+    """The words of an answer or a result, or all that a call's arguments say."""
+    value = {"call": step.args, "result": step.result, "answer": step.text}[step.kind]
+    return "\n".join(map(spelling, leaves(value, keys=True))) or step.text
 
 
 def steps_taken(step: Step) -> int:
@@ -21,14 +35,32 @@ def last_result(history: History, tools: Iterable[str]) -> Call | None:
     return cast(Call | None, history.newest("returned", _returned, tools))
 
 
-def effective(history: History, tools: Iterable[str]) -> list[Call]:
+def effective(history: History, tools: tuple[str, ...]) -> list[Call]:
     """The calls of these tools that took effect or still can, oldest first."""
-    names = set(tools)
-    return [call for call in history.calls if call.tool in names and call.may_have_run]
+
+    def keys(entry: Entry) -> Iterable[Hashable]:
+        return (True,) if isinstance(entry, Call) and entry.tool in tools else ()
+
+    calls = cast(Iterator[Call], history.matching(("calls", tools), keys, True))
+    return [call for call in calls if call.may_have_run][::-1]
 
 
-def said(history: History, role: str) -> list[Said]:
-    return [entry for entry in history.entries if isinstance(entry, Said) and entry.role == role]
+def _speaker(entry: Entry) -> Iterable[Hashable]:
+    return (entry.role,) if isinstance(entry, Said) else ()
+
+
+def last_said(history: History, role: str) -> Said | None:
+    return cast(Said | None, history.newest("speakers", _speaker, [role]))
+
+
+def since_user_spoke(history: History) -> Iterator[Call]:
+    """The calls since the user's last message, newest first."""
+    entries = history.matching("turns", _turn, True)
+    return cast(Iterator[Call], takewhile(lambda entry: isinstance(entry, Call), entries))
+
+
+def _turn(entry: Entry) -> Iterable[Hashable]:
+    return (True,) if isinstance(entry, Call) or entry.role == "user" else ()
 
 
 def _succeeded(entry: Entry) -> Iterable[Hashable]:

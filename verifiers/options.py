@@ -1,8 +1,21 @@
-"""The types that options in a guards file share."""
+"""What built-in verifiers and their options in a guards file share."""
 
-from typing import Annotated, Any, TypeVar
+import re
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, GetJsonSchemaHandler
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    model_validator,
+)
+
+from tracekit.events.step import Step
+from tracekit.events.verdict import Verdict
+from tracekit.verifiers.function import Marks, StepKind
 
 T = TypeVar("T")
 
@@ -30,3 +43,56 @@ Cel = Annotated[
         json_schema_input_type=str | bool | float,
     ),
 ]
+
+
+class Builtin(BaseModel):
+    """A built-in verifier. Its fields are its keys in a guards file, and it is called with a step.
+
+    Where it has a `shorthand`, a guards file can give that field's value alone, or else `true`.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    shorthand: ClassVar[str | None] = None
+    steps: ClassVar[tuple[StepKind, ...]] = ("call",)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_out(cls, given: Any) -> Any:
+        if given is True:
+            return {}
+        short = cls.shorthand and isinstance(given, str | list)
+        return {cls.shorthand: given} if short else given
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: Any, handler: GetJsonSchemaHandler) -> Any:
+        schema = handler(core)
+        full = handler.resolve_ref_schema(schema)
+        if "properties" in full:
+            forms = [dict(full)] + ([] if full.get("required") else [{"const": True}])
+            forms += [full["properties"][cls.shorthand]] if cls.shorthand else []
+            full.clear()
+            full["anyOf"] = forms
+        return schema
+
+    @property
+    def tracekit_marks(self) -> Marks:
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
+        return Marks(name, steps=self.steps)
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """The arguments that it names, as dotted paths."""
+        return ()
+
+    @property
+    def looks_up(self) -> tuple[str, ...]:
+        """The tools that it names."""
+        return ()
+
+    def about(self, tools: tuple[str, ...] | None) -> Self:
+        """The verifier as it is for an entry that names these tools."""
+        return self
+
+    @abstractmethod
+    def __call__(self, step: Step) -> Verdict: ...

@@ -1,6 +1,8 @@
 # yaml-language-server: $schema=../../docs/guards.schema.json
 #
 # Guards for the retail agent of tau2-bench (Sierra Research, MIT licence), from its written policy.
+# The benchmark's own right answers often break the letter of a few clauses. Those are held loosely
+# here, and to the letter in strict.yaml.
 version: 1
 
 tools:
@@ -44,9 +46,9 @@ let:
   method: customer.payment_methods[args.payment_method_id]
   by_gift_card: args.payment_method_id.startsWith("gift_card")
   old_items: args.item_ids.map(id, order.items.filter(item, item.item_id == id)[0])
-  new_items: >-
-    zip(old_items, args.new_item_ids).map(pair,
-      latest("get_product_details", "product_id", pair[0].product_id).variants[pair[1]])
+  products: old_items.map(item, latest("get_product_details", "product_id", item.product_id))
+  products_known: products.all(product, product != null)
+  new_items: zip(products, args.new_item_ids).map(pair, pair[0].variants[pair[1]])
   difference: sum(new_items.map(item, item.price)) - sum(old_items.map(item, item.price))
 
 verifiers:
@@ -66,11 +68,20 @@ verifiers:
     require: order.user_id == customer_id
     reason: Order {args.order_id} belongs to another customer.
 
+  - name: user-did-not-refuse
+    tools: [cancel_*, modify_*, return_*, exchange_*]
+    confirmed: {explicit: false}
+
   # What state the order must be in. A change to its items moves it on, so that happens only once.
   - name: order-is-pending
-    tools: [cancel_pending_order, modify_pending_*]
+    tools: [cancel_pending_order, modify_pending_order_items, modify_pending_order_payment]
     require: order.status == "pending"
     reason: Order {args.order_id} is {order.status}. Only a pending order can be cancelled or modified.
+
+  - name: order-has-not-shipped
+    tools: [modify_pending_order_address]
+    require: order.status.startsWith("pending")
+    reason: Order {args.order_id} is {order.status}, so its address can no longer change.
 
   - name: order-is-delivered
     tools: [return_*, exchange_*]
@@ -90,15 +101,27 @@ verifiers:
         size(args.item_ids.filter(other, other == id)) <= size(order.items.filter(item, item.item_id == id)))
     reason: Order {args.order_id} holds {order.items.map(item, item.item_id)}, not {args.item_ids}.
 
-  - name: another-option-for-each-item
+  - name: a-new-item-for-each-item
     tools: [modify_pending_order_items, exchange_*]
+    require: size(args.new_item_ids) == size(args.item_ids)
+    reason: There are {size(args.item_ids)} items and {size(args.new_item_ids)} new ones.
+
+  - name: new-items-exist
+    tools: [modify_pending_order_items, exchange_*]
+    grounded: new_item_ids
+
+  - name: another-option-for-each-item
+    tools: [modify_pending_order_items]
     require: zip(args.item_ids, args.new_item_ids).all(pair, pair[0] != pair[1])
     reason: Each item must change to a different option.
 
   - name: available-option-of-the-same-product
     tools: [modify_pending_order_items, exchange_*]
-    require: new_items.all(item, item.available)
-    reason: "Not available: {new_items.filter(item, !item.available).map(item, item.item_id)}."
+    when: products_known
+    require: >-
+      zip(products, args.new_item_ids).all(pair,
+        pair[1] in pair[0].variants && pair[0].variants[pair[1]].available)
+    reason: Each of {args.new_item_ids} must be an available option of the product that it replaces.
 
   # Money
   - name: own-payment-method
@@ -124,6 +147,6 @@ verifiers:
 
   - name: gift-card-covers-the-difference
     tools: [modify_pending_order_items, exchange_*]
-    when: by_gift_card
+    when: by_gift_card && products_known
     require: difference <= 0 || method.balance >= difference
     reason: The gift card holds {method.balance:.2f}, and the difference is {difference:.2f}.

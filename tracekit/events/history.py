@@ -2,7 +2,9 @@
 
 import threading
 from bisect import bisect_left
-from collections.abc import Callable, Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from decimal import MAX_PREC, Decimal, localcontext
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -53,6 +55,7 @@ class Call(NamedTuple):
 
 Entry = Said | Call
 Keys = Callable[[Entry], Iterable[Hashable]]
+Share = Callable[[Entry], tuple[Hashable, Decimal] | None]
 
 
 class Timeline:
@@ -63,6 +66,7 @@ class Timeline:
         self.withheld: dict[str, int] = {}
         """For each result or answer that the gate took back, the position at which it did."""
         self._indexes: dict[Hashable, _Index] = {}
+        self._totals: dict[Hashable, _Totals] = {}
 
     def withhold(self, entry: Entry) -> None:
         self.withheld[entry.event_id] = len(self.entries)
@@ -71,6 +75,11 @@ class Timeline:
     def positions(self, name: Hashable, keys: Keys, key: Hashable, once: bool) -> list[int]:
         index = self._indexes.get(name) or self._indexes.setdefault(name, _Index(keys, once))
         return index.find(self.entries, key)
+
+    def total(self, name: Hashable, share: Share, key: Hashable, size: int) -> Decimal:
+        totals = self._totals.get(name) or self._totals.setdefault(name, _Totals(share))
+        found = bisect_left(totals.find(self.entries, key), size)
+        return totals.sums[key][found]
 
 
 class _Index:
@@ -97,6 +106,27 @@ class _Index:
             self._seen.add(entry.event_id)
         for key in self._keys(entry):
             self._positions.setdefault(key, []).append(self._size)
+
+
+class _Totals(_Index):
+    """Running sums: `sums[key][n]` is the sum after the first `n` positions of that key."""
+
+    def __init__(self, share: Share) -> None:
+        super().__init__(self._count, once=False)
+        self._share = share
+        self._counted: dict[str, Decimal] = {}
+        self.sums: dict[Hashable, list[Decimal]] = defaultdict(lambda: [Decimal(0)])
+
+    def _count(self, entry: Entry) -> Iterable[Hashable]:
+        if (share := self._share(entry)) is None:
+            return ()
+        key, amount = share
+        # Exact, or a denied call for 1e300 would round the sum away as it came and went.
+        with localcontext(prec=MAX_PREC):
+            change = amount - self._counted.get(entry.event_id, 0)
+            self.sums[key].append(self.sums[key][-1] + change)
+        self._counted[entry.event_id] = amount
+        return (key,)
 
 
 class History:
@@ -163,6 +193,26 @@ class History:
                 best = max(best, positions[found - 1])
         return timeline.entries[best] if best >= 0 else None
 
+    def matching(self, name: Hashable, keys: Keys, key: Hashable) -> Iterator[Entry]:
+        """As `newest`, but every such entry, newest first, each in its newest such version."""
+        timeline, seen = self._timeline, set()
+        positions = timeline.positions(name, keys, key, once=False)
+        for found in reversed(range(bisect_left(positions, self._size))):
+            entry = timeline.entries[positions[found]]
+            still_ran = isinstance(entry, Call) and entry.status == "withheld"
+            if entry.event_id not in seen and (still_ran or not self._is_withheld(entry)):
+                seen.add(entry.event_id)
+                yield entry
+
+    def total(self, name: Hashable, share: Share, key: Hashable) -> Decimal:
+        """The sum of the amounts that `share` puts under a key, over each entry's newest version."""
+        return self._timeline.total(name, share, key, self._size)
+
+    def before(self, entry: Entry) -> "History":
+        """The history as it stood before one of its entries."""
+        positions = self._timeline.positions("ids", _id_keys, entry.event_id, once=True)
+        return History(self._timeline, positions[0])
+
     def _is_withheld(self, entry: Entry) -> bool:
         return self._timeline.withheld.get(entry.event_id, self._size) < self._size
 
@@ -191,6 +241,10 @@ class History:
             key = (tool, _hashable(args))
             positions = self._timeline.positions("repeats", _repeat_keys, key, once=True)
         return bisect_left(positions, self._size)
+
+
+def _id_keys(entry: Entry) -> Iterable[Hashable]:
+    return (entry.event_id,)
 
 
 def _tool_keys(entry: Entry) -> Iterable[Hashable]:

@@ -17,8 +17,9 @@ from tracekit.gate.policy import Rule, policy_guards
 from tracekit.gate.site import Site, read_text
 from tracekit.gate.spelling import Spelling
 from tracekit.verifiers.cel.helpers import Setting
+from tracekit.verifiers.cel.scope import Names
 from tracekit.verifiers.function import Marks
-from tracekit.verifiers.rule import Condition, Names
+from tracekit.verifiers.rule import Condition
 from tracekit.verifiers.schema import Schema, fits_definition
 
 _RESERVED = ("policy", "schema", "arguments")
@@ -143,7 +144,9 @@ def _verifier(entry: VerifierEntry, site: Site) -> Guard:
         check = kind.build(entry.options, here)
     marks = getattr(check, "marks", Marks(""))
     steps = entry.steps or marks.steps or kind.steps
-    if entry.tools and steps == ("answer",):
+    if entry.tools and not (entry.steps or marks.steps):
+        steps = tuple(each for each in steps if each != "answer")
+    if entry.tools and not {"call", "result"} & {*steps}:
         raise GuardsError(
             "An answer has no tool. Leave `tools` out, or say which `steps` are meant."
         )

@@ -17,6 +17,7 @@ from tracekit.gate.policy import Grants, Rule
 from tracekit.gate.settings import ToolSettings
 from tracekit.gate.spelling import Spelling
 from tracekit.verifiers import files
+from tracekit.verifiers.cel.scope import SHARED
 from tracekit.verifiers.function import Check
 from tracekit.verifiers.phrases import did_you_mean, quote
 
@@ -74,6 +75,13 @@ class Gate:
         """The outcome for a call, a result or an answer. It never raises: an error denies."""
         if step.unparsed is not None and step.kind == "call":
             return _unparsed(step)
+        token = SHARED.set({})
+        try:
+            return self._settle(step)
+        finally:
+            SHARED.reset(token)
+
+    def _settle(self, step: Step) -> Decision:
         verdicts: list[tuple[str, Verdict]] = []
         error = escalation = grant = None
         for guard in self._covering(step.kind, step.tool):
@@ -98,7 +106,11 @@ class Gate:
         """What each guard that looks at this step would decide alone. Every one of them runs."""
         if step.unparsed is not None and step.kind == "call":
             return {}
-        asked = ((guard, guard.ask(step)) for guard in self._covering(step.kind, step.tool))
+        token = SHARED.set({})
+        try:
+            asked = [(guard, guard.ask(step)) for guard in self._covering(step.kind, step.tool)]
+        finally:
+            SHARED.reset(token)
         return {
             guard.name: _decision(guard, v, [(guard.name, v)] * (guard.stage >= Stage.SCHEMA))
             for guard, v in asked

@@ -1,14 +1,14 @@
 """One guard as the gate holds it: a limit, a policy rule or a verifier."""
 
 import enum
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
+from tracekit.verifiers.cel.scope import Scope
+from tracekit.verifiers.earlier import among
 from tracekit.verifiers.function import Check, StepKind
-from tracekit.verifiers.rule import Condition, Reason, Scope
+from tracekit.verifiers.rule import Condition, Reason
 
 _NOT_APPLICABLE = Verdict.not_applicable()
 
@@ -58,11 +58,7 @@ class Guard(NamedTuple):
     def covers(self, kind: str, tool: str) -> bool:
         if kind not in self.steps:
             return False
-        return self.tools is None or kind == "answer" or any_matches(tool, self.tools)
-
-
-def any_matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
+        return self.tools is None or kind == "answer" or among(tool, self.tools)
 
 
 def is_pattern(name: str) -> bool:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 from tracekit.errors import GuardsError
 from tracekit.gate.guard import Stage
 from tracekit.gate.site import Site
+from tracekit.verifiers import After, Confirmed, Grounded, NoFalseSuccess, Once, Supported, Total
 from tracekit.verifiers.function import Check, FunctionCheck, StepKind
 from tracekit.verifiers.judge import Judge, JudgeSettings
-from tracekit.verifiers.options import Cel
+from tracekit.verifiers.options import Builtin, Cel
 from tracekit.verifiers.schema import Schema, is_defined_and_fits
 
 
@@ -38,6 +39,14 @@ def _python(reference: str, site: Site) -> Check:
     return FunctionCheck(function, site.limits.guard_timeout_s)
 
 
+def _builtin(kind: type[Builtin]) -> Kind:
+    def build(given: Builtin, site: Site) -> Check:
+        site.note(tuple(path.partition(".")[0] for path in given.arguments), given.looks_up)
+        return given.about(site.tools)
+
+    return Kind((kind.__doc__ or "").partition("\n")[0], kind, build, steps=kind.steps)
+
+
 KINDS: dict[str, Kind] = {
     "require": Kind("A CEL condition that must hold.", Cel, lambda cel, site: site.condition(cel)),
     "schema": Kind(
@@ -46,6 +55,13 @@ KINDS: dict[str, Kind] = {
         _schema,
         Stage.SCHEMA,
     ),
+    "grounded": _builtin(Grounded),
+    "after": _builtin(After),
+    "once": _builtin(Once),
+    "total": _builtin(Total),
+    "confirmed": _builtin(Confirmed),
+    "supported": _builtin(Supported),
+    "no_false_success": _builtin(NoFalseSuccess),
     "python": Kind("A function, as path/to/file.py:function.", str, _python, Stage.CODE),
     "judge": Kind(
         "A criterion in plain language, which a model applies.",

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
-from tracekit.gate.guard import Guard, Stage, any_matches
+from tracekit.gate.guard import Guard, Stage
 from tracekit.gate.settings import Limits
-from tracekit.verifiers.earlier import steps_taken
+from tracekit.verifiers.earlier import among, steps_taken
 from tracekit.verifiers.function import Check
 
 _PASSED = Verdict.passed()
@@ -41,8 +41,9 @@ def _budget(measure: Callable[[Step], float], limit: float, reason: str) -> Chec
 
 def _calls(limits: dict[str, int]) -> Check:
     def check(step: Step) -> Verdict:
-        limit = min(n for pattern, n in limits.items() if any_matches(step.tool, [pattern]))
-        return _within(step.history.count(step.tool), limit, _CALLS, step)
+        limit = min(n for pattern, n in limits.items() if among(step.tool, [pattern]))
+        used = step.history.count(step.tool) + step.spent.related_calls.get(step.tool, 0)
+        return _within(used, limit, _CALLS, step)
 
     return check
 

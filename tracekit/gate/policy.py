@@ -6,12 +6,13 @@ from typing import Any
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.gate.config import PolicyRule
-from tracekit.gate.guard import Guard, Stage, any_matches
+from tracekit.gate.guard import Guard, Stage
 from tracekit.gate.settings import ToolSettings
 from tracekit.gate.site import Site
 from tracekit.verifiers import files
+from tracekit.verifiers.cel.scope import Scope
+from tracekit.verifiers.earlier import among
 from tracekit.verifiers.phrases import quote
-from tracekit.verifiers.rule import Scope
 
 _PASSED = Verdict.passed()
 
@@ -40,7 +41,7 @@ class Rule:
         if tool not in self._covered:
             if len(self._covered) > 1024:  # an agent can make up names without end
                 self._covered.clear()
-            self._covered[tool] = any_matches(tool, self.entry.tools) and self._capable(tool)
+            self._covered[tool] = among(tool, self.entry.tools) and self._capable(tool)
         return self._covered[tool]
 
     def _capable(self, tool: str) -> bool:
@@ -80,7 +81,7 @@ class Rule:
         for name, wanted in self.entry.resources.items():
             patterns = [str(pattern) for pattern in wanted]
             values = [str(value) for value in _given(step.args, name, str | int)]
-            if not self._enough(any_matches(value, patterns) for value in values):
+            if not self._enough(among(value, patterns) for value in values):
                 return False
         return True
 

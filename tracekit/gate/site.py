@@ -9,7 +9,8 @@ from tracekit.errors import GuardsError
 from tracekit.gate.code import import_object
 from tracekit.gate.settings import Limits
 from tracekit.verifiers.cel.expression import Expression
-from tracekit.verifiers.rule import Condition, Names, Reason
+from tracekit.verifiers.cel.scope import Names
+from tracekit.verifiers.rule import Condition, Reason
 
 Place = tuple[str | int, ...]
 """The keys and positions that lead to a value in the guards file."""

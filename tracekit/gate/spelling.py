@@ -5,8 +5,9 @@ from typing import Any
 
 from tracekit.errors import GuardsError
 from tracekit.gate.config import Config
-from tracekit.gate.guard import any_matches, is_pattern
+from tracekit.gate.guard import is_pattern
 from tracekit.gate.site import Place, Use
+from tracekit.verifiers.earlier import among
 from tracekit.verifiers.phrases import did_you_mean, is_slip
 
 
@@ -69,7 +70,7 @@ class Spelling:
     def _check_arguments(self, schemas: Mapping[str, Any], *, slips_only: bool) -> None:
         for use in self._uses:
             patterns = use.tools or ("*",)
-            tools = [tool for tool in schemas if any_matches(tool, patterns)]
+            tools = [tool for tool in schemas if among(tool, patterns)]
             unseen = any(not is_pattern(name) and name not in schemas for name in patterns)
             fields = [_fields(schemas[tool]) for tool in tools]
             if unseen or not tools or None in fields:

@@ -37,6 +37,7 @@ class Expression:
         self.paths: tuple[Path, ...] = tuple(
             dict.fromkeys(path for path in paths_read(tree.root) if path[0] in known)
         )
+        self.dotted = {".".join(path): path for path in self.paths}
         self.wanted = wanted_by(self.paths)
         _check_names(source, self.wanted, known)
         _check_patterns(tree.root)
@@ -46,16 +47,11 @@ class Expression:
         rewrite(tree.root, _parse)
         self._program = _environment().deserialize(tree.serialize())
 
-    def evaluate(self, variables: Mapping[str, Any]) -> Any:
-        """The value. A variable that is left out is an error only if it comes to be read."""
+    def evaluate(self, data: Mapping[str, Any]) -> Any:
+        """The value, given variables from `to_cel`. One left out is an error only if it is read."""
         try:
-            data = {
-                name: to_cel(variables[name], wanted)
-                for name, wanted in self.wanted.items()
-                if name in variables
-            }
             value = self._program.eval(data=data)
-        except RuntimeError as error:  # the iteration budget, or nesting past Python's own limit
+        except RuntimeError as error:  # the iteration budget
             raise Unevaluable(str(error)) from None
         kind = value.type()
         if kind == _BOOL:

@@ -31,23 +31,25 @@ class Reading:
         self.missed: list[str] = []
 
     def latest(self, tools: str | list[str], *about: Any) -> Any:
-        names = (tools,) if isinstance(tools, str) else tuple(tools)
+        names = _names(tools)
         history = self.step.history
         call = history.latest(names, *about) if about else earlier.last_success(history, names)
         if call is None:
             record = f" for {about[0]} {quote(about[1])}" if about else ""
-            self.missed.append(f"there is no earlier result of {' or '.join(names)}{record}")
+            others = " or the like" if len(names) > 1 else ""
+            self.missed.append(f"there is no earlier result of {names[0]}{others}{record}")
             return None
         self.found.append(call)
         return call.result
 
     def calls(self, tools: str | list[str]) -> list[dict[str, Any]]:
-        calls = earlier.effective(self.step.history, [tools] if isinstance(tools, str) else tools)
+        calls = earlier.effective(self.step.history, _names(tools))
         self.found += calls
         return [{"tool": c.tool, "args": c.args, "result": c.result, "ok": c.ok} for c in calls]
 
-    def said(self, role: str) -> list[str]:
-        return [message.text for message in earlier.said(self.step.history, role)]
+    def last_message(self, role: str) -> str:
+        message = earlier.last_said(self.step.history, role)
+        return "" if message is None else message.text
 
     def from_untrusted(self, value: Any) -> bool:
         call = trust.source_of(value, self.step.history, self.setting.untrusted)
@@ -57,6 +59,10 @@ class Reading:
     def within(self, path: str, pattern: str) -> bool:
         workspace = files.workspace_of(self.step, self.setting.workspace)
         return files.matches(files.resolved(path, self.step, workspace)[-1], pattern, workspace)
+
+
+def _names(tools: str | list[str]) -> tuple[str, ...]:
+    return (tools,) if isinstance(tools, str) else tuple(tools)
 
 
 READING: ContextVar[Reading] = ContextVar("reading")
@@ -69,7 +75,12 @@ VARIABLES: dict[str, Callable[[Reading], Any]] = {
     "role": lambda r: r.step.role or "",
     "environment": lambda r: r.step.facts.get("environment") or "",
     "now": lambda r: r.step.time,
-    "spent": lambda r: {**r.step.spent._asdict(), "steps": earlier.steps_taken(r.step)},
+    "spent": lambda r: {
+        "steps": earlier.steps_taken(r.step),
+        "tokens": r.step.spent.tokens,
+        "cost_usd": r.step.spent.cost_usd,
+        "elapsed_s": r.step.spent.elapsed_s,
+    },
     "untrusted": lambda r: earlier.last_result(r.step.history, r.setting.untrusted) is not None,
     "result": lambda r: r.step.result,
     "failed": lambda r: r.step.failed,
@@ -120,7 +131,7 @@ def _reading(method: Callable[..., Any]) -> Callable[..., Any]:
 FUNCTIONS: dict[str, tuple[Callable[..., Any], list[str]]] = {
     "latest": (_reading(Reading.latest), ["string|list", "string|list string any"]),
     "calls": (_reading(Reading.calls), ["string|list"]),
-    "said": (_reading(Reading.said), ["string"]),
+    "last_message": (_reading(Reading.last_message), ["string"]),
     "from_untrusted": (_reading(Reading.from_untrusted), ["any"]),
     "within": (_reading(Reading.within), ["string string"]),
     "sum": (lambda items: _number(sum(map(exact, items), Decimal())), ["list"]),
