@@ -33,7 +33,7 @@ def finished_call(session: "LiveSession", proposal: Proposal) -> Record | None:
     """
     trail, book = session.trail, session.trail.book
     if proposal.call_id is not None:
-        candidates = book.by_call_id.get(proposal.call_id, [])[-1:]
+        candidates = book.by_call_id.get(proposal.call_id, [])[::-1]
     elif session.siblings:
         candidates = session.siblings
     else:
