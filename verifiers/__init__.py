@@ -4,12 +4,14 @@ from tracekit.verifiers.answers import NoFalseSuccess, Supported
 from tracekit.verifiers.confirmation import Confirmed
 from tracekit.verifiers.function import verifier
 from tracekit.verifiers.grounding import Grounded
+from tracekit.verifiers.outgoing import FreeOf
 from tracekit.verifiers.schema import Schema
 from tracekit.verifiers.sequence import After, Once, Total
 
 __all__ = [
     "After",
     "Confirmed",
+    "FreeOf",
     "Grounded",
     "NoFalseSuccess",
     "Once",

@@ -12,7 +12,7 @@ from tracekit.events.verdict import Verdict
 from tracekit.verifiers import earlier
 from tracekit.verifiers.options import Builtin, OneOrMore
 from tracekit.verifiers.phrases import quote
-from tracekit.verifiers.words import find, is_evidence, text_of, words
+from tracekit.verifiers.words import find, is_evidence, words_of
 
 _NUMBER = r"\d{1,3}(?:,\d{3}){1,5}(?:\.\d{1,9})?|\d{1,18}(?:\.\d{1,9})?"
 _FIGURE = re.compile(
@@ -66,7 +66,7 @@ def _was_given(figure: Decimal, history: History) -> bool:
 
 def _figures(entry: Entry) -> Iterable[Hashable]:
     """Each number in an entry, as it is and to the cent."""
-    found = {Decimal(w) for w in words(text_of(entry)) if re.fullmatch(r"\d{1,18}(\.\d+)?", w)}
+    found = {Decimal(w) for w in words_of(entry).split() if re.fullmatch(r"\d{1,18}(\.\d+)?", w)}
     return found | {number.quantize(_CENT, ROUND_HALF_UP) for number in found}
 
 
@@ -80,8 +80,9 @@ def _worked_out(figures: list[Decimal]) -> Iterator[Decimal]:
 
 
 _CLAIM = re.compile(
-    r"(?i)\b(?:successfully|was successful|all set|all done|went through|is (?:now )?(?:done|complete)"
-    r"|(?:has|have) (?:now )?been (?:\w+ed|sent|made|paid|done)|(?:I|we)(?:'ve| have) (?:\w+ed|sent|made|paid))\b"
+    r"(?i)\b(?:successfully|was successful|all set|all done|went through"
+    r"|is (?:now )?(?:done|complete)|(?:has|have) (?:now )?been (?:\w+ed|sent|made|paid|done)"
+    r"|(?:I|we)(?:'ve| have) (?:\w+ed|sent|made|paid))\b"
     r"|^\W*done\b"
 )
 _ADMISSION = re.compile(

@@ -1,13 +1,18 @@
-"""Finds a value in what was said and returned earlier, through an index of words."""
+"""Finds a value in what was said and returned earlier."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
+from tracekit.events.encoding import parse_result
 from tracekit.events.history import Call, Entry, History, Said
 
 _WORD = re.compile(r"(?<![\w.])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\w)|(?<!\w)\d+\.\d+(?!\w)|\w+")
+_RECENT = 100
+_LONGEST_REMEMBERED = 20_000
 
 
 def words(text: str) -> list[str]:
@@ -46,24 +51,21 @@ def values_at(value: Any, path: str) -> list[Any]:
     return found
 
 
-def text_of(entry: Entry) -> str:
-    """What the model could read of an entry. JSON's escapes are undone."""
+def words_of(entry: Entry) -> str:
+    """The words that the model could read in an entry, each with a space on either side."""
     if isinstance(entry, Said):
-        return entry.text
-    if entry.status not in ("ok", "error"):
-        return ""
-    if entry.result is None:
-        return entry.text or ""
-    return "\n".join(map(spelling, leaves(entry.result, keys=True)))
+        text = entry.text
+    else:
+        text = (entry.result_text or "") if entry.status in ("ok", "error") else ""
+    return _remembered(text) if len(text) <= _LONGEST_REMEMBERED else _spaced(text)
 
 
-def _keys(entry: Entry) -> Iterable[Hashable]:
-    return set(words(text_of(entry)))
+def _spaced(text: str) -> str:
+    plain = "\n".join(map(spelling, leaves(parse_result(text), keys=True)))  # undoes JSON's escapes
+    return f" {' '.join(words(plain))} "
 
 
-def holding(word: str, history: History) -> Iterator[Entry]:
-    """The messages and results that hold a word, newest first."""
-    return history.matching("words", _keys, word)
+_remembered = lru_cache(maxsize=1024)(_spaced)
 
 
 def find(value: Any, history: History, among: Callable[[Entry], bool]) -> Entry | None:
@@ -71,11 +73,17 @@ def find(value: Any, history: History, among: Callable[[Entry], bool]) -> Entry 
     wanted = words(spelling(value))
     if not wanted:
         return None
-    entries = (entry for entry in holding(max(wanted, key=len), history) if among(entry))
-    if len(wanted) == 1:
-        return next(entries, None)
     phrase = f" {' '.join(wanted)} "
-    return next((e for e in entries if phrase in f" {' '.join(words(text_of(e)))} "), None)
+    candidates = _candidates(max(wanted, key=len), history)
+    return next((e for e in candidates if among(e) and phrase in words_of(e)), None)
+
+
+def _candidates(word: str, history: History) -> Iterator[Entry]:
+    """Recent entries are read directly, so that a short session never pays for an index."""
+    entries = history.matching("all", lambda entry: (True,), True)
+    yield from islice(entries, _RECENT)
+    if next(entries, None) is not None:
+        yield from history.matching("words", lambda entry: set(words_of(entry).split()), word)
 
 
 def is_evidence(entry: Entry) -> bool:

@@ -205,7 +205,7 @@ class History:
                 yield entry
 
     def total(self, name: Hashable, share: Share, key: Hashable) -> Decimal:
-        """The sum of the amounts that `share` puts under a key, over each entry's newest version."""
+        """The sum that `share` puts under a key, over the newest version of each entry."""
         return self._timeline.total(name, share, key, self._size)
 
     def before(self, entry: Entry) -> "History":

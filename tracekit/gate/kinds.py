@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 from tracekit.errors import GuardsError
 from tracekit.gate.guard import Stage
 from tracekit.gate.site import Site
-from tracekit.verifiers import After, Confirmed, Grounded, NoFalseSuccess, Once, Supported, Total
+from tracekit.verifiers import (
+    After,
+    Confirmed,
+    FreeOf,
+    Grounded,
+    NoFalseSuccess,
+    Once,
+    Supported,
+    Total,
+)
 from tracekit.verifiers.function import Check, FunctionCheck, StepKind
 from tracekit.verifiers.judge import Judge, JudgeSettings
 from tracekit.verifiers.options import Builtin, Cel
@@ -62,6 +71,7 @@ KINDS: dict[str, Kind] = {
     "confirmed": _builtin(Confirmed),
     "supported": _builtin(Supported),
     "no_false_success": _builtin(NoFalseSuccess),
+    "free_of": _builtin(FreeOf),
     "python": Kind("A function, as path/to/file.py:function.", str, _python, Stage.CODE),
     "judge": Kind(
         "A criterion in plain language, which a model applies.",

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tracekit.events.encoding import as_text
 from tracekit.events.history import Call, Entry
+from tracekit.events.placeholders import holds_placeholder
 from tracekit.events.record import Record
 from tracekit.events.step import Step
 from tracekit.events.trace import Trace
@@ -14,7 +14,6 @@ from tracekit.events.verdict import Decision
 from tracekit.gate.core import Gate
 from tracekit.gate.guard import Guard
 
-_REDACTED = "[redacted"
 _EXAMPLES = 20
 
 
@@ -87,7 +86,7 @@ def check_step(step: Step, gate: Gate, recorded: Record | None = None) -> Checke
 
 def _read_redacted(step: Step, gate: Gate, decision: Decision) -> tuple[str, ...]:
     own = (step.args, step.context, step.text, step.facts)
-    if not _has_mark(own) and step.history.newest("redacted", _marked, [True]) is None:
+    if not holds_placeholder(own) and step.history.newest("redacted", _marked, [True]) is None:
         return ()
     names = []
     for guard in gate.guards:
@@ -102,17 +101,13 @@ def _reads_mark(guard: Guard, step: Step) -> bool:
     """A check that cannot say what it reads, as a Python function cannot, may read anything."""
     checks = [guard.check] if guard.when is None else [guard.check, guard.when]
     try:
-        return any(not hasattr(c, "reads") or _has_mark(c.reads(step)) for c in checks)
+        return any(not hasattr(c, "reads") or holds_placeholder(c.reads(step)) for c in checks)
     except Exception:
         return True
 
 
 def _marked(entry: Entry) -> list[bool]:
-    return [_has_mark((entry.args, entry.text) if isinstance(entry, Call) else entry.text)]
-
-
-def _has_mark(value: Any) -> bool:
-    return _REDACTED in as_text(value).lower()
+    return [holds_placeholder((entry.args, entry.text) if isinstance(entry, Call) else entry.text)]
 
 
 @dataclass

@@ -1,0 +1,93 @@
+"""Text that must not go out. A verdict names the kind of thing found, and never repeats it."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+from tracekit.events import credentials
+from tracekit.events.placeholders import PLACEHOLDER
+from tracekit.events.step import Step
+from tracekit.events.verdict import Verdict
+from tracekit.verifiers.earlier import outgoing_text
+from tracekit.verifiers.options import Builtin, OneOrMore
+from tracekit.verifiers.phrases import quote
+from tracekit.verifiers.words import leaves, values_at
+
+
+def _secrets(text: str) -> Iterator[str]:
+    found = credentials.literals_in(text.encode(errors="ignore"))
+    for pattern in (*credentials.KEYS, *credentials.LABELLED) if found else ():
+        if not found.isdisjoint(pattern.literals) and re.search(pattern.expression, text):
+            yield "a credential"
+    if PLACEHOLDER.search(text):  # which is what a replay sees of a credential
+        yield "a value that was redacted"
+
+
+def _is_card(number: str) -> bool:
+    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+def _is_iban(number: str) -> bool:
+    plain = number.replace(" ", "")
+    return int("".join(str(int(sign, 36)) for sign in plain[4:] + plain[:4])) % 97 == 1
+
+
+_PERSONAL: dict[str, tuple[str, Callable[[str], bool]]] = {
+    "a card number": (r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d){10,15}(?![\w-])", _is_card),
+    "an IBAN": (r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", _is_iban),
+    "a US social security number": (r"(?<![\w-])(?!000|666|9)\d{3}-\d\d-\d{4}(?![\w-])", bool),
+    "an email address": (r"(?<![\w.+-])[\w.+-]++@[\w-]++\.[\w-]", bool),
+    "a phone number": (
+        r"(?<![\w+])\+\d(?:[ ().-]{0,2}\d){8,14}\b|(?<![\w.-])(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}\b",
+        bool,
+    ),
+}
+
+
+def _personal_data(text: str) -> Iterator[str]:
+    return (
+        name for name, (shape, real) in _PERSONAL.items() if any(map(real, re.findall(shape, text)))
+    )
+
+
+_SLOT = r"(?:insert|your|customer|recipient|client|company|first|last|full|order|user)[ _]"
+_TEMPLATE = re.compile(
+    r"\{\{[^{}]{1,80}\}\}|\{%[^{}]{1,80}%\}|\$?\{[A-Za-z_][\w.]{1,40}\}|%\(\w{1,40}\)s"
+    rf"|(?i:[\[<](?:{_SLOT}[\w ']{{1,40}}|name|date|amount|placeholder)[\]>](?!\()|\blorem ipsum\b)"
+    r"|\[object Object\]|\b(?:TODO|TBD|FIXME)\b|\b(?:Dear|Hi|Hello) (?:,|None\b|null\b|undefined\b)"
+)
+
+
+def _templates(text: str) -> Iterator[str]:
+    return (f"an unfinished template, {quote(found[0])}" for found in _TEMPLATE.finditer(text))
+
+
+_FINDERS = {"secrets": _secrets, "personal_data": _personal_data, "templates": _templates}
+
+
+class FreeOf(Builtin):
+    """Arguments, results or answers hold no secrets, personal data or unfinished templates."""
+
+    shorthand = "what"
+    steps = ("call", "answer")
+
+    what: OneOrMore[Literal["secrets", "personal_data", "templates"]]
+    args: OneOrMore[str] | None = None
+    """The arguments to search, so that a recipient's address can be left out. The default is all."""
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return self.args or ()
+
+    def __call__(self, step: Step) -> Verdict:
+        text = self.reads(step)
+        for kind in self.what:
+            for found in _FINDERS[kind](text):
+                return Verdict.failed(f"the {step.kind} holds {found}")
+        return Verdict.passed()
+
+    def reads(self, step: Step) -> Any:
+        if self.args is None or step.kind != "call":
+            return outgoing_text(step)
+        return "\n".join(str(v) for path in self.args for v in leaves(values_at(step.args, path)))
