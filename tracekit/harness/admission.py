@@ -91,6 +91,8 @@ def _check_spelling(session: "LiveSession", definition: Mapping[str, Any]) -> No
     if session.gate is not None:
         name, described = tool_definition(definition)
         others = dict.fromkeys(signature.name for signature in list(DECORATED))
+        defined = (r.name for r in session.trail.events.records if r.kind == "tool_definition")
+        others.update(dict.fromkeys(filter(None, defined)))
         session.gate.check_spelling({**others, name: described.get("parameters")})
 
 
@@ -119,6 +121,10 @@ def _settle(
             stop = trail.rule(call, "escalate", "unknown-outcome", reason)
         else:
             warnings.warn(f"{proposal.tool}: {reason}", stacklevel=1)
+    if proposal.hold is not None and session.enforcing:
+        rule, reason = proposal.hold
+        also = "" if stop is None else f" {stop.payload['reason']}"
+        stop = trail.rule(call, "escalate", rule, reason + also)
     if stop is None:
         return None
     escalation.request(session, call, stop)

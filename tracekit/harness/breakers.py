@@ -14,7 +14,7 @@ class CircuitBreaker:
 
     def __init__(self, settings: "Breaker", clock: Callable[[], float] = time.monotonic) -> None:
         self._settings = settings
-        self._clock = clock
+        self.clock = clock
         self._lock = threading.Lock()
         self._failures = 0
         self._next_trial = 0.0
@@ -28,16 +28,16 @@ class CircuitBreaker:
         with self._lock:
             if not self.is_open:
                 return None
-            wait_s = self._next_trial - self._clock()
+            wait_s = self._next_trial - self.clock()
             if wait_s > 0:
                 return f"failed {self._failures} times in a row, and is off for {wait_s:.0f} s more"
-            self._next_trial = self._clock() + self._settings.reset_s
+            self._next_trial = self.clock() + self._settings.reset_s
             return None
 
     def note(self, *, failed: bool) -> None:
         with self._lock:
             self._failures = self._failures + 1 if failed else 0
-            self._next_trial = self._clock() + self._settings.reset_s
+            self._next_trial = self.clock() + self._settings.reset_s
 
 
 class ToolState(NamedTuple):

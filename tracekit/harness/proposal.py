@@ -24,3 +24,5 @@ class Proposal(NamedTuple):
     """Why the call cannot run whatever the guards say, as when there is no such tool."""
     can_sandbox: bool = False
     """Whether its runner honours a sandbox profile. If not, a call that has one is refused."""
+    hold: tuple[str, str] | None = None
+    """The rule and the reason by which it needs approval even if the guards allow it."""
