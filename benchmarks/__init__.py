@@ -1,0 +1,1 @@
+"""Measurements. Each module runs alone with `python -m benchmarks.NAME`."""
