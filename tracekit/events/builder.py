@@ -141,7 +141,7 @@ class TraceBuilder:
         message = snapshot(message)
         role = str(message.get("role"))
         if role in ("tool", "function"):
-            return self._tool_message(message, failed)
+            return self._tool_message(message, failed or message.get("is_error") is True)
         if role == "user" and not self._has_input:
             return self.add("input", {"message": message}, 0, name=role)
         parent = 0 if role in ("system", "developer") else self.last_said
@@ -281,7 +281,7 @@ class TraceBuilder:
         if record.name in ("system", "developer") or "echo_of" in record.payload:
             return
         self.last_said = record.seq
-        if record.outcome != "cancelled":
+        if record.outcome not in ("cancelled", "error"):
             self._asked += [(call, record.seq) for call in asked_calls(message)]
 
     def _find_asked(self, tool: str, arguments: Any, call_id: str | None) -> int:

@@ -1,6 +1,7 @@
 """Asks the gate about a live step, and puts its word on record."""
 
 from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracekit.errors import Denied, LimitReached
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     from tracekit.harness.live import LiveSession
 
 _SEVERITY = {"allow": 0, "escalate": 1, "deny": 2}
+
+DECIDING: ContextVar[bool] = ContextVar("tracekit_deciding", default=False)
+"""Whether a guard is running here, whose model calls are not the agent's."""
 
 
 class Ruling(NamedTuple):
@@ -69,7 +73,11 @@ def decide(session: "LiveSession", step: Step) -> list[Ruling]:
         shadow = gate.config.mode == "shadow"
         if (shadow and not own) or not gate.watches(step.kind, step.tool):
             continue
-        decision = gate.decide(step if own else family.as_seen_by(member, session, step))
+        token = DECIDING.set(True)
+        try:
+            decision = gate.decide(step if own else family.as_seen_by(member, session, step))
+        finally:
+            DECIDING.reset(token)
         severity = _SEVERITY[rulings[-1].outcome] if rulings else 0
         if own:
             rulings.append(Ruling(gate, decision, "shadow" if shadow else None))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tracekit.errors import ApprovalRequired, Blocked, Denied, StoreError, TracekitError
 from tracekit.events.record import Record
 from tracekit.harness import decisions
-from tracekit.harness.admission import admit
+from tracekit.harness.admission import Admitted, admit
 from tracekit.harness.boxed import run_sandboxed
 from tracekit.harness.proposal import Body, Proposal
 from tracekit.harness.runtime import Attempt, Runtime
@@ -42,8 +42,15 @@ async def perform(scope: Scope, runtime: Runtime, proposal: Proposal, work: Work
 
     The value of a call that has run before is its recorded result.
     """
+    return await carry_out(scope, runtime, proposal, await admit(scope, runtime, proposal), work)
+
+
+async def carry_out(
+    scope: Scope, runtime: Runtime, proposal: Proposal, admitted: Admitted, work: Work
+) -> Attempt:
+    """`perform`, for a framework that has a call admitted in one hook and run in another."""
     session = scope.session
-    call, earlier = await admit(scope, runtime, proposal)
+    call, earlier = admitted
     if earlier is not None:
         return replayed(call, earlier)
     started = time.perf_counter()

@@ -93,6 +93,8 @@ def close_session(session: LiveSession, error: BaseException | None = None) -> N
     try:
         for child in list(session.children.values()):
             close_session(child, error if isinstance(error, ApprovalRequired) else GeneratorExit())
+        for call in list(session.model_calls):
+            call._end("cancelled")
         with trail:
             session.wake()
             _write_end(session, error)
@@ -122,7 +124,7 @@ def _write_end(session: LiveSession, error: BaseException | None) -> None:
         if (status := waiting.status(trail.clock())) in ("rejected", "expired"):
             escalation.close(session, waiting, status)
     child_waits = any(record.outcome == "awaiting" for record in trail.book.children.values())
-    if not failed and (trail.book.waiting or child_waits):
+    if not failed and (trail.book.waiting or child_waits or session.paused):
         trail.change("awaiting")
     elif error is None or isinstance(error, ApprovalRequired):
         session.end("completed")

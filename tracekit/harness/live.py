@@ -16,6 +16,7 @@ from tracekit.harness.trail import Trail
 if TYPE_CHECKING:
     from tracekit.gate import Gate
     from tracekit.gate.settings import ToolSettings
+    from tracekit.harness.model_calls import ModelCall
 
 GRACE_REFUSALS = 10
 """Calls refused after a budget is spent before the session ends: room for one batch."""
@@ -31,11 +32,15 @@ class LiveSession:
         self.pid = os.getpid()
         self.closed = False
         self.ambient = False
+        self.paused = False
+        """Whether its framework waits for a person, so that it is left awaiting."""
         self.environment: str | None = None
         self.provider: Callable[[], Any] | None = None
         self.on_approval: Callable[..., Any] | None = None
         self.wait_s = 0.0
         self.children: dict[str, LiveSession] = {}
+        self.model_calls: dict[ModelCall, None] = {}
+        """Those that have no response yet."""
         self.siblings: list[Record] = []
         """Finished calls of the step that was waiting when the session was resumed."""
         self.replayed: set[int] = set()

@@ -2,9 +2,10 @@
 
 import time
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from tracekit.errors import Denied, LimitReached
 from tracekit.events.builder import Usage
@@ -16,6 +17,27 @@ from tracekit.harness.execution import describe_error
 from tracekit.harness.live import LiveSession
 from tracekit.harness.prices import priced
 from tracekit.harness.scope import Scope
+
+
+class Heard(NamedTuple):
+    """As much of a reply as a model client has read. `outcome` is None until its end."""
+
+    outcome: str | None = None
+    message: dict[str, Any] | None = None
+    usage: Usage | None = None
+    model: str | None = None
+    response_id: str | None = None
+
+
+_LATEST: "ContextVar[ModelCall | None]" = ContextVar("tracekit_model_call", default=None)
+
+
+def unsent_model_call() -> "ModelCall | None":
+    """The call that is on record here and yet to be sent, so that no other route records it."""
+    call = _LATEST.get()
+    if call is None or call._request is None:
+        return None
+    return call if call._hear is None or call._hear().outcome == "error" else None
 
 
 class ModelCall:
@@ -41,6 +63,7 @@ class ModelCall:
         self._sent = messages, tools, parameters
         self._streamed: list[str] = []
         self._request: Record | None = None
+        self._hear: Callable[[], Heard] | None = None
 
     def __enter__(self) -> Self:
         session, trail = self._scope.session, self._scope.session.trail
@@ -58,6 +81,8 @@ class ModelCall:
                 parent=self._scope.call,
             )
         self._started = time.perf_counter()
+        session.model_calls[self] = None
+        _LATEST.set(self)
         return self
 
     def stream(self, text: str) -> None:
@@ -102,11 +127,22 @@ class ModelCall:
         response_id: str | None = None,
     ) -> None:
         """Record the response, the first time only. Integrations call this with what they know."""
+        session = self._scope.session
+        # The garbage collector can close a stream in mid-transaction. That waits for the end.
+        if session.trail.held_here:
+            return
         request, self._request = self._request, None
         if request is None:
             return
         duration_ms = (time.perf_counter() - self._started) * 1000
-        session = self._scope.session
+        session.model_calls.pop(self, None)
+        if self._hear is not None:
+            heard = self._hear()
+            if outcome == "cancelled":
+                outcome = heard.outcome or outcome
+            message = heard.message if message is None else message
+            usage = usage if usage and any(usage) else heard.usage
+            model, response_id = model or heard.model, response_id or heard.response_id
         if message is None and self._streamed:
             message = "".join(self._streamed)
         if isinstance(message, str):

@@ -50,12 +50,14 @@ class Trail:
         self._gated = gated
         self._closed = False
         self._mutex = threading.Lock()
+        self._holder: int | None = None
         self._writer: Writer | None = None
         self._forget()
         _TRAILS.add(self)
 
     def __enter__(self) -> TraceBuilder:
         self._mutex.acquire()
+        self._holder = threading.get_ident()
         try:
             writer = self._writer or self._open()
             if news := writer.lock():
@@ -80,6 +82,11 @@ class Trail:
             drop = self._closed
         finally:
             self._release(drop=drop)
+
+    @property
+    def held_here(self) -> bool:
+        """Whether this thread is inside a transaction, and so cannot begin another."""
+        return self._holder == threading.get_ident()
 
     def advance(self) -> Step | None:
         """Bring `book` and `fold` up to date, and give the step that the last event is."""
@@ -155,12 +162,13 @@ class Trail:
                 if drop:
                     writer.close()
         finally:
+            self._holder = None
             self._mutex.release()
 
     def _after_fork(self) -> None:
         if self._mutex.locked():
             # The thread that was writing does not exist here, and it left its work half done.
-            self._mutex, self._writer = threading.Lock(), None
+            self._mutex, self._holder, self._writer = threading.Lock(), None, None
 
 
 def _equal(a: Any, b: Any) -> bool:
