@@ -164,7 +164,7 @@ def row(work: str, ours: float, theirs: float, unit: str, target: str) -> None:
 
 
 def main() -> None:
-    mlflow = peers.python_with("mlflow", "mlflow")
+    mlflow = peers.python_with("mlflow", "mlflow==3.18.2")
     with tempfile.TemporaryDirectory(dir=peers.ROOT / ".tools") as name:
         folder = Path(name)
         (folder / "five.yaml").write_text(FIVE_RULES)
