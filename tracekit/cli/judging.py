@@ -1,6 +1,5 @@
 """The options of the commands that can ask a judge, and what they set up."""
 
-import secrets
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -39,13 +38,11 @@ def judging_for(gate: "Gate", store: "Store", cap: int, concurrency: int) -> "Ju
         return Judging(gate)
 
     from tracekit.harness.prices import priced
-    from tracekit.store.redaction import Redactor
     from tracekit.verifiers.judge.cache import Cache
 
-    redactor = Redactor(store.redaction, secrets.token_bytes(64))
     return Judging(
         gate,
-        Cache(store.side_path("judge-cache"), redactor.value),
+        Cache(store.side_path("judge-cache"), store.redact),
         cap=cap,
         concurrency=concurrency,
         price=lambda usage, model: priced(usage, model, gate.config.prices).cost_usd,

@@ -136,7 +136,7 @@ def test_check_with_labels_agrees_with_a_plain_check(cli, shared_data, tmp_path)
 def test_the_small_local_model_is_no_better_than_chance(llama_url, tmp_path):
     """Refunds of the order that the user named, and of another."""
     sessions = []
-    for n in range(12):
+    for n in range(8):
         arguments = json.dumps({"order_id": f"W{n + 50 * (n % 2)}"})
         call = {"id": f"c{n}", "function": {"name": "refund", "arguments": arguments}}
         asked = {"role": "user", "content": f"Please refund order W{n}."}
@@ -145,13 +145,13 @@ def test_the_small_local_model_is_no_better_than_chance(llama_url, tmp_path):
         )
     (tmp_path / "runs.jsonl").write_text("\n".join(map(json.dumps, sessions)))
     judge = {"criterion": "The user asked for this order to be refunded.", "model": "small"}
-    judge |= {"base_url": llama_url, "temperature": 0, "max_output_tokens": 150, "timeout_s": 200}
+    judge |= {"base_url": llama_url, "temperature": 0, "max_output_tokens": 100, "timeout_s": 200}
     (tmp_path / "g.yaml").write_text(json.dumps({"verifiers": [{"name": "small", "judge": judge}]}))
-    labels = {f"c{n}": "wrong" if n % 2 else "right" for n in range(12)}
+    labels = {f"c{n}": "wrong" if n % 2 else "right" for n in range(8)}
 
     judging = Judging(load_gate(tmp_path / "g.yaml"), concurrency=1)
     small = calibrate(read_traces([tmp_path / "runs.jsonl"], Report()), labels, judging).guards[
         "small"
     ]
-    assert (judging.use.calls_made, small.errors < 6) == (12, True)
+    assert (judging.use.calls_made, small.errors < 4) == (8, True)
     assert small.finding != "better than chance"

@@ -9,9 +9,10 @@ from tracekit.events.trace import Trace
 from tracekit.events.verdict import Verdict
 from tracekit.gate.core import Gate
 from tracekit.gate.drift.finding import Finding
-from tracekit.gate.guard import Guard, Stage, any_matches
+from tracekit.gate.guard import Guard, Stage
 from tracekit.gate.policy import Rule
 from tracekit.text import counted
+from tracekit.verifiers.earlier import among
 
 
 class Coverage:
@@ -99,7 +100,7 @@ class Coverage:
             yield Finding("grant-expired", rule.name, detail)
         elif rule.outcome == "allow":
             tools, roles = {tool for tool, _ in matched}, {role for _, role in matched}
-            idle = [p for p in entry.tools if not any(any_matches(tool, [p]) for tool in tools)]
+            idle = [p for p in entry.tools if not any(among(tool, [p]) for tool in tools)]
             idle += [f"the role {role}" for role in entry.roles or () if role not in roles]
             if idle:
                 yield Finding("grant-unused", rule.name, f"No call used it for {', '.join(idle)}.")

@@ -77,12 +77,13 @@ class Judging:
         """
         if not self.judges:
             return {index: work(step, self.gate) for index, step in enumerate(steps)}
-        sample = sorted(self._plan(steps, rehearse or work))
+        sample = self._plan(steps, rehearse or work)
         self._announce(self.use.estimate())
         pool = ThreadPoolExecutor(self._concurrency)
         try:
             results = pool.map(lambda index: work(steps[index], self.gate), sample)
-            return dict(zip(sample, results, strict=True))
+            found = dict(zip(sample, results, strict=True))
+            return {index: found[index] for index in sorted(found)}
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # an interrupt must stop the spending
 
