@@ -12,7 +12,7 @@ from tracekit.events.verdict import Verdict
 from tracekit.verifiers import earlier
 from tracekit.verifiers.options import Builtin, OneOrMore
 from tracekit.verifiers.phrases import quote
-from tracekit.verifiers.words import find, is_evidence, words_of
+from tracekit.verifiers.words import is_evidence, words_of
 
 _NUMBER = r"\d{1,3}(?:,\d{3}){1,5}(?:\.\d{1,9})?|\d{1,18}(?:\.\d{1,9})?"
 _FIGURE = re.compile(
@@ -41,7 +41,7 @@ class Supported(Builtin):
         text = earlier.outgoing_text(step)
         ids = _ID.findall(text) if "ids" in self.what else []
         for name in dict.fromkeys(ids):
-            if not _MEASURE.fullmatch(name) and find(name, step.history, is_evidence) is None:
+            if not _MEASURE.fullmatch(name) and not _was_given(name.casefold(), step.history):
                 return Verdict.failed(f"no tool or user gave the id {quote(name)}")
         figure = _unsupported(text, step.history) if "figures" in self.what else None
         if figure is not None:
@@ -60,14 +60,16 @@ def _unsupported(text: str, history: History) -> Decimal | None:
     return next((figure for figure, ok in zip(figures, sound, strict=True) if not ok), None)
 
 
-def _was_given(figure: Decimal, history: History) -> bool:
-    return any(map(is_evidence, history.matching("figures", _figures, figure)))
+def _was_given(fact: Decimal | str, history: History) -> bool:
+    return any(map(is_evidence, history.matching("facts", _facts, fact)))
 
 
-def _figures(entry: Entry) -> Iterable[Hashable]:
-    """Each number in an entry, as it is and to the cent."""
-    found = {Decimal(w) for w in words_of(entry).split() if re.fullmatch(r"\d{1,18}(\.\d+)?", w)}
-    return found | {number.quantize(_CENT, ROUND_HALF_UP) for number in found}
+def _facts(entry: Entry) -> Iterable[Hashable]:
+    """Each number in an entry, also to the cent, and each word, also as its part after a `_`."""
+    for word in set(words_of(entry).split()):
+        yield from {word, word.rpartition("_")[2]}
+        if re.fullmatch(r"\d{1,18}(\.\d+)?", word):
+            yield from {Decimal(word), Decimal(word).quantize(_CENT, ROUND_HALF_UP)}
 
 
 def _worked_out(figures: list[Decimal]) -> Iterator[Decimal]:

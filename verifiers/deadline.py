@@ -5,6 +5,7 @@ state and costs a few microseconds more. Nothing can wake another thread from a 
 there it runs on a helper thread, with the caller's context variables.
 """
 
+import _signal  # type: ignore[import-not-found]
 import contextvars
 import ctypes
 import os
@@ -19,6 +20,8 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _AGAIN_S = 0.05
+_set_handler = _signal.signal
+"""What `signal.signal` wraps. The wrapper's enums would double the cost of asking a guard."""
 
 
 class Overdue(BaseException):
@@ -42,14 +45,14 @@ def _under_timer(timeout_s: float, function: Callable[[], T]) -> T:
 
     # The application may have a timer of its own, which is held back meanwhile and then goes on.
     left_s, interval_s = signal.setitimer(signal.ITIMER_REAL, 0)
-    handler = signal.signal(signal.SIGALRM, interrupt)
+    handler = _set_handler(signal.SIGALRM, interrupt)
     try:
         signal.setitimer(signal.ITIMER_REAL, timeout_s, _AGAIN_S)
         value = function()
     finally:
         running = False
         signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, handler or signal.SIG_DFL)
+        _set_handler(signal.SIGALRM, int(signal.SIG_DFL) if handler is None else handler)
         took_s = time.monotonic() - started
         if left_s:
             signal.setitimer(signal.ITIMER_REAL, max(left_s - took_s, 1e-6), interval_s)

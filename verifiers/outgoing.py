@@ -39,7 +39,8 @@ _PERSONAL: dict[str, tuple[str, Callable[[str], bool]]] = {
     "a US social security number": (r"(?<![\w-])(?!000|666|9)\d{3}-\d\d-\d{4}(?![\w-])", bool),
     "an email address": (r"(?<![\w.+-])[\w.+-]++@[\w-]++\.[\w-]", bool),
     "a phone number": (
-        r"(?<![\w+])\+\d(?:[ ().-]{0,2}\d){8,14}\b|(?<![\w.-])(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}\b",
+        r"(?<![\w+])\+\d(?:[ ().-]{0,2}\d){8,14}\b"
+        r"|(?<![\w.-])(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}\b",
         bool,
     ),
 }
@@ -74,7 +75,7 @@ class FreeOf(Builtin):
 
     what: OneOrMore[Literal["secrets", "personal_data", "templates"]]
     args: OneOrMore[str] | None = None
-    """The arguments to search, so that a recipient's address can be left out. The default is all."""
+    """The arguments to search, where a recipient's address must pass. The default is all."""
 
     @property
     def arguments(self) -> tuple[str, ...]:

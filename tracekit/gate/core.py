@@ -22,6 +22,7 @@ from tracekit.verifiers.function import Check
 from tracekit.verifiers.phrases import did_you_mean, quote
 
 _UNDECLARED = ToolSettings()
+_GRANT, _VERIFIERS = Stage.GRANT, Stage.SCHEMA
 
 
 class Origin(NamedTuple):
@@ -75,6 +76,8 @@ class Gate:
         """The outcome for a call, a result or an answer. It never raises: an error denies."""
         if step.unparsed is not None and step.kind == "call":
             return _unparsed(step)
+        if not self.config.let:
+            return self._settle(step)
         token = SHARED.set({})
         try:
             return self._settle(step)
@@ -88,7 +91,7 @@ class Gate:
             if error and guard.stage is Stage.MODEL:
                 break
             verdict = guard.ask(step)
-            if guard.stage >= Stage.SCHEMA:
+            if guard.stage >= _VERIFIERS:
                 verdicts.append((guard.name, verdict))
             if verdict.status == "error":
                 error = error or (guard, verdict)  # a real failure further on says more
@@ -96,7 +99,7 @@ class Gate:
                 if not verdict.escalates:
                     return _decision(guard, verdict, verdicts)
                 escalation = escalation or (guard, verdict)
-            elif guard.stage is Stage.GRANT:
+            elif guard.stage is _GRANT:
                 grant = verdict.reason
         if stopped := error or escalation:
             return _decision(*stopped, verdicts)
@@ -112,7 +115,7 @@ class Gate:
         finally:
             SHARED.reset(token)
         return {
-            guard.name: _decision(guard, v, [(guard.name, v)] * (guard.stage >= Stage.SCHEMA))
+            guard.name: _decision(guard, v, [(guard.name, v)] * (guard.stage >= _VERIFIERS))
             for guard, v in asked
         }
 

@@ -1,6 +1,7 @@
 """Policy: who may call what, on which resources, where and until when."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from tracekit.events.step import Step
@@ -25,26 +26,22 @@ class Rule:
         self.name = entry.name
         self.outcome = entry.outcome
         self._tools = tools
-        self._covered: dict[str, bool] = {}
+        self.covers = lru_cache(1024)(self._covers)
+        """Whether the rule is about a tool at all."""
         site = site._replace(tools=entry.tools).with_names(entry.let).with_reason(entry.reason)
         self._names, self._reason = site.names, site.reason
         with site.at("resources") as resources:
             resources.note(tuple(entry.resources))
         with site.at("when") as when:
             self._when = None if entry.when is None else when.condition(entry.when)
+        self._scoped = bool(entry.environments or entry.resources or entry.paths or entry.expires)
         self._expires_us = entry.expires and entry.expires.timestamp() * 1e6
         # A grant must cover all that a call touches, and any other rule needs just a part of it.
         self._enough = all if self.outcome == "allow" else any
 
-    def covers(self, tool: str) -> bool:
-        """Whether the rule is about this tool at all."""
-        if tool not in self._covered:
-            if len(self._covered) > 1024:  # an agent can make up names without end
-                self._covered.clear()
-            self._covered[tool] = among(tool, self.entry.tools) and self._capable(tool)
-        return self._covered[tool]
-
-    def _capable(self, tool: str) -> bool:
+    def _covers(self, tool: str) -> bool:
+        if not among(tool, self.entry.tools):
+            return False
         if self.entry.capabilities is None:
             return True
         has = self._tools[tool].capabilities if tool in self._tools else ()
@@ -56,14 +53,18 @@ class Rule:
     @property
     def unconditional(self) -> bool:
         """Whether the tool and the role alone settle it."""
-        e = self.entry
-        return not (e.when or e.environments or e.resources or e.paths or e.expires)
+        return self._when is None and not self._scoped
 
     def matches(self, step: Step, scope: Scope | None = None) -> bool | Verdict:
         """Whether it applies to a call, or the verdict that denies because nobody can tell."""
-        entry = self.entry
         if not self.covers(step.tool) or not self.admits(step.role):
             return False
+        if self._scoped and (in_scope := self._in_scope(step)) is not True:
+            return in_scope
+        return self._when is None or self._when.test(scope or Scope(step, self._names))
+
+    def _in_scope(self, step: Step) -> bool | Verdict:
+        entry = self.entry
         if entry.environments and step.facts.get("environment") not in entry.environments:
             return False
         if self._expires_us and step.time_us >= self._expires_us:
@@ -71,11 +72,9 @@ class Rule:
         try:
             if entry.resources and not self._resources_match(step):
                 return False
-            if entry.paths and not self._paths_match(step, entry.paths):
-                return False
+            return not entry.paths or self._paths_match(step, entry.paths)
         except ValueError as error:
             return Verdict.error(str(error))
-        return self._when is None or self._when.test(scope or Scope(step, self._names))
 
     def _resources_match(self, step: Step) -> bool:
         for name, wanted in self.entry.resources.items():
@@ -142,8 +141,9 @@ class Grants:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._allows = [rule for rule in rules if rule.outcome == "allow"]
         self._escalations = [r for r in rules if r.outcome == "escalate" and not r.entry.when]
+        self.of = lru_cache(1024)(self._of)
 
-    def of(self, tool: str) -> list[Rule]:
+    def _of(self, tool: str) -> list[Rule]:
         """The rules that can let a tool in. If no allow rule names it, a plain escalation can."""
         allows = [rule for rule in self._allows if rule.covers(tool)]
         return allows or [rule for rule in self._escalations if rule.covers(tool)]
@@ -153,7 +153,7 @@ class Grants:
         for rule in rules:
             matches = rule.matches(step)
             if matches is True:
-                return Verdict.passed(rule.name)
+                return Verdict("passed", rule.name)
             if matches is not False and doubt is None:
                 doubt = matches
         return Verdict.failed(self._refusal(step, rules)) if doubt is None else doubt

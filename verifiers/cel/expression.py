@@ -10,14 +10,14 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
 from tracekit.errors import GuardsError
-from tracekit.verifiers.cel.helpers import FUNCTIONS, TOOL_LOOKUPS, VARIABLES
+from tracekit.verifiers.cel.helpers import FUNCTIONS, STEP_FUNCTIONS, TOOL_LOOKUPS, VARIABLES
 from tracekit.verifiers.cel.rewrite import rewrite
 from tracekit.verifiers.cel.syntax import Node, Path, Tree, descend, literal, path_of, paths_read
 from tracekit.verifiers.cel.values import to_cel, wanted_by
 from tracekit.verifiers.phrases import did_you_mean
 
 _ANY = "string|int|double|bool|list|map|null"
-_ERROR, _BOOL = cel.Type.ERROR, cel.Type.BOOL
+_ERROR = cel.Type.ERROR
 _COMPLAINT = re.compile(r"ERROR: <input>:\d+:\d+: (.*)")
 _UNDECLARED = re.compile(r"undeclared reference to '([^'.]+)")
 _WRONG_ARGUMENTS = re.compile(r"found no matching overload for '([a-z][\w.]*)' applied to '(.*)'")
@@ -42,6 +42,7 @@ class Expression:
         _check_names(source, self.wanted, known)
         _check_patterns(tree.root)
         self.tools = tuple(_tools_named(tree.root))
+        self.uses_step = any(node.call.function in STEP_FUNCTIONS for node in descend(tree.root))
         self.lookup = _plain_lookup(tree.root, known)
         """For `latest(...)` of literals and paths, its arguments. That needs no CEL to run."""
         rewrite(tree.root, _parse)
@@ -50,15 +51,14 @@ class Expression:
     def evaluate(self, data: Mapping[str, Any]) -> Any:
         """The value, given variables from `to_cel`. One left out is an error only if it is read."""
         try:
-            value = self._program.eval(data=data)
+            value = self._program.eval(None, data)  # by keyword, the call takes a fifth longer
         except RuntimeError as error:  # the iteration budget
             raise Unevaluable(str(error)) from None
-        kind = value.type()
-        if kind == _BOOL:
-            return value.value()
-        if kind == _ERROR:  # the library hands an error over as a string, which would be truthy
-            raise Unevaluable(value.value())
-        return value.plain_value()
+        plain = value.plain_value()
+        # The library hands an error over as a string, which would be truthy.
+        if type(plain) is str and value.type() == _ERROR:
+            raise Unevaluable(plain)
+        return plain
 
 
 def _declare(name: str, function: Callable[..., Any], signatures: list[str]) -> Any:

@@ -128,19 +128,24 @@ def _reading(method: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args: method(READING.get(), *args)
 
 
-FUNCTIONS: dict[str, tuple[Callable[..., Any], list[str]]] = {
+Declared = dict[str, tuple[Callable[..., Any], list[str]]]
+"""Each function with its signatures: the parameters, each as the kinds that it takes."""
+
+STEP_FUNCTIONS: Declared = {
     "latest": (_reading(Reading.latest), ["string|list", "string|list string any"]),
     "calls": (_reading(Reading.calls), ["string|list"]),
     "last_message": (_reading(Reading.last_message), ["string"]),
     "from_untrusted": (_reading(Reading.from_untrusted), ["any"]),
     "within": (_reading(Reading.within), ["string string"]),
+}
+FUNCTIONS: Declared = {
+    **STEP_FUNCTIONS,
     "sum": (lambda items: _number(sum(map(exact, items), Decimal())), ["list"]),
     "values": (lambda record: list(record.values()), ["map"]),
     "zip": (_zip, ["list list"]),
     "date": (_date, ["string"]),
     "_calculate": (_calculate, ["string int|double int|double"]),
 }
-"""Each function with its signatures: the parameters, each as the kinds that it takes."""
 
 TOOL_LOOKUPS = ("latest", "calls")
 """The functions whose first argument names tools."""

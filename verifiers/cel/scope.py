@@ -69,31 +69,30 @@ class Scope(Reading):
         self._converted: dict[str, Any] = {}
 
     def value(self, expression: Expression) -> Any:
-        values, converted = self._values, self._converted
-        for name in expression.wanted:
-            if name not in values:
-                self._bind(name)
+        values, data = self._values, {}
+        for name, wanted in expression.wanted.items():
+            if name in VARIABLES:
+                values[name] = VARIABLES[name](self)
+            elif name not in values and not self._bind(name):
+                continue
+            converted = self._converted.get(name, ABSENT)
+            data[name] = to_cel(values[name], wanted) if converted is ABSENT else converted
         if expression.lookup is not None:
             args = [self.at(a) if type(a) is tuple else a for a in expression.lookup]
             if args[-1] is not ABSENT:
                 return self.latest(*args)
-        data = {
-            name: converted[name] if name in converted else to_cel(values[name], wanted)
-            for name, wanted in expression.wanted.items()
-            if name in values
-        }
+        if not expression.uses_step:
+            return expression.evaluate(data)
         token = READING.set(self)
         try:
             return expression.evaluate(data)
         finally:
             READING.reset(token)
 
-    def _bind(self, name: str) -> None:
-        if name in VARIABLES:
-            self._values[name] = VARIABLES[name](self)
-            return
+    def _bind(self, name: str) -> bool:
+        """Work out a named value, and say whether it has one."""
         if name in self.failures:
-            return
+            return False
         expression, shared = self._names[name], SHARED.get()
         worked = shared.get(expression) if shared else None
         if worked is None:
@@ -101,15 +100,14 @@ class Scope(Reading):
                 worked = self._work_out(expression)
             except Unevaluable as error:
                 self.failures[name] = expression, error
-                return
+                return False
             if shared is not None:
                 shared[expression] = worked
         else:
             self.found += worked.found
             self.missed += worked.missed
-        self._values[name] = worked.value
-        if worked.converted is not ABSENT:
-            self._converted[name] = worked.converted
+        self._values[name], self._converted[name] = worked.value, worked.converted
+        return True
 
     def _work_out(self, expression: Expression) -> _Worked:
         found, missed = len(self.found), len(self.missed)

@@ -26,14 +26,14 @@ def plain_text(text: str) -> str:
 def to_cel(value: Any, wanted: Wanted = None) -> Any:
     """The wanted fields of a value. NaN and the like become objects, which no number equals."""
     kind = type(value)
+    if wanted is not None and (kind is dict or isinstance(value, Mapping)):
+        return {key: to_cel(value[key], below) for key, below in wanted.items() if key in value}
     if kind is str:
         return value if value.isascii() and "\0" not in value else plain_text(value)
     if kind is int:
         return value if -(2**63) <= value < 2**64 else {"$type": "int", "hex": hex(value)}
     if value is None or kind is bool or (kind is float and -_INFINITY < value < _INFINITY):
         return value
-    if wanted is not None and (kind is dict or isinstance(value, Mapping)):
-        return {key: to_cel(value[key], below) for key, below in wanted.items() if key in value}
     try:
         data = orjson.dumps(value, option=_JSON_ONLY)
     except TypeError:
