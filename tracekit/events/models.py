@@ -274,6 +274,14 @@ class SubSession(_Event):
     spent: Json | None = None
 
 
+class SpanStart(_Event):
+    """A span began that does not say yet what it asks for. It shows what was in flight."""
+
+    kind: Literal["span_start"]
+    name: str
+    span: str = Field(validation_alias="link")
+
+
 class Output(_Event):
     """A message or the final answer, on its way to the user."""
 
@@ -304,6 +312,7 @@ Event = Annotated[
     | Compaction
     | MemoryAccess
     | SubSession
+    | SpanStart
     | Output,
     Field(discriminator="kind"),
 ]

@@ -28,6 +28,9 @@ SCOPE: ContextVar[Scope | None] = ContextVar("tracekit_scope", default=None)
 OPEN: "dict[LiveSession, None]" = {}
 """The sessions that are open in this process, the ambient one aside."""
 
+EXPECTED = threading.Event()
+"""Set once the process has a tool or a client that records itself, even outside a session."""
+
 _ambient: "dict[tuple[int, str], LiveSession]" = {}
 _ambient_lock = threading.RLock()
 
@@ -55,6 +58,19 @@ def find_scope() -> Scope:
     if len(sessions) == 1 and sessions[0].gate is None:
         return Scope(sessions[0])
     return Scope(_ambient_session())
+
+
+def session_in_use() -> "LiveSession | None":
+    """Where `find_scope` would record a call, if that session is open already."""
+    if (session := current_session()) is not None:
+        return session
+    sessions = list(OPEN)
+    if len(sessions) == 1 and sessions[0].gate is None:
+        return sessions[0]
+    from tracekit.store import Store
+
+    ambient = _ambient.get((os.getpid(), str(Store().path))) if _ambient else None
+    return None if ambient is None or ambient.closed else ambient
 
 
 def stray_refusal() -> str | None:

@@ -11,7 +11,7 @@ from tracekit.harness.boxed import command, run_sandboxed
 from tracekit.harness.execution import Work, perform
 from tracekit.harness.proposal import Body, Proposal
 from tracekit.harness.runtime import ASYNC, BLOCKING, complete
-from tracekit.harness.scope import Scope, find_scope
+from tracekit.harness.scope import EXPECTED, Scope, find_scope
 from tracekit.harness.signatures import DECORATED, ToolSignature
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -86,6 +86,7 @@ def _wrap(signature: ToolSignature) -> Callable[..., Any]:
         work = Work(lambda: function(*args, **kwargs), body)
         return _shown(scope, (await perform(scope, ASYNC, proposal, work)).unwrap())
 
+    EXPECTED.set()
     if inspect.isasyncgenfunction(function):
         return streams.wrap_async(signature)
     if inspect.isgeneratorfunction(function):

@@ -3,5 +3,6 @@
 from tracekit.importers.corpus import write_corpus
 from tracekit.importers.reading import read_traces, select_traces
 from tracekit.importers.report import Problem, Report
+from tracekit.importers.storing import import_traces
 
-__all__ = ["Problem", "Report", "read_traces", "select_traces", "write_corpus"]
+__all__ = ["Problem", "Report", "import_traces", "read_traces", "select_traces", "write_corpus"]

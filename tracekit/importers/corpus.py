@@ -8,7 +8,7 @@ import gzip
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import orjson
 from pydantic import TypeAdapter, ValidationError
@@ -34,16 +34,19 @@ def write_corpus(traces: Iterable[Trace], path: str | os.PathLike[str]) -> int:
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     unfinished.touch(0o600)
     try:
-        with unfinished.open("wb") as raw:
-            # No name and no time in the header, so that the same sessions give the same bytes.
-            with gzip.GzipFile("", "wb", 6, raw, mtime=0) if path.suffix == ".gz" else raw as file:
-                for trace in traces:
-                    file.write(b"".join(_lines(trace)))
-                    count += 1
+        with unfinished.open("wb") as raw, _packed(raw) if path.suffix == ".gz" else raw as file:
+            for trace in traces:
+                file.write(b"".join(_lines(trace)))
+                count += 1
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
     return count
+
+
+def _packed(file: BinaryIO) -> gzip.GzipFile:
+    # No name and no time in the header, so that the same sessions give the same bytes.
+    return gzip.GzipFile("", "wb", 6, file, mtime=0)
 
 
 def _lines(trace: Trace) -> Iterator[bytes]:

@@ -51,7 +51,7 @@ def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
         file: Any = sys.stdin.buffer
         if path != STANDARD_INPUT:
             file = stack.enter_context(path.open("rb"))
-        source = io.BufferedReader(_Counted(file))
+        source: io.BufferedReader[Any] = io.BufferedReader(_Counted(file))
         if source.peek(2).startswith(b"\x1f\x8b"):
             source = io.BufferedReader(_Unpacked(source))
         encoding = json.detect_encoding(source.peek(4)[:4])

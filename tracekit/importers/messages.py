@@ -5,11 +5,20 @@ Parts that it does not know, such as images, stay in the content as they came.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from tracekit.events.chat import message_text, without_blanks
 from tracekit.events.encoding import as_text
-from tracekit.importers.fields import object_at, objects_at, parsed, text_at, wrong
+from tracekit.importers.fields import (
+    MISSHAPEN,
+    BadRecord,
+    object_at,
+    objects_at,
+    parsed,
+    text_at,
+    wrong,
+)
 from tracekit.importers.source import Json
 
 FAILED = "is_error"
@@ -153,7 +162,7 @@ def _from_parts(plain: Json, parts: list[Json]) -> list[Json]:
 
 
 def _call(call: Json) -> Json:
-    arguments = next((call[key] for key in ("arguments", "input", "args") if key in call), {})
+    arguments: Any = next((call[key] for key in ("arguments", "input", "args") if key in call), {})
     return tool_call(text_at(call, *_CALL_IDS), text_at(call, "name", "toolName"), arguments)
 
 
@@ -187,7 +196,9 @@ def _unwrapped(value: Any, role: str) -> Iterable[Json]:
     if not isinstance(value, dict):
         return [] if value in (None, "") else [{"role": role, "content": as_text(value)}]
     if _is_message(value):
-        return chat_messages(value)
+        with suppress(BadRecord, *MISSHAPEN):  # an odd message is kept as text, with its call
+            return chat_messages(value)
+        return [{"role": role, "content": as_text(value)}]
     for key in ("message", *_WRAPPERS, "content", "text", "prompt", "prompts"):
         if value.get(key):
             inner = value[key]

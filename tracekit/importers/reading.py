@@ -172,7 +172,7 @@ def _reporting(source: Source) -> Iterator[None]:
     try:
         yield
     except (BadRecord, *MISSHAPEN) as error:
-        source.report.problem(source.file, source.line, f"{source.format}: {cause_of(error)}")
+        source.refuse(f"{source.format}: {cause_of(error)}")
 
 
 def _sketch(value: Any) -> str:

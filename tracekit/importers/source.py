@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracekit.events.trace import Trace
+from tracekit.importers.fields import BadRecord, time_at
 from tracekit.importers.files import EXTENSIONS
 from tracekit.importers.report import Report
 
@@ -39,12 +40,25 @@ class Source:
     def provenance(self) -> Json:
         return {"format": self.format, "file": PurePath(self.file).name}
 
+    def time_at(self, record: Json, *keys: str) -> int | None:
+        """A message's time. Its place gives the order, so a bad time costs a note and no more."""
+        try:
+            return time_at(record, *keys)
+        except BadRecord as error:
+            if not self.carried.get("bad time"):
+                self.report.note(self.file, self.line, f"{error}. Such times are left out")
+            self.carried["bad time"] = True
+            return None
+
+    def refuse(self, cause: str) -> None:
+        self.report.problem(self.file, self.line, cause)
+
     def unknown(self, kind: object) -> None:
         self.report.count_unknown(self.format, kind)
 
     def finish(self) -> None:
         if self.unfinished is not None:
-            self.report.problem(self.file, self.line, self.unfinished)
+            self.refuse(self.unfinished)
         self.unfinished = None
 
 

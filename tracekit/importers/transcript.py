@@ -70,8 +70,8 @@ class Transcript(TraceBuilder):
         if call := self._waiting_call(message):
             self.result(call, text, outcome="error" if failed else "ok")
         record = super().message(message, failed=failed)
-        if self.records[first].kind == "tool_call":
-            call = self.records[first]
+        if made := [r for r in self.records[first:] if r.kind == "tool_call"]:
+            call = made[0]
             call = self.amend(call, time_us=self.records[call.parent or 0].time_us)
         if call is not None and self.time_us > call.time_us:
             self.amend(

@@ -9,7 +9,6 @@ from tracekit.importers.fields import (
     object_at,
     objects_at,
     text_at,
-    time_at,
     usage_of,
     wrong,
 )
@@ -31,7 +30,7 @@ def _family(trajectory: Json, session_id: str, link: str | None, source: Source)
         session_id,
         text_at(agent, "name") or source.stem,
         source,
-        time_us=time_at(steps[0], "timestamp") if steps else None,
+        time_us=source.time_at(steps[0], "timestamp") if steps else None,
         metadata={"continued_in": trajectory.get("continued_trajectory_ref")},
         link=link,
     )
@@ -54,9 +53,8 @@ def _family(trajectory: Json, session_id: str, link: str | None, source: Source)
         children.extend(family)
 
     for step in steps:
-        _record_step(
-            conversation, step, text_at(step, "model_name") or text_at(agent, "model_name")
-        )
+        model = text_at(step, "model_name") or text_at(agent, "model_name")
+        _record_step(conversation, step, model, source.time_at(step, "timestamp"))
         for result, call_id in _results(step):
             for reference in objects_at(result, "subagent_trajectory_ref"):
                 delegate(reference, call_id)
@@ -75,7 +73,9 @@ def _identity(trajectory: Json) -> str:
     return text_at(trajectory, *names) or digest(trajectory)
 
 
-def _record_step(conversation: Conversation, step: Json, model: str | None) -> None:
+def _record_step(
+    conversation: Conversation, step: Json, model: str | None, time_us: int | None
+) -> None:
     role = _ROLES.get(str(step.get("source")))
     if role is None:
         raise wrong("source", "system, user or agent", step.get("source"))
@@ -85,7 +85,7 @@ def _record_step(conversation: Conversation, step: Json, model: str | None) -> N
     ]
     said = {"content": step.get("message"), "reasoning": step.get("reasoning_content")}
     message = chat_messages({"role": role, **said, "tool_calls": calls})[0]
-    time_us, metrics = time_at(step, "timestamp"), object_at(step, "metrics")
+    metrics = object_at(step, "metrics")
     if (
         role == "assistant"
         and not step.get("is_copied_context")

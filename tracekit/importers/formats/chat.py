@@ -1,7 +1,6 @@
 """OpenAI chat and Anthropic messages: a conversation, or a request with its response."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from tracekit.events.trace import Trace
 from tracekit.importers.conversation import Conversation
@@ -11,7 +10,6 @@ from tracekit.importers.fields import (
     object_at,
     objects_at,
     text_at,
-    time_at,
     usage_of,
 )
 from tracekit.importers.messages import chat_messages, messages_in
@@ -22,16 +20,26 @@ _TIMES = ("timestamp", "created_at", "created")
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking")
 
 
-def tell(conversation: Conversation, messages: Iterable[Json], **of_replies: Any) -> None:
+def tell(
+    conversation: Conversation,
+    messages: Iterable[Json],
+    source: Source,
+    *,
+    model: str | None = None,
+    parameters: Json | None = None,
+) -> None:
     """Record messages, of which each of the assistant's is a model call."""
     for given in messages:
-        time_us = time_at(given, *_TIMES)
+        time_us = source.time_at(given, *_TIMES)
         for message in chat_messages(given):
             if message["role"] == "assistant":
-                model = text_at(given, "model") or of_replies.get("model")
-                usage = usage_of(object_at(given, "usage") or object_at(given, "usage_metadata"))
-                fields = {**of_replies, "model": model}
-                conversation.reply(message, usage=usage, time_us=time_us, **fields)
+                conversation.reply(
+                    message,
+                    model=text_at(given, "model") or model,
+                    usage=usage_of(object_at(given, "usage") or object_at(given, "usage_metadata")),
+                    time_us=time_us,
+                    parameters=parameters,
+                )
             else:
                 conversation.at(time_us)
                 conversation.say(message)
@@ -52,14 +60,14 @@ def _build(records: list[Json], source: Source) -> Iterator[Trace]:
         text_at(record, "id", "session_id", "conversation_id") or f"chat-{digest(record)}",
         source.stem,
         source,
-        time_us=time_at(record, *_TIMES) or time_at(messages[0], *_TIMES),
-        metadata=object_at(record, "metadata"),
+        time_us=source.time_at(record, *_TIMES) or source.time_at(messages[0], *_TIMES),
+        metadata=record["metadata"] if isinstance(record.get("metadata"), dict) else None,
     )
     conversation.offer(objects_at(request, "tools") + objects_at(request, "functions"))
     system = [{"role": "system", "content": request["system"]}] if request.get("system") else []
     parameters = {key: request[key] for key in _PARAMETERS if key in request}
     answered = [*system, *messages, *_response(record)]
-    tell(conversation, answered, model=text_at(request, "model"), parameters=parameters)
+    tell(conversation, answered, source, model=text_at(request, "model"), parameters=parameters)
     yield conversation.end()
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tracekit.events.chat import asked_calls, message_text, without_blanks
 from tracekit.events.trace import Trace
 from tracekit.importers.conversation import Conversation
-from tracekit.importers.fields import BadRecord, object_at, text_at, time_at, usage_of
+from tracekit.importers.fields import BadRecord, object_at, text_at, usage_of
 from tracekit.importers.messages import FAILED, chat_messages, joined
 from tracekit.importers.source import Format, Json, Source
 
@@ -43,7 +43,7 @@ def _split(record: Json, source: Source) -> Iterator[tuple[str, _Line]]:
         source.unknown(kind)
     # Other lines are kept too, as a sub-agent's chain of parents runs through them.
     if session_id is not None and (messages or "uuid" in record):
-        yield session_id, _Line(record, messages, time_at(record, "timestamp"))
+        yield session_id, _Line(record, messages, source.time_at(record, "timestamp"))
 
 
 def _build(lines: list[_Line], source: Source) -> list[Trace]:
@@ -147,7 +147,7 @@ def _turns(lines: list[_Line]) -> list[_Line]:
     for parts in pieces.values():
         messages = [message for part in parts for message in part.messages]
         if parts[0].record["type"] == "assistant":
-            reply = reduce(joined, (m for m in messages if m["role"] == "assistant"), {})
+            reply = reduce(joined, (m for m in messages if m["role"] == "assistant"))
             messages = [reply, *(m for m in messages if m["role"] != "assistant")]
         turns.append(parts[-1]._replace(messages=messages))
     return turns

@@ -14,7 +14,6 @@ from tracekit.importers.fields import (
     objects_at,
     parsed,
     text_at,
-    time_at,
     usage_of,
 )
 from tracekit.importers.messages import FAILED, chat_messages, joined
@@ -49,7 +48,9 @@ def _split(record: Json, source: Source) -> Iterator[tuple[str, _Line]]:
         if is_item and (kind in ("message", "reasoning") or kind.endswith(("_call", "_output"))):
             messages = chat_messages(payload)
     if messages or kind in _READ:
-        line = _Line(thread, kind, payload, messages, time_at(record, "timestamp"), source.file)
+        line = _Line(
+            thread, kind, payload, messages, source.time_at(record, "timestamp"), source.file
+        )
         yield source.carried.get("family", thread), line
     elif not _REPEATS.fullmatch(kind):
         source.unknown(kind)

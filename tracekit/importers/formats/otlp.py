@@ -7,15 +7,12 @@ from tracekit.importers.spans.wire import ENVELOPES, Piece, pieces, spans_of
 
 
 def _split(record: Json, source: Source) -> Iterator[tuple[str, Piece]]:
-    def refuse(cause: str) -> None:
-        source.report.problem(source.file, source.line, cause)
-
-    return ((piece.span.trace_id, piece) for piece in pieces(record, refuse))
+    return ((piece.span.trace_id, piece) for piece in pieces(record, source.refuse))
 
 
 OTLP = Format(
     "otlp",
     lambda record: any(key in record for key in ENVELOPES),
     _split,
-    lambda found, source: spans_of(found),
+    lambda found, source: spans_of(found, source.refuse),
 )

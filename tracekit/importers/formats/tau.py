@@ -16,7 +16,7 @@ def _build_run(records: list[Json], source: Source) -> Iterator[Trace]:
     [run] = records
     metadata = {key: run.get(key) for key in ("task_id", "trial", "reward")}
     conversation = Conversation(f"tau-{digest(run)}", source.stem, source, metadata=metadata)
-    tell(conversation, objects_at(run, "traj"))
+    tell(conversation, objects_at(run, "traj"), source)
     error = text_at(object_at(run, "info"), "error")
     yield conversation.end("failed" if error else "completed", error)
 

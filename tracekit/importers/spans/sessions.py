@@ -56,12 +56,12 @@ class _Family:
 
     def end(self) -> list[Trace]:
         for child, host, outer, began in reversed(self._children.values()):
-            close(child, host)
+            child.close(host)
             outer.time_us = child.time_us
             envelope = {"name": began.name, "link": began.link, "outcome": child.status}
             outer.add("sub_session", {}, began.seq, **envelope)
         outermost = (s for s in self._spans if next(self._tree.ancestors(s), None) is None)
-        close(self._root, max(outermost, key=_end_us, default=self._spans[0]))
+        self._root.close(max(outermost, key=_end_us, default=self._spans[0]))
         recorders = [self._root, *(entry[0] for entry in self._children.values())]
         return [Trace(recorder.records) for recorder in recorders]
 
@@ -70,13 +70,6 @@ class _Family:
         recorder.time_us = time_us
         recorder.start(name, {"metadata": self._source.provenance}, origin="imported", link=link)
         return recorder
-
-
-def close(recorder: SpanRecorder, outermost: Span) -> None:
-    """End a session as its outermost span ended."""
-    recorder.time_us = max(recorder.time_us, _end_us(outermost))
-    recorder.make_asked()
-    recorder.end("completed" if outermost.error is None else "failed", outermost.error)
 
 
 def _end_us(span: Span) -> int:

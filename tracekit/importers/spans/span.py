@@ -66,7 +66,7 @@ def with_exchange(span: Span, request: Any, response: Any, tools: Any = None) ->
     listed = [m for m in said if m["role"] == "tool" and _is_definition(m.get("content"))]
     tools = tools or asked.get("tools") or _at(asked, "config", "tools")
     replies = [] if span.reply else messages_in(response, "assistant")
-    usage = next(filter(None, (_at(answer, *path) for path in _USAGE_PATHS)), {})
+    usage: Json = next(filter(None, (_at(answer, *path) for path in _USAGE_PATHS)), {})
     about = {**answer, **(_at(answer, "llm_output") or {})}
     return span._replace(
         messages=[message for message in said if message not in listed],
@@ -115,7 +115,7 @@ def _is_definition(content: Any) -> bool:
     return isinstance(content, dict) and ("function" in content or "input_schema" in content)
 
 
-def _at(value: Any, *path: str | int) -> Any:
+def _at(value: Any, *path: Any) -> Any:
     for step in path:
         try:
             value = value[step] if isinstance(value, dict | list) else None

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from tracekit.events.record import Record
-from tracekit.importers.messages import messages_in
 from tracekit.importers.spans.recorder import SpanRecorder
 from tracekit.importers.spans.span import Span
 
 _FROM_OUTER = ("model", "messages", "reply", "tools", "parameters", "response_id", "call_id")
 _MAX_NESTING = 1000
+# The order of what happens in the same microsecond.
+_END, _START, _INSTANT_END = range(3)
 
 
 class SpanTree:
@@ -56,6 +57,8 @@ def _filled(inner: Span, outer: Span) -> Span:
         missing.append("usage")
     # Some instrumentations flatten the prompt to one text, and leave calls out of the reply.
     missing += ["messages"] if len(outer.messages) > len(inner.messages) else []
+    if inner.error is None and (outer.reply or {}).get("tool_calls"):
+        missing += [] if (inner.reply or {}).get("tool_calls") else ["reply"]
     taken = {name: getattr(outer, name) for name in missing if getattr(outer, name)}
     return inner._replace(**taken)
 
@@ -66,30 +69,28 @@ def record_calls(
     """Record each call with the recorder, and under the cause, that `recorder_for` gives it."""
     calls = tree.calls()
     prompted = any(span.messages for span in calls)
-    moments = [(span.start_us, 1, index) for index, span in enumerate(calls)]
+    moments = [(span.start_us, _START, index) for index, span in enumerate(calls)]
     moments += [
-        (max(span.end_us, span.start_us), 0 if span.end_us > span.start_us else 2, index)
+        (
+            max(span.end_us, span.start_us),
+            _END if span.end_us > span.start_us else _INSTANT_END,
+            index,
+        )
         for index, span in enumerate(calls)
         if span.kind == "tool" and span.end_us is not None
     ]
     for _, phase, index in sorted(moments):
         span = calls[index]
         recorder, cause = recorder_for(span)
-        if phase != 1:
-            if not recorder.knows(span):
-                recorder.tool_result(span)
-        elif not recorder.knows(span):
-            _begin(recorder, span, cause, prompted)
-
-
-def _begin(recorder: SpanRecorder, span: Span, cause: Record | None, prompted: bool) -> None:
-    if span.kind == "model":
-        recorder.model_call(span, cause)
-    elif span.kind == "tool":
-        recorder.tool_call(span, cause)
-    elif span.kind == "memory":
-        recorder.retrieval(span)
-    elif span.kind == "content":
-        recorder.hear(span)
-    elif not prompted and not recorder.has_input:
-        recorder.hear(span._replace(messages=messages_in(span.arguments, "user")))
+        if phase != _START:
+            recorder.tool_result(span)
+        elif span.kind == "model":
+            recorder.model_call(span, cause)
+        elif span.kind == "tool":
+            recorder.tool_call(span, cause)
+        elif span.kind == "memory":
+            recorder.retrieval(span)
+        elif span.kind == "content":
+            recorder.hear(span)
+        elif not prompted:
+            recorder.agent_input(span)

@@ -22,6 +22,7 @@ from tracekit.importers.spans.span import Span
 ENVELOPES = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs")
 
 _SCOPES = ("scopeSpans", "instrumentationLibrarySpans", "scopeLogs")
+_NO_ID = base64.b64encode(bytes(8)).decode()
 _SNAKE = re.compile("_([a-z])")
 _SCALARS: dict[str, Callable[[Any], Any]] = {"intValue": int, "doubleValue": float}
 
@@ -49,7 +50,7 @@ def pieces(request: Json, refuse: Callable[[str], None]) -> Iterator[Piece]:
                         yield from [piece] if piece else []
 
 
-def spans_of(found: Iterable[Piece]) -> list[Span]:
+def spans_of(found: Iterable[Piece], refuse: Callable[[str], None]) -> list[Span]:
     """The spans, each with its log events. Events whose span is not among them stand for it."""
     spans: dict[tuple[str, str], Piece] = {}
     logged: dict[tuple[str, str], list[Piece]] = {}
@@ -62,10 +63,11 @@ def spans_of(found: Iterable[Piece]) -> list[Span]:
     read = []
     for key, (span, attributes, events) in ({k: p[0] for k, p in logged.items()} | spans).items():
         logs = [event for piece in logged.get(key, ()) for event in piece.events]
-        if span.kind == "content":
-            read.append(read_span(span, attributes, logs, kind="content"))
-        else:
-            read.append(read_span(span, attributes, events + logs))
+        kind = span.kind if span.kind == "content" else None
+        try:
+            read.append(read_span(span, attributes, logs if kind else events + logs, kind=kind))
+        except (BadRecord, *MISSHAPEN) as error:
+            refuse(f"span {span.id}: {cause_of(error)}")
     return read
 
 
@@ -75,9 +77,7 @@ def _span(item: Json, service: str | None) -> Piece:
     span = Span(
         trace_id=_id(item, "traceId", 16),
         id=_id(item, "spanId", 8),
-        parent=_id(item, "parentSpanId", 8)
-        if str(item.get("parentSpanId") or "").strip("0")
-        else None,
+        parent=_id(item, "parentSpanId", 8) if _has_parent(item) else None,
         name=text_at(item, "name") or "",
         start_us=_time_us(item, "startTimeUnixNano"),
         end_us=_time_us(item, "endTimeUnixNano") or None,
@@ -86,6 +86,10 @@ def _span(item: Json, service: str | None) -> Piece:
     )
     events = [(str(event.get("name")), _attributes(event)) for event in objects_at(item, "events")]
     return Piece(span, _attributes(item), events)
+
+
+def _has_parent(item: Json) -> bool:
+    return bool(str(item.get("parentSpanId") or "").strip("0")) and item["parentSpanId"] != _NO_ID
 
 
 def _log(item: Json, service: str | None) -> Piece | None:
