@@ -7,8 +7,13 @@ tools:
   send_email: {effect: irreversible}
 limits: {steps: 20, cost_usd: 1, timeout_s: 300}
 policy:
-  - {allow: [find_orders, get_order, refund], roles: [support]}
-  - {escalate: [send_email], roles: [support], reason: A person reads every email before it goes.}
+  - name: support-desk
+    allow: [find_orders, get_order, refund]
+    roles: [support]
+  - name: emails-are-read-first
+    escalate: [send_email]
+    roles: [support]
+    reason: A person reads every email before it goes.
 let:
   order: latest(["get_order", "refund"], "order_id", args.order_id)
 verifiers:

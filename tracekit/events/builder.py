@@ -65,6 +65,7 @@ class TraceBuilder:
         self._redact = redact
         self._known = KnownMessages(redact)
         self._definitions: dict[tuple[str, bytes], int] = {}
+        self._defined: dict[bytes, int] = {}
         self._asked: list[tuple[AskedCall, int]] = []
         self._latest_of_call: dict[str, int] = {}
         self._has_input = False
@@ -149,9 +150,14 @@ class TraceBuilder:
 
     def define(self, tool: Mapping[str, Any]) -> int:
         """Record a tool's definition unless the session has it, and give its `seq`."""
-        name, definition = tool_definition(snapshot(tool))
-        seq = self._definitions.get((name, self._redact(encode(definition))))
-        return self.add("tool_definition", definition, 0, name=name).seq if seq is None else seq
+        given = encode(tool)
+        if (seq := self._defined.get(given)) is None:
+            name, definition = tool_definition(snapshot(tool))
+            seq = self._definitions.get((name, self._redact(encode(definition))))
+            seq = self._defined[given] = (
+                seq or self.add("tool_definition", definition, 0, name=name).seq
+            )
+        return seq
 
     def request(
         self,

@@ -1,6 +1,6 @@
 """The causal tree of a session, and the chain that leads to one event."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -62,28 +62,43 @@ def chain(load: Callable[[str], Trace], event_id: str) -> list[Link]:
     return links
 
 
-def fold_repeats(links: Sequence[Link], longest: int = 16) -> Iterator[tuple[Link | None, int]]:
-    """Each link with 1, except that the middle of a loop is None with the rounds that it hides."""
-    shapes = [
-        (r.kind, r.name, r.outcome, [(x.kind, x.outcome) for x in rulings]) for r, rulings in links
-    ]
+class Folded(NamedTuple):
+    """The middle rounds of a loop, and the calls of each tool in them."""
+
+    rounds: int
+    calls: Counter[str]
+
+
+def fold_repeats(items: Sequence[Link | Folded], longest: int = 16) -> list[Link | Folded]:
+    """A chain with the first and the last round of each loop, also of a loop of loops."""
+    shapes = [_shape(item) for item in items]
+    kept: list[Link | Folded] = []
     start = 0
-    while start < len(links):
+    while start < len(items):
         size, rounds = _longest_loop(shapes, start, longest)
-        if rounds < 4:
-            yield links[start], 1
-            start += 1
-            continue
-        yield from ((link, 1) for link in links[start : start + size])
-        yield None, rounds - 2
-        last = start + size * (rounds - 1)
-        yield from ((link, 1) for link in links[last : last + size])
-        start = last + size
+        kept += items[start : start + size]
+        if rounds > 1:
+            last = start + size * (rounds - 1)
+            calls = sum(map(_calls, items[start + size : last]), Counter[str]())
+            kept += [Folded(rounds - 2, calls), *items[last : last + size]]
+        start += size * rounds
+    return kept if len(kept) == len(items) else fold_repeats(kept, longest)
 
 
-def _longest_loop(
-    shapes: Sequence[tuple[object, ...]], start: int, longest: int
-) -> tuple[int, int]:
+def _shape(item: Link | Folded) -> tuple[object, ...]:
+    if isinstance(item, Folded):
+        return "folded", item.rounds
+    record, rulings = item
+    return record.kind, record.name, record.outcome, [(r.kind, r.outcome) for r in rulings]
+
+
+def _calls(item: Link | Folded) -> Counter[str]:
+    if isinstance(item, Folded):
+        return item.calls
+    return Counter([item.record.name or ""] if item.record.kind == "tool_call" else [])
+
+
+def _longest_loop(shapes: list[tuple[object, ...]], start: int, longest: int) -> tuple[int, int]:
     best = (1, 1)
     for size in range(2, longest + 1):
         first, rounds = shapes[start : start + size], 1

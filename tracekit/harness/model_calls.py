@@ -75,7 +75,7 @@ class ModelCall:
             self.wrap_up = _check_budgets(session)
             self._request = events.request(
                 self._model,
-                [_as_dict(message) for message in messages],
+                [m if type(m) is dict else _as_dict(m) for m in messages],
                 tools=[events.define(_as_dict(tool)) for tool in tools],
                 parameters=parameters,
                 parent=self._scope.call,
