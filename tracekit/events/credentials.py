@@ -4,6 +4,8 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
+
 
 class Pattern(NamedTuple):
     """Every match holds one of `literals`, once lower-cased. If the expression has a group, that
@@ -82,14 +84,17 @@ def _field_name() -> re.Pattern[str]:
     return re.compile(rf"(?i)(?:{_SECRET_WORDS}|^(?:proxy-)?authorization|^(?:set-)?cookie)$")
 
 
-_LITERALS = {
-    literal.encode(): literal
-    for literals in (FIELD_LITERALS, *(pattern.literals for pattern in (*KEYS, *LABELLED)))
-    for literal in literals
-}
+_LITERALS = sorted({*FIELD_LITERALS, *(w for each in (*KEYS, *LABELLED) for w in each.literals)})
+
+# This kind of match takes the library's vectorised search: 3 µs for 2 KB, where `in` takes 80.
+_find = BytesAhoCorasick(
+    [literal.encode() for literal in _LITERALS], MatchKind.LeftmostFirst
+).find_matches_as_indexes
+
+_NONE: frozenset[str] = frozenset()
 
 
 def literals_in(data: bytes) -> frozenset[str]:
     """The literals that a text holds. Most texts hold none, and so meet no pattern."""
-    lower = data.lower()
-    return frozenset([literal for needle, literal in _LITERALS.items() if needle in lower])
+    found = _find(data.lower())
+    return frozenset([_LITERALS[index] for index, _, _ in found]) if found else _NONE

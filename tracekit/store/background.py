@@ -10,7 +10,7 @@ import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from tracekit.errors import StoreError
+from tracekit.errors import StoreError, TracekitError
 
 if TYPE_CHECKING:
     from tracekit.store.store import Store
@@ -51,11 +51,11 @@ def _run(store: "Store") -> None:
 
 
 def main() -> None:
-    from tracekit.store.sealing import compact
+    from tracekit.store.compacting import compact
 
     try:
         compact(pickle.load(sys.stdin.buffer), thorough=False)
-    except StoreError as error:
+    except TracekitError as error:
         sys.exit(f"tracekit could not seal, so sessions stay in the journal. {error}")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,9 +1,12 @@
-"""The hash chain over a session's events. docs/format.md specifies it."""
+"""The hash chain over a session's events. docs/format.md specifies it.
+
+It uses BLAKE2b, which is twice as fast as SHA-256 on a processor with no instructions for either.
+"""
 
 import struct
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from hashlib import sha256
+from hashlib import blake2b, sha256
 from typing import Any
 
 import orjson
@@ -36,9 +39,14 @@ def session_key(session_id: str) -> bytes:
     return sha256(session_id.encode()).digest()[:16]
 
 
+def owner_key(session_id: str) -> str:
+    """What stands for a session in the lock that its owners hold."""
+    return session_key(session_id)[:8].hex()
+
+
 def first_link(session_id: str) -> bytes:
     """The hash that comes before a session's first event."""
-    return sha256(b"tracekit session\n" + session_id.encode()).digest()
+    return blake2b(b"tracekit session\n" + session_id.encode(), digest_size=32).digest()
 
 
 def envelope(record: Record) -> bytes:
@@ -61,11 +69,11 @@ def from_envelope(session_id: str, text: bytes, data: bytes) -> Record:
 
 
 def payload_digest(secret: bytes, seq: int, data: bytes) -> bytes:
-    return sha256(b"%b%b%b" % (secret[:SALT_BYTES], seq.to_bytes(8), data)).digest()
+    return blake2b(secret[:SALT_BYTES] + seq.to_bytes(8) + data, digest_size=32).digest()
 
 
 def next_hash(previous: bytes, digest: bytes, envelope: bytes) -> bytes:
-    return sha256(previous + digest + envelope).digest()
+    return blake2b(previous + digest + envelope, digest_size=32).digest()
 
 
 def stored_payload(record: Record, seq: int, redact: Callable[[str, bytes], bytes]) -> bytes:

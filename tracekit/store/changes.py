@@ -12,7 +12,6 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from tracekit.errors import StoreError
 from tracekit.store.archive import parquet
 from tracekit.store.chain import Segment
 from tracekit.store.ledger.catalog import File
@@ -59,11 +58,7 @@ class Changes:
             ledger.set_pending([])
 
     def _write(self, tables: Iterable[Any], day: str, replaced: list[str]) -> dict[str, Any]:
-        if not self._store.can_seal:
-            raise StoreError(
-                "With a PostgreSQL journal, sealed sessions must go where every host can read "
-                "them. Set TRACEKIT_ARCHIVE to an s3:// address or a shared folder."
-            )
+        self._store.require_archive()
         data = parquet.to_parquet(tables)
         path = f"{day}/{os.urandom(12).hex()}.parquet"
         self._store.ledger.set_pending([*self._store.ledger.pending(), path, *replaced])

@@ -15,6 +15,10 @@ _AGE = re.compile(r"(\d+(?:\.\d+)?) ?([smhdwy])")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
 
 
+def is_age(text: str) -> bool:
+    return _AGE.fullmatch(text.strip()) is not None
+
+
 def parse_time(text: str, what: str) -> datetime:
     """An ISO date or time, in UTC unless it says otherwise, or an age such as `7d`."""
     try:

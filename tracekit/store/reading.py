@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from tracekit.errors import StoreError
 from tracekit.events.trace import Trace
-from tracekit.store.chain import Segment, session_key
-from tracekit.store.ledger.catalog import Place, sealed_head
+from tracekit.store.chain import Segment, owner_key
+from tracekit.store.ledger.catalog import Catalog, Place, sealed_head
 
 if TYPE_CHECKING:
     from tracekit.store.archive.reader import SealedReader
@@ -58,12 +58,17 @@ def unsealed(segment: Segment, places: Sequence[Place]) -> Segment:
 
 
 class Reader(ExitStack):
-    def __init__(self, store: "Store") -> None:
+    """Reads through the store's own catalog, unless it is given another."""
+
+    def __init__(self, store: "Store", catalog: Catalog | None = None) -> None:
         super().__init__()
+        self._catalog = catalog
         self._store = store
         self._sealed: SealedReader | None = None
 
     def places(self, session_id: str) -> list[Place]:
+        if self._catalog is not None:
+            return self._catalog.places([session_id])[session_id]
         with self._store.ledger.catalog() as catalog:
             return catalog.places([session_id])[session_id]
 
@@ -71,7 +76,7 @@ class Reader(ExitStack):
         self, session_id: str, tail: Segment | None, places: list[Place], start: int = 0
     ) -> list[Segment]:
         """The segments that reach past `start`. A damaged one comes last."""
-        found = []
+        found: list[Segment] = []
         for place in places:
             if place.start != (found[-1].end if found else min(place.start, start)):
                 return [*found, _missing(place, found[-1].end if found else start, "is missing")]
@@ -123,7 +128,7 @@ class Reader(ExitStack):
         trace = Trace([record for segment in segments for record in segment.records])
         name = trace.session_id
         status = next((status for s in reversed(segments) if (status := s.status)), None)
-        if status != "running" or trace.records[0].actor or session_key(name).hex() in owned:
+        if status != "running" or trace.records[0].actor or owner_key(name) in owned:
             return trace
         # It is dead only if it has no owner now and has written nothing since it was read.
         if self._store.journal.owned(name):

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tracekit.store.archive import parquet
 from tracekit.store.archive.reader import is_intact
-from tracekit.store.chain import Segment, session_key
-from tracekit.store.changes import Changes, batches, changing
+from tracekit.store.chain import Segment, owner_key
+from tracekit.store.changes import Changes, batches
 from tracekit.store.ledger.catalog import File
 from tracekit.store.reading import pages, unsealed
 
@@ -21,36 +21,19 @@ _FILE_ROWS, _FILE_BYTES = 2**20, 2**26
 _FILES_WORTH_MERGING = 8
 
 
-class Compacted(NamedTuple):
-    sessions: int = 0
-    events: int = 0
-    merged_files: int = 0
-    erased_sessions: int = 0
-    open_sessions: int = 0
+class Sealed(NamedTuple):
+    sessions: int
+    events: int
+    damaged: list[str]
 
 
-def compact(store: "Store", *, thorough: bool) -> Compacted:
-    """Unless `thorough`, this gives way to another sealer and merges only what is worth it."""
-    with store.ledger.catalog() as catalog:
-        if not catalog.state().entries and not store.open_ids():
-            return Compacted()
-    if not thorough:
-        with store.ledger.exclusive(wait=False) as free:
-            if not free:
-                return Compacted()
-    with changing(store) as changes:
-        store.journal.tidy()
-        sessions, events = seal(store, changes, _finished(store))
-        merged = merge(store, changes, 2 if thorough else _FILES_WORTH_MERGING)
-    return Compacted(sessions, events, merged, 0, len(store.journal.ids()))
-
-
-def seal(store: "Store", changes: Changes, segments: Iterable[Segment]) -> tuple[int, int]:
-    """Seal segments of the journal, and count the sessions and events.
+def seal(store: "Store", changes: Changes, segments: Iterable[Segment]) -> Sealed:
+    """Seal segments of the journal.
 
     No session is locked meanwhile. What its writer adds stays in the journal for the next time.
     """
     sessions = events = 0
+    damaged = []
     for batch in batches(segments):
         with store.ledger.catalog() as catalog:
             places = catalog.places(segment.session_id for segment in batch)
@@ -59,6 +42,7 @@ def seal(store: "Store", changes: Changes, segments: Iterable[Segment]) -> tuple
             rest = unsealed(segment, places[segment.session_id])
             if rest.damage:
                 store.report(f"{rest.problem} The session stays in the journal.")
+                damaged.append(rest.session_id)
             else:
                 sound.append(rest)
         if new := [segment for segment in sound if segment.records]:
@@ -66,7 +50,7 @@ def seal(store: "Store", changes: Changes, segments: Iterable[Segment]) -> tuple
         store.journal.trim({segment.session_id: segment.end for segment in sound})
         sessions += len(new)
         events += sum(len(segment.records) for segment in new)
-    return sessions, events
+    return Sealed(sessions, events, damaged)
 
 
 def merge(store: "Store", changes: Changes, at_least: int = _FILES_WORTH_MERGING) -> int:
@@ -103,11 +87,12 @@ def _mergeable(files: list[File], at_least: int) -> Iterator[list[File]]:
             yield group
 
 
-def _finished(store: "Store") -> Iterator[Segment]:
+def finished(store: "Store") -> Iterator[Segment]:
+    """What the journal holds of the sessions that are over or abandoned."""
     for page in pages(store.open_ids()):
         owned = store.journal.owned()
         for session_id in page:
-            if session_key(session_id).hex() not in owned:
+            if owner_key(session_id) not in owned:
                 segment = store.journal.read(session_id, settled=True)
                 if segment is not None and _is_finished(segment):
                     yield segment

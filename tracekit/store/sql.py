@@ -13,9 +13,9 @@ import duckdb
 from tracekit.errors import StoreError, TracekitError
 from tracekit.events.encoding import clean_text
 from tracekit.events.trace import Trace
-from tracekit.store.archive import parquet
+from tracekit.store.archive import parquet, raise_if_outage
 from tracekit.store.archive.reader import UNREADABLE, is_intact
-from tracekit.store.chain import Segment, session_key
+from tracekit.store.chain import Segment, owner_key
 from tracekit.store.changes import batches
 from tracekit.store.ledger.catalog import File
 from tracekit.store.reading import unsealed
@@ -50,6 +50,7 @@ def run(store: "Store", query: str, parameters: Parameters) -> Any:
         except _MISTAKES as error:
             raise _query_error(error) from None
         except (duckdb.Error, *UNREADABLE) as error:
+            raise_if_outage(error)
             # A merge may have replaced a file under the query, or a file is damaged.
             if set(snapshot.files) <= set(_files(store)):
                 blamed = isinstance(error, duckdb.BinderException | duckdb.ConversionException)
@@ -66,7 +67,7 @@ def select_traces(traces: Iterable[Trace], condition: str, values: list[Any]) ->
         for trace in batch:
             name, records = clean_text(trace.session_id), list(trace.records)
             segments[name] = Segment(name, 0, b"", b"", records, [b""] * len(records))
-        alive = {session_key(clean_text(t.session_id)).hex() for t in batch if not t.interrupted}
+        alive = {owner_key(clean_text(t.session_id)) for t in batch if not t.interrupted}
         query = f"SELECT session_id FROM sessions WHERE {condition}"
         try:
             table = _execute(query, values, _Snapshot(list(segments.values()), alive, []), None)
@@ -113,6 +114,7 @@ def _judge(store: "Store", suspects: list[File]) -> set[File]:
             for _ in parquet.read_groups(store.archive.open(file.path)):
                 pass
         except UNREADABLE as error:
+            raise_if_outage(error)
             if file in _files(store):
                 cause = "is missing" if isinstance(error, FileNotFoundError) else "is unreadable"
                 store.report(f"{place} {cause}. Its {file.rows:,} events are left out.")

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import pyarrow
 
     from tracekit.store.adding import Added, Revise
-    from tracekit.store.sealing import Compacted
+    from tracekit.store.compacting import Compacted
 
 _EVERYTHING = Filter()
 
@@ -118,7 +118,7 @@ class Store:
 
     def compact(self) -> "Compacted":
         """Seal finished and abandoned sessions, merge small files, and apply any retention."""
-        from tracekit.store.sealing import compact
+        from tracekit.store.compacting import compact
 
         return compact(self, thorough=True)
 
@@ -157,13 +157,28 @@ class Store:
         """Sealing a shared journal into one host's own folder would hide it from all others."""
         return bool(self._archive_location or not self._journal_url)
 
+    def require_archive(self) -> None:
+        if not self.can_seal:
+            raise StoreError(
+                "With a PostgreSQL journal, sealed sessions must go where every host can read "
+                "them. Set TRACEKIT_ARCHIVE to an s3:// address or a shared folder."
+            )
+
     @cached_property
     def journal(self) -> Journal:
-        return FolderJournal(self.path)
+        if not self._journal_url:
+            return FolderJournal(self.path)
+        from tracekit.store.postgres.journal import PostgresJournal
+
+        return PostgresJournal(self._journal_url)
 
     @cached_property
     def ledger(self) -> Ledger:
-        return FolderLedger(self.path)
+        if not self._journal_url:
+            return FolderLedger(self.path)
+        from tracekit.store.postgres.ledger import PostgresLedger
+
+        return PostgresLedger(self._journal_url)
 
     @cached_property
     def archive(self) -> Archive:

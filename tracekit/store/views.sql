@@ -57,7 +57,7 @@ SELECT
     name,
     CASE
         WHEN status <> 'running' OR origin IS NOT NULL THEN status
-        WHEN list_contains((SELECT list(key) FROM _owned), sha256(session_id)[:32]) THEN status
+        WHEN list_contains((SELECT list(key) FROM _owned), sha256(session_id)[:16]) THEN status
         ELSE 'interrupted'
     END AS status,
     started_at,
@@ -184,7 +184,7 @@ SELECT
         WHEN owner.status = 'interrupted' THEN 'interrupted'
         WHEN owner.status = 'running' AND owner.origin IS DISTINCT FROM 'imported' THEN 'running'
         WHEN owner.status = 'awaiting' AND owner.origin IS NULL THEN CASE
-            WHEN sha256(call.session_id)[:32] IN (FROM _owned) THEN 'running' ELSE 'interrupted'
+            WHEN sha256(call.session_id)[:16] IN (FROM _owned) THEN 'running' ELSE 'interrupted'
         END
         ELSE 'not run'
     END AS status,

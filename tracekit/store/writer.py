@@ -38,7 +38,7 @@ class Writer:
         self._needs_header = True
         self._failure: str | None = None
         self._written = 0
-        self._adds_to_backlog = False
+        self._adds_to_backlog = self._closed = False
         self._handle = store.journal.open(session_id, own)
         self.alone = self._handle.alone
         try:
@@ -88,10 +88,11 @@ class Writer:
 
     def close(self) -> None:
         """Give the session up. A finished one is sealed in due course."""
-        self._failure = f"Session {self._session_id!r} is closed."
+        if self._closed:
+            return
+        self._closed, self._failure = True, f"Session {self._session_id!r} is closed."
         self._handle.close()
         if self._adds_to_backlog:
-            self._adds_to_backlog = False
             background.seal_if_due(self._store, self._written)
 
     def _append(self, records: Sequence[Record], sync: bool) -> None:

@@ -26,6 +26,12 @@ class Archive(Protocol):
         """What DuckDB reads these files through: their local paths, or an Arrow dataset."""
 
 
+def raise_if_outage(error: Exception) -> None:
+    """A bucket that fails in the middle of a read must not pass for a damaged file."""
+    if "AWS Error" in str(error):
+        raise StoreError(f"Cannot read the archive: {error}") from error
+
+
 def open_archive(location: str) -> Archive:
     if location.startswith("s3://"):
         from tracekit.store.archive.bucket import BucketArchive

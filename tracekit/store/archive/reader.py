@@ -8,7 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from tracekit.store.archive import Archive, parquet
+from tracekit.errors import StoreError
+from tracekit.store.archive import Archive, parquet, raise_if_outage
 from tracekit.store.chain import Segment
 from tracekit.store.ledger.catalog import File, Place
 
@@ -40,6 +41,7 @@ class SealedReader:
         except FileNotFoundError:
             raise
         except UNREADABLE as error:
+            raise_if_outage(error)
             segment.damage = f"cannot be read from the archive: {str(error).strip().rstrip('.')}"
         if segment.damage is None:
             segment.damage = _mismatch(segment, place)
@@ -86,6 +88,8 @@ def is_intact(archive: Archive, file: File) -> bool:
                 digest.update(block)
     except FileNotFoundError:
         return False
+    except OSError as error:
+        raise StoreError(f"Cannot read {file.path} in the archive {archive}: {error}") from error
     return digest.hexdigest() == file.sha256
 
 

@@ -15,7 +15,7 @@ def summarise(segment: Segment) -> dict[str, Any]:
     kinds = [record.kind for record in records]
     responses = [record for record in records if record.kind == "model_response"]
     enforced = [r for r in records if r.kind == "decision" and r.actor != "shadow"]
-    summary = {
+    summary: dict[str, Any] = {
         "status": segment.status,
         "last_us": int(max(record.time_us for record in records)),
         "events": len(records),

@@ -39,6 +39,8 @@ class Handle(Protocol):
 
 
 class Journal(Protocol):
+    def exists(self) -> bool: ...
+
     def create(self) -> None:
         """Get ready for writing."""
 
@@ -55,7 +57,7 @@ class Journal(Protocol):
         which can mean waiting for a writer."""
 
     def owned(self, session_id: str | None = None) -> set[str]:
-        """The keys, in hex, of the sessions that a live process owns."""
+        """The `owner_key` of each session that a live process owns."""
 
     def trim(self, ends: dict[str, int]) -> None:
         """Drop for good each session's events before its end, which the archive now holds."""
@@ -69,8 +71,8 @@ class Journal(Protocol):
     def torn(self) -> list[str]:
         """The files that hold records which a crash left half written."""
 
-    def forget(self, session_id: str) -> None:
-        """Delete a session's half-written records."""
+    def forget(self, session_ids: list[str]) -> None:
+        """Delete whatever a crash left half written of some sessions."""
 
     def seal_is_due(self, size: int) -> bool:
         """Note that a session of so many bytes has closed. Whoever is told yes starts the seal."""

@@ -53,17 +53,18 @@ def open_locked(path: Path, flags: int) -> Descriptor:
 class FileHandle:
     lapsed = False
 
-    def __init__(self, path: Path, owners: Owners, own: bool) -> None:
+    def __init__(self, path: Path, owners: Owners, key: str, own: bool) -> None:
         self._path = path
+        self._key = key
         self._owners = owners
         self._file = Descriptor()
         self._end = self._size = 0
         self._synced = self._named = False
         self._claim: Descriptor | None = None
         if own:
-            self._claim, self.alone = owners.claim(path.stem)
+            self._claim, self.alone = owners.claim(key)
         else:
-            self.alone = not owners.is_owned(path.stem)
+            self.alone = not owners.is_owned(key)
 
     def lock(self) -> tuple[bool, Sequence[bytes]]:
         try:
@@ -119,7 +120,7 @@ class FileHandle:
                 self.unlock()
         if self._claim is not None:
             with suppress(OSError):
-                self._owners.release(self._path.stem, self._claim)
+                self._owners.release(self._key, self._claim)
             self._claim = None
 
     def _sync(self) -> None:
@@ -132,7 +133,7 @@ class FileHandle:
         self.unlock()
         self._file.close()
         if self._claim is not None and self._claim.fd < 0:
-            self._claim, _ = self._owners.claim(self._path.stem)
+            self._claim, _ = self._owners.claim(self._key)
         self._file = open_locked(self._path, os.O_RDWR | os.O_CREAT)
         self._end, self._named = 0, False
 

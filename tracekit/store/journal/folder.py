@@ -36,6 +36,9 @@ class FolderJournal:
         self._torn = root / "torn"
         self._owners = Owners(root / "owners")
 
+    def exists(self) -> bool:
+        return check_folder(self._root) or self._folder.exists()
+
     def create(self) -> None:
         with disk.reporting("create the store", self._root):
             if not check_folder(self._root):
@@ -47,16 +50,16 @@ class FolderJournal:
     def open(self, session_id: str, own: bool) -> file.FileHandle:
         self.create()
         with disk.reporting("open the journal in", self._root):
-            return file.FileHandle(self._path(session_id), self._owners, own)
+            return file.FileHandle(
+                self._path(session_id), self._owners, chain.owner_key(session_id), own
+            )
 
     def ids(self) -> list[str]:
         return self.changed(None)[0]
 
     def changed(self, mark: float | None) -> tuple[list[str], float]:
         now = time.time()
-        headers = [header for _, header in self._headers(mark) if header]
-        headers.sort(key=lambda header: (header.opened_us, header.session_id))
-        return [header.session_id for header in headers], now - _CLOCK_SLACK_S
+        return lines.oldest_first(header for _, header in self._headers(mark)), now - _CLOCK_SLACK_S
 
     def read(self, session_id: str, *, start: int = 0, settled: bool = False) -> Segment | None:
         check_folder(self._root)
@@ -78,7 +81,7 @@ class FolderJournal:
         with disk.reporting("read", self._owners.folder):
             if session_id is None:
                 return self._owners.owned()
-            key = self._path(session_id).stem
+            key = chain.owner_key(session_id)
             return {key} if self._owners.is_owned(key) else set()
 
     def trim(self, ends: dict[str, int]) -> None:
@@ -109,11 +112,11 @@ class FolderJournal:
                     found += [path] if file.split(disk.read_from(held.fd, 0))[2] else []
         return sorted(map(str, found))
 
-    def forget(self, session_id: str) -> None:
-        path = self._path(session_id)
+    def forget(self, session_ids: list[str]) -> None:
+        keys = {self._path(session_id).stem for session_id in session_ids}
         with disk.reporting("delete from", self._root):
-            for kept in [*disk.listing(self._torn), disk.draft_of(path)]:
-                if path.stem in kept.name and kept.exists():
+            for kept in disk.listing(self._torn) + disk.listing(self._folder, ".draft"):
+                if keys.intersection(kept.name.split(".")):
                     kept.unlink()
                     disk.sync_path(kept.parent)
 
@@ -164,20 +167,17 @@ class FolderJournal:
     def _trim(self, session_id: str, content: bytes, end: int) -> None:
         path = self._path(session_id)
         found, _, torn = file.split(content)
-        header = lines.read_header(found[0]) if found else None
-        rest = lines.read_segment(session_id, found, end)
-        if header is None or rest is None or rest.damage or (rest.records and header.start >= end):
+        kept = lines.trimmed(session_id, found, end)
+        if kept is None:
             return
         if torn:
             file.set_aside(path, torn)
-        if rest.records:
-            kept = [lines.header_line(rest, header.opened_us), *lines.to_lines(rest)]
+        if kept:
             disk.write_whole(path, b"\n".join(kept) + b"\n")
         else:
             path.unlink()
 
     def _drop_if_empty(self, path: Path, held: Descriptor) -> None:
-        disk.draft_of(path).unlink(missing_ok=True)
         found, _, torn = file.split(disk.read_from(held.fd, 0))
         if not found:
             if torn:

@@ -1,7 +1,7 @@
 """A segment as lines of text: a header, then an event a line. docs/format.md specifies them."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -37,6 +37,11 @@ def read_header(line: bytes) -> Header | None:
         return None
 
 
+def oldest_first(headers: Iterable[Header | None]) -> list[str]:
+    ordered = sorted((header.opened_us, header.session_id) for header in headers if header)
+    return [session_id for _, session_id in ordered]
+
+
 def event_line(event_hash: bytes, envelope: bytes, data: bytes) -> bytes:
     return b"%b\t%b\t%b" % (event_hash.hex().encode(), envelope, data)
 
@@ -64,6 +69,15 @@ def read_segment(session_id: str, lines: Sequence[bytes], start: int = 0) -> Seg
     segment = Segment(session_id, header.start + skipped, previous, bytes.fromhex(header.secret))
     read_events(segment, lines[skipped + 1 :])
     return segment
+
+
+def trimmed(session_id: str, lines: Sequence[bytes], end: int) -> list[bytes] | None:
+    """The lines that stay when the events before `end` go, or None if all are to stay."""
+    header = read_header(lines[0]) if lines else None
+    rest = read_segment(session_id, lines, end)
+    if header is None or rest is None or rest.damage or (rest.records and header.start >= end):
+        return None
+    return [header_line(rest, header.opened_us), *to_lines(rest)] if rest.records else []
 
 
 def read_events(segment: Segment, lines: Sequence[bytes]) -> None:

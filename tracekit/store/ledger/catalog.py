@@ -4,7 +4,7 @@ They lead from a session to its rows, so opening one costs the same in a store o
 SQL here runs on both SQLite and PostgreSQL.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from tracekit.store.chain import first_link, session_key
@@ -20,7 +20,9 @@ TABLES = {
     "holds": "session_key BYTEA PRIMARY KEY, session_id BYTEA",
 }
 
-_PLACE = "session_id, start, stop, previous, head, path, first_row, erased, entry, ordinal"
+_PLACE = (
+    "session_id, start, stop, previous, head, path, first_row, erased, entry, ordinal, session_key"
+)
 _KEYS_A_QUERY = 500
 
 
@@ -60,6 +62,7 @@ class Place(NamedTuple):
     erased: int
     entry: int
     ordinal: int
+    key: bytes
 
 
 def sealed_head(session_id: str, places: Sequence[Place]) -> tuple[int, bytes]:
@@ -96,6 +99,16 @@ class Catalog:
         """A page of all segments, in the order in which they were sealed."""
         condition = "(entry, ordinal) > (?, ?) ORDER BY entry, ordinal LIMIT ?"
         return self._places(condition, [entry, ordinal, limit])
+
+    def all_places(self) -> Iterator[Place]:
+        position = 0, 0
+        while page := self.places_after(*position, _KEYS_A_QUERY):
+            yield from page
+            position = page[-1].entry, page[-1].ordinal
+
+    def overview(self) -> tuple[object, ...]:
+        """Everything but the segments, to compare with another catalog."""
+        return self.state(), sorted(self.files()), self.held()
 
     def held(self) -> set[str]:
         return {row[0].decode() for row in self._db.rows("SELECT session_id FROM holds")}
@@ -158,3 +171,16 @@ class Catalog:
             self._db.rows(move, [path, offset, old])
             self._db.rows("DELETE FROM files WHERE path = ?", [old])
             offset += rows
+
+
+class _Empty:
+    """The tables of a store that has sealed nothing."""
+
+    def rows(self, query: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        return []
+
+    def many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        pass
+
+
+NOTHING_SEALED = Catalog(_Empty())

@@ -3,28 +3,17 @@
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from tracekit.errors import StoreError
 from tracekit.store import disk
 from tracekit.store.disk import Descriptor
 from tracekit.store.journal.folder import check_folder
-from tracekit.store.ledger.catalog import Catalog, State
+from tracekit.store.ledger.catalog import NOTHING_SEALED, Catalog, State
 from tracekit.store.ledger.entries import stated_hash
 from tracekit.store.ledger.sqlite import IN_USE, Sqlite
-
-
-class _Empty:
-    """The tables of a store that has sealed nothing."""
-
-    def rows(self, query: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        return []
-
-    def many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
-        pass
 
 
 class FolderLedger:
@@ -38,7 +27,7 @@ class FolderLedger:
     def catalog(self) -> Iterator[Catalog]:
         check_folder(self._root)
         if not self._path.exists():
-            yield Catalog(_Empty())
+            yield NOTHING_SEALED
             return
         try:
             with IN_USE, disk.reporting("read", self._path), closing(self._open_index()) as index:

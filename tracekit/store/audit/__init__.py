@@ -1,0 +1,1 @@
+"""Checkpoints, verification, erasure and export. docs/audit.md says what they prove."""
