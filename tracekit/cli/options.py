@@ -46,3 +46,10 @@ By = Annotated[
     str | None, typer.Option("--by", help="Your name, recorded as typed. Default: your login.")
 ]
 Reason = Annotated[str, typer.Option("--reason", help="Why, for the record.")]
+OptionalGuards = Annotated[
+    str | None,
+    typer.Option(
+        "--guards", help="A guards file, or path/to/file.py:function. Without it, nothing is gated."
+    ),
+]
+Role = Annotated[str | None, typer.Option("--role", help="The agent's role, as rules name it.")]

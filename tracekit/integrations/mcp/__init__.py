@@ -1,0 +1,1 @@
+"""A policy proxy between an MCP client and one server."""
