@@ -49,7 +49,7 @@ def _timed_out(timeout_s: float | None) -> Attempt:
     return Attempt(error=TimeoutError(f"no result after {timeout_s:g} s"))
 
 
-class _Blocking:
+class Blocking:
     can_interrupt = False
 
     async def sleep(self, seconds: float) -> None:
@@ -125,7 +125,7 @@ class _Async:
             return _timed_out(timeout_s) if expired else Attempt(error=error)
 
 
-BLOCKING: Runtime = _Blocking()
+BLOCKING: Runtime = Blocking()
 ASYNC: Runtime = _Async()
 
 
