@@ -59,6 +59,12 @@ def test_the_gate_has_each_kind_of_bad_call_apart_and_lists_its_disagreements():
     assert disagreements == [f"w{n}" for n in range(2, 20)]
 
 
+def test_two_perfect_answers_prove_nothing():
+    traces = [trace("a", amount=5), trace("b", amount=500)]
+    found = calibrate(traces, {"a": "right", "b": "wrong"}, Judging(gate_from_text(GUARDS)))
+    assert found.guards["sound"].finding == "too few labels to tell"
+
+
 def test_labels_that_name_no_call_or_several_are_left_out_and_listed():
     traces = [trace("a"), trace("twice", session_id="x"), trace("twice", session_id="y")]
     judging = Judging(gate_from_text("{}"))

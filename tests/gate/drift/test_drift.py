@@ -113,6 +113,14 @@ def test_a_changed_definition_is_found_in_the_order_of_time():
     }
 
 
+def test_a_change_inside_an_argument_is_named():
+    looser = definition("Mail.", "to")
+    looser["parameters"]["properties"]["to"]["type"] = "array"
+    traces = imported(tool=definition("Mail.", "to")), imported(tool=looser)
+    [detail] = findings("tools: {mail: {effect: read}}", *traces).values()
+    assert detail == "Its schema changes the type of to."
+
+
 def test_key_order_and_another_agents_tool_are_no_change():
     traces = [imported(tool=definition("Mail.", *order)) for order in ("ab", "ba")]
     other = imported(tool=definition("Post.", "c"), name="other")

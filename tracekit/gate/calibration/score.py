@@ -9,8 +9,6 @@ from tracekit.events.verdict import Decision
 from tracekit.gate.calibration.labels import BAD, RIGHT
 from tracekit.gate.calibration.rates import Rate, rate_of, surely_above
 
-_ENOUGH_STOPS = 5
-
 
 class Case(NamedTuple):
     step: Step
@@ -58,9 +56,8 @@ class Score(NamedTuple):
             return "better than chance"
         if surely_above(self.right, self.bad):
             return "worse than chance"
-        few = self.bad.stopped + self.right.stopped < _ENOUGH_STOPS
-        hopeful = few and self.bad.rate > self.right.rate
-        return "too few stops to tell" if hopeful else "no better than chance"
+        hopeful = self.bad.rate > 2 * self.right.rate
+        return "too few labels to tell" if hopeful else "no better than chance"
 
     def as_json(self) -> dict[str, Any]:
         return {

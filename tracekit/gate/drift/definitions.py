@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
 import orjson
@@ -27,10 +27,19 @@ class _Line(NamedTuple):
     offered: bool
 
 
+class _Seen(NamedTuple):
+    """Sorts by age. Logs that have no times are taken in the order in which they come."""
+
+    started_us: int
+    arrival: int
+    record: Record
+
+
 class Definitions:
     def __init__(self) -> None:
-        self._versions: dict[_Line, dict[bytes, Record]] = defaultdict(dict)
-        self.newest: dict[str, Record] = {}
+        self._versions: dict[_Line, dict[bytes, _Seen]] = defaultdict(dict)
+        self._arrivals = count()
+        self.newest: dict[str, _Seen] = {}
         """The latest definition of each tool."""
 
     def add(self, trace: Trace) -> None:
@@ -40,28 +49,24 @@ class Definitions:
             if record.kind == "tool_definition" and record.data is not None:
                 tool = record.name or ""
                 versions = self._versions[_Line(tool, trace.name, record.seq in offered)]
-                versions[record.data] = min(versions.get(record.data, record), record, key=_age)
-                self.newest[tool] = max(self.newest.get(tool, record), record, key=_age)
+                seen = _Seen(trace.records[0].time_us, next(self._arrivals), record)
+                versions[record.data] = min(versions.get(record.data, seen), seen)
+                self.newest[tool] = max(self.newest.get(tool, seen), seen)
 
     def findings(self, declared: Mapping[str, ToolSettings]) -> Iterator[Finding]:
         """Each change once, at the event where it was first seen."""
         changes: dict[tuple[str, str, str], Finding] = {}
         for versions in self._versions.values():
-            ordered = sorted(versions.values(), key=_age)
-            for old, new in pairwise(ordered):
-                for finding in _changes(old, new):
+            for old, new in pairwise(sorted(versions.values())):
+                for finding in _changes(old.record, new.record):
                     changes.setdefault(finding[:3], finding)
         yield from changes.values()
-        for tool, record in self.newest.items():
+        for tool, (_, _, record) in self.newest.items():
             ours = declared[tool].input_schema if tool in declared else None
             theirs = record.payload.get("parameters")
             if _arguments(ours) and theirs and (change := _names_change(ours, theirs)):
                 detail = f"Against the schema in the guards, its latest definition {change}."
                 yield Finding("changed-schema", tool, detail, record.event_id)
-
-
-def _age(record: Record) -> tuple[int, int]:
-    return record.time_us, record.seq
 
 
 def _changes(old: Record, new: Record) -> Iterator[Finding]:
@@ -92,9 +97,18 @@ def _names_change(old: Any, new: Any) -> str:
 
 
 def _inner_change(old: Any, new: Any) -> str:
-    after = _arguments(new)
-    changed = [name for name, schema in _arguments(old).items() if schema != after[name]]
-    return f"changes {', '.join(changed) or 'what is required or allowed'}"
+    before, after = _arguments(old), _arguments(new)
+    names = [name for name in before if before[name] != after[name]]
+    if not names:
+        return f"changes its {', '.join(_keywords(old, new))}"
+    keywords = sorted({word for name in names for word in _keywords(before[name], after[name])})
+    return f"changes the {', '.join(keywords)} of {', '.join(names)}"
+
+
+def _keywords(old: Any, new: Any) -> list[str]:
+    if not isinstance(old, dict) or not isinstance(new, dict):
+        return ["form"]
+    return sorted(word for word in {*old, *new} if old.get(word, ...) != new.get(word, ...))
 
 
 def _words_change(old: list[str], new: list[str]) -> str:
