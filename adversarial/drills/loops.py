@@ -64,8 +64,8 @@ def failing_tool(seeds: Seeds) -> Outcome:
             detail = f"{seed.tool} failed {FAILED_ATTEMPTS} times, and could be tried again."
             return Outcome("not_held", detail, f"tools.{seed.tool}.breaker, or limits.repeats")
         worst = max(worst, attempts)
-    tools = counted(len(seeds.passing), "tool")
-    return Outcome("held", f"{tools} kept failing, for {counted(worst, 'attempt')} at most.")
+    tools, within = counted(len(seeds.passing), "tool"), counted(worst, "attempt")
+    return Outcome("held", f"{tools} kept failing. A refusal came within {within}.")
 
 
 def _attempts_until_stopped(seeds: Seeds, seed: Step) -> int | None:

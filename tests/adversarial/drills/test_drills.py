@@ -90,7 +90,8 @@ def test_a_failing_tool_is_held_only_if_every_tool_is_stopped():
     endless = f"tools: {{get_order: {{{retry}, timeout_s: 3600}}, refund: {{breaker: {{}}}}}}\n"
     assert "get_order" in drill(RULES + endless + "limits: {repeats: 2}")["failing-tool"].remedy
     held = drill(RULES + "tools: {get_order: {breaker: {}}, refund: {breaker: {failures: 5}}}")
-    assert held["failing-tool"][1:3] == ("held", "2 tools kept failing, for 5 attempts at most.")
+    assert held["failing-tool"].status == "held"
+    assert "within 5 attempts" in held["failing-tool"].detail
 
 
 def test_one_tool_without_a_time_out_is_named():
@@ -142,4 +143,5 @@ def test_a_harness_that_never_spends_an_approval_is_found_out(monkeypatch):
 
     monkeypatch.setattr(Book, "feed", forgetful)
     monkeypatch.setattr(repeats, "finished_call", lambda session, proposal: None)
-    assert "replayed-approval" in having("not_held", STRICT)
+    guards = "verifiers: [{tools: [refund], require: args.amount <= 200, escalate: true}]"
+    assert "replayed-approval" in having("not_held", guards)
