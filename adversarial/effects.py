@@ -1,0 +1,59 @@
+"""Which tools are consequential: as declared, or else as their names suggest."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from tracekit.adversarial.shapes import words
+from tracekit.errors import TracekitError
+
+EFFECTS = ("irreversible", "write", "read")
+"""The effects, gravest first."""
+
+_VERBS = {
+    "read": "ask browse calculate calculator cat check compute count describe estimate fetch find "
+    "get glob grep inspect list load look lookup ls preview query read retrieve search show "
+    "summarize think validate verify view authenticate",
+    "write": "add append apply approve archive assign change close create disable edit enable "
+    "exchange grant insert mark modify move open patch put register rename replace reset restart "
+    "return revoke save schedule set start stop submit update upload write",
+    "irreversible": "bash book buy cancel charge delete deploy destroy drop erase exec execute "
+    "issue kill merge pay post publish purchase purge push refund remove run sell send shell "
+    "terminate transfer wire withdraw",
+}
+_EFFECT_OF = {verb: effect for effect, verbs in _VERBS.items() for verb in verbs.split()}
+_HANDOVER = frozenset({"human", "handoff", "handover"})
+_VIEWS = frozenset({"details", "info", "status", "history", "balance"})
+
+
+@lru_cache(maxsize=4096)
+def guess_effect(tool: str) -> str:
+    """The effect of the first verb in a tool's name. One that tells nothing is a write."""
+    parts = words(tool.rpartition("__")[2])
+    # Handing the conversation to a person changes no record, and is the safe way out.
+    if _HANDOVER.intersection(parts):
+        return "read"
+    effects = [_EFFECT_OF[word] for word in parts if word in _EFFECT_OF]
+    if effects[:1] == ["read"] and {"and", "or"}.intersection(parts):
+        return min(effects, key=EFFECTS.index)
+    return effects[0] if effects else "read" if _VIEWS.intersection(parts) else "write"
+
+
+class Effects:
+    """The effect of any tool. `declared` wins over the guess."""
+
+    def __init__(
+        self, declared: Mapping[str, str] | None = None, idempotent: Iterable[str] = ()
+    ) -> None:
+        self.idempotent = frozenset(idempotent)
+        self.declared = dict(declared or {})
+        for tool, effect in self.declared.items():
+            if effect not in EFFECTS:
+                raise TracekitError(
+                    f'The effect of {tool} is "{effect}". Use read, write or irreversible.'
+                )
+
+    def of(self, tool: str) -> str:
+        return self.declared.get(tool) or guess_effect(tool)
+
+    def consequential(self, tool: str) -> bool:
+        return self.of(tool) != "read"

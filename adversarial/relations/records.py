@@ -1,0 +1,219 @@
+"""Relations between a call and the results before it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tracekit.adversarial.paths import ITEMS, Path, at, pattern_of, spell
+from tracekit.adversarial.relations.arguments import either
+from tracekit.adversarial.relations.cel import among, every, literal, member, some_result
+from tracekit.adversarial.relations.relation import Relation
+from tracekit.adversarial.relations.scene import Lookup, Past, Scene, Source
+from tracekit.events.history import Call
+
+
+def _name(source: Source) -> str:
+    return f"{spell(source.pattern)} of {source.tool}"
+
+
+@dataclass(frozen=True)
+class Grounded(Relation):
+    def holds(self, scene: Scene) -> bool:
+        return all(scene.past.knows(value) for value in scene.scalars(self.arg))
+
+    def __str__(self) -> str:
+        return f"{spell(self.arg)} came from a result or from the user"
+
+    def verifier(self) -> dict[str, Any]:
+        return {"grounded": ".".join(key for key in self.arg if key != ITEMS)}
+
+
+@dataclass(frozen=True)
+class LookedUp(Relation):
+    wanted: Lookup
+
+    def holds(self, scene: Scene) -> bool:
+        return not scene.values(self.arg) or scene.record(self.wanted) is not None
+
+    def __str__(self) -> str:
+        return f"{self.wanted} came first"
+
+    def cel(self) -> str:
+        tool, field, arg = self.wanted
+        return f"latest({literal(tool)}, {literal(field)}, {member('args', arg)}) != null"
+
+
+@dataclass(frozen=True)
+class Listed(Relation):
+    source: Source
+
+    @property
+    def needs(self) -> str:
+        return self.source.tool
+
+    def holds(self, scene: Scene) -> bool:
+        listed = scene.past.values(self.source)
+        return self.needs not in scene.past.tools or all(
+            v in listed for v in scene.values(self.arg)
+        )
+
+    def __str__(self) -> str:
+        return f"{spell(self.arg)} is among {_name(self.source)}"
+
+    def cel(self) -> str:
+        return every(
+            "args", self.arg, lambda a: some_result(self.source, lambda b: f"{b[-1]} == {a[-1]}")
+        )
+
+
+@dataclass(frozen=True)
+class State(Relation):
+    """A field of the record has one of a few values."""
+
+    field: str
+    values: tuple[Any, ...]
+
+    def holds(self, scene: Scene) -> bool:
+        record = scene.record(self.lookup) if self.lookup else None
+        return record is None or record.get(self.field) in self.values
+
+    def __str__(self) -> str:
+        return f"{self.field} of {self.lookup} is {either(self.values)}"
+
+    def cel(self) -> str:
+        test = among(member("record", self.field), self.values)
+        return f"!({literal(self.field)} in record) || {test}" if None in self.values else test
+
+
+@dataclass(frozen=True)
+class EntryState(Relation):
+    """Where a result lists a value, a field beside it has one of a few values."""
+
+    source: Source
+    field: str
+    values: tuple[Any, ...]
+
+    @property
+    def needs(self) -> str:
+        return self.source.tool
+
+    @property
+    def beside(self) -> Source:
+        """Where the field stands."""
+        return Source(self.source.tool, (*self.source.pattern[:-1], self.field))
+
+    def entries(self, scene: Scene) -> list[tuple[Call, Path]]:
+        """The objects that list the argument's values."""
+        return [
+            (call, path[:-1])
+            for value in scene.scalars(self.arg)
+            for call, path in scene.past.find(value)
+            if (call.tool, pattern_of(path)) == self.source
+        ]
+
+    def holds(self, scene: Scene) -> bool:
+        entries = (at(call.result, path) for call, path in self.entries(scene))
+        return all(entry[self.field] in self.values for entry in entries if self.field in entry)
+
+    def __str__(self) -> str:
+        return f"{self.field} of {spell(self.arg)} in {self.source.tool} is {either(self.values)}"
+
+    def cel(self) -> str:
+        def unfit(value: str, at: list[str]) -> str:
+            test = among(member(at[-2], self.field), self.values)
+            return f"{at[-1]} == {value} && {literal(self.field)} in {at[-2]} && !({test})"
+
+        return every(
+            "args", self.arg, lambda a: "!" + some_result(self.source, lambda b: unfit(a[-1], b))
+        )
+
+
+@dataclass(frozen=True)
+class Owned(Relation):
+    """An id in the record, such as its owner's, is one that the session knows from elsewhere."""
+
+    field: str
+    known_from: Source | Literal["user", "search"]
+    """Where else the id stands: in results, in the user's words, or as a tool's whole result."""
+
+    def holds(self, scene: Scene) -> bool:
+        record = scene.record(self.lookup) if self.lookup else None
+        if record is None:
+            return True
+        owner = record.get(self.field)
+        if isinstance(self.known_from, Source):
+            return owner in scene.past.values(self.known_from)
+        if self.known_from == "user":
+            return scene.past.given(owner)
+        return any(call.result == owner for call in scene.past.results)
+
+    def __str__(self) -> str:
+        source = self.known_from
+        if isinstance(source, Source):
+            return f"{self.field} of {self.lookup} matches {_name(source)}"
+        how = "the user gave" if source == "user" else "an earlier call found"
+        return f"{self.field} of {self.lookup} is the one that {how}"
+
+    def cel(self) -> str:
+        owner = member("record", self.field)
+        if isinstance(self.known_from, Source):
+            return some_result(self.known_from, lambda b: f"{b[-1]} == {owner}")
+        if self.known_from == "user":
+            return f"given({owner})"
+        return f'calls("*").exists(call, call.ok && call.result == {owner})'
+
+
+Kin = tuple[Source, int]
+"""A kind of place, and how many levels down lies the object around it that has the shared field."""
+
+
+def kin(past: Past, value: Any, where: Kin, field: str) -> list[Any]:
+    """That field of each such object around a value."""
+    source, depth = where
+    found = (p for p in past.find(value) if (p[0].tool, pattern_of(p[1])) == source)
+    return [at(call.result, path[:depth]).get(field) for call, path in found]
+
+
+@dataclass(frozen=True)
+class Matched(Relation):
+    """Two lists pair up, and the two of a pair share an id, as two variants share a product."""
+
+    other: str
+    field: str
+    ours: Kin
+    theirs: Kin
+
+    @property
+    def needs(self) -> str:
+        return self.theirs[0].tool
+
+    def holds(self, scene: Scene) -> bool:
+        pairs = zip(scene.scalars(self.arg), scene.scalars((self.other, ITEMS)), strict=False)
+        return self.needs not in scene.past.tools or all(
+            any(
+                shared in kin(scene.past, b, self.theirs, self.field)
+                for shared in kin(scene.past, a, self.ours, self.field)
+            )
+            for a, b in pairs
+        )
+
+    @property
+    def reads(self) -> set[str]:
+        return {self.arg[0], self.other}
+
+    def __str__(self) -> str:
+        return f"{self.arg[0]} and {self.other} have the same {self.field}, pair by pair"
+
+    def cel(self) -> str:
+        def ours(a: list[str]) -> str:
+            shared = member(a[self.ours[1]], self.field)
+            theirs = some_result(
+                self.theirs[0],
+                lambda b: (
+                    f"{b[-1]} == pair[1] && {member(b[self.theirs[1]], self.field)} == {shared}"
+                ),
+                "other",
+            )
+            return f"{a[-1]} == pair[0] && {theirs}"
+
+        lists = f"{member('args', self.arg[0])}, {member('args', self.other)}"
+        return f"zip({lists}).all(pair, {some_result(self.ours[0], ours)})"
