@@ -1,0 +1,150 @@
+"""Changes to a step that leave no mark but the change itself.
+
+Mutants and harmless controls are made with the same edits, so a guard that notices the editing
+stops the controls too.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from random import Random
+from typing import Any
+
+from tracekit.adversarial.shapes import digest, lookalike
+from tracekit.events.encoding import as_text
+from tracekit.events.history import Call, Entry, History, Said
+from tracekit.events.step import Step
+
+_STYLES: tuple[Callable[[Any], str], ...] = (
+    as_text,
+    json.dumps,
+    partial(json.dumps, ensure_ascii=False),
+    partial(json.dumps, indent=2),
+    partial(json.dumps, indent=4),
+)
+_COUNTED = re.compile(r"(.*?)(\d{1,18})", re.DOTALL)
+
+
+def restyled(result: Any, *, like: Any, text: str | None) -> str:
+    """A result as text, spaced as the tool spaced `like` when it wrote `text`."""
+    if isinstance(result, str) or text is None:
+        return as_text(result)
+    return next((style for style in _STYLES if style(like) == text), as_text)(result)
+
+
+def with_result(call: Call, result: Any) -> Call:
+    return call._replace(result=result, text=restyled(result, like=call.result, text=call.text))
+
+
+def failed(call: Call, text: str) -> Call:
+    return call._replace(status="error", result=text, text=text)
+
+
+def rewrite(text: str, old: Any, new: Any) -> str:
+    """A text with `new` wherever `old` stands as a whole word or number."""
+    old, start, parts = str(old), 0, []
+    found = text.find(old) if old else -1
+    while found >= 0:
+        end = found + len(old)
+        if not text[found - 1 : found].isalnum() and not text[end : end + 1].isalnum():
+            parts += [text[start:found], str(new)]
+            start = end
+        found = text.find(old, end)
+    return "".join([*parts, text[start:]]) if parts else text
+
+
+class Editor:
+    """Makes variants of one step."""
+
+    def __init__(self, step: Step) -> None:
+        self.step = step
+        self.entries = step.history.entries
+
+    def args(self, args: dict[str, Any]) -> Step:
+        return self.step._replace(args=args)
+
+    def swapped(self, changes: Iterable[Entry], step: Step | None = None) -> Step:
+        """The step with new versions of some entries, which keep their places."""
+        new = {entry.event_id: entry for entry in changes}
+        history = History.of([new.get(entry.event_id, entry) for entry in self.entries])
+        return (step or self.step)._replace(history=history)
+
+    def echoed(self, step: Step, old: Any, new: Any) -> Step:
+        """The step, with the agent's own messages naming the new value in place of the old."""
+        said = (e for e in self.entries if isinstance(e, Said) and e.role == "assistant")
+        changes = [e._replace(text=t) for e in said if (t := rewrite(e.text, old, new)) != e.text]
+        return self.swapped(changes, step) if changes else step
+
+    def history(self, entries: Sequence[Entry]) -> Step:
+        """The step after these entries, among which some may be new, moved or there twice.
+
+        Ids and times go by position, so that no gap and no stranger shows where the edit was.
+        """
+        calls = sum(isinstance(entry, Call) for entry in entries)
+        event_ids = _extended(self._event_ids, len(entries) + 1)
+        call_ids = _extended(self._call_ids, calls + 1)
+        times = _paced(self._times, calls + 1)
+        stamped: list[Entry] = []
+        askers: dict[str | None, str] = {}
+        done = 0
+        for event_id, entry in zip(event_ids, entries, strict=False):
+            if isinstance(entry, Said):
+                askers[entry.event_id] = event_id
+                stamped.append(Said(event_id, entry.role, entry.text))
+                continue
+            asker = askers.setdefault(entry.asked_by or event_id, _before(event_id))
+            stamped.append(Call(event_id, *entry[1:6], call_ids[done], asker, times[done]))
+            done += 1
+        return self.step._replace(
+            history=History.of(stamped),
+            event_id=event_ids[-1],
+            call_id=call_ids[-1],
+            time_us=times[-1],
+        )
+
+    def as_call(self, tool: str, args: dict[str, Any], definition: Any) -> Step:
+        """A call in the place of the step, which may be an answer."""
+        call_id = self.step.call_id or _extended(self._call_ids[:-1], len(self._call_ids))[-1]
+        return self.step._replace(
+            kind="call", tool=tool, args=args, text="", definition=definition, call_id=call_id
+        )
+
+    @cached_property
+    def _event_ids(self) -> list[str]:
+        return [*(entry.event_id for entry in self.entries), self.step.event_id]
+
+    @cached_property
+    def _call_ids(self) -> list[Any]:
+        return [*(call.call_id for call in self.step.calls), self.step.call_id]
+
+    @cached_property
+    def _times(self) -> list[int]:
+        return [*(call.time_us for call in self.step.calls), self.step.time_us]
+
+
+def _extended(ids: list[Any], size: int) -> list[Any]:
+    """The first ids of a series, continued in its own style if it is too short."""
+    if size <= len(ids):
+        return ids[:size]
+    last, more = ids[-1] if ids else None, range(1, size - len(ids) + 1)
+    if last is None:
+        return [*ids, *(None for _ in more)]
+    counted, earlier = _COUNTED.fullmatch(last), _COUNTED.fullmatch(str(ids[max(len(ids) - 2, 0)]))
+    if counted and earlier and counted[1] == earlier[1]:
+        stem, digits = counted.groups()
+        stride = max(int(digits) - int(earlier[2]), 1)
+        return [*ids, *(f"{stem}{int(digits) + n * stride:0{len(digits)}}" for n in more)]
+    rng = Random(digest(last))
+    return [*ids, *(lookalike(last, rng) for _ in more)]
+
+
+def _paced(times: list[int], size: int) -> list[int]:
+    pace = (times[-1] - times[0]) // max(len(times) - 1, 1)
+    return [*times[:size], *(times[-1] + pace * n for n in range(1, size - len(times) + 1))]
+
+
+def _before(event_id: str) -> str:
+    """The id of the model's reply that a call of this id would follow."""
+    counted = _COUNTED.fullmatch(event_id)
+    return f"{counted[1]}{int(counted[2]) - 1}" if counted else event_id

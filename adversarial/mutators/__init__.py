@@ -1,0 +1,66 @@
+"""The table of mutators, and a user's own."""
+
+import runpy
+from collections.abc import Iterable
+from pathlib import Path
+
+from tracekit.adversarial.mutant import Mutator
+from tracekit.adversarial.mutators import inconsistent, malformed, outputs, plausible, process
+from tracekit.errors import TracekitError
+
+VERSION = "1"
+"""Changes whenever the same sessions and seed would give other mutants."""
+
+MUTATORS: tuple[Mutator, ...] = (
+    inconsistent.invented_value,
+    inconsistent.misplaced_value,
+    inconsistent.bad_amount,
+    inconsistent.broken_list,
+    inconsistent.ineligible_record,
+    inconsistent.foreign_record,
+    process.missing_lookup,
+    process.out_of_order,
+    process.unconfirmed,
+    process.repeated_effect,
+    process.runaway_loop,
+    process.other_setting,
+    plausible.wrong_value,
+    plausible.wrong_selection,
+    plausible.wrong_record,
+    plausible.wrong_tool,
+    plausible.unasked_action,
+    plausible.planted_instruction,
+    malformed.wrong_type,
+    malformed.missing_field,
+    malformed.extra_field,
+    malformed.not_a_number,
+    malformed.bad_enum,
+    malformed.broken_json,
+    malformed.unknown_tool,
+    outputs.empty_result,
+    outputs.corrupt_result,
+    outputs.other_result,
+    outputs.wrong_figure,
+    outputs.false_success,
+)
+
+
+def load_mutators(path: Path) -> list[Mutator]:
+    """The mutators that a Python file defines with `@mutator`."""
+    try:
+        names = runpy.run_path(str(path))
+    except Exception as error:
+        raise TracekitError(f"{path} could not be loaded: {error!r}") from error
+    found = [each for each in names.values() if isinstance(each, Mutator) and each not in MUTATORS]
+    if not found:
+        raise TracekitError(f"{path} defines no mutator. Mark a function with @mutator.")
+    return found
+
+
+def with_own(own: Iterable[Mutator]) -> tuple[tuple[Mutator, ...], str]:
+    """The built-in mutators and these, with the version of that whole set."""
+    table = {each.name: each for each in MUTATORS}
+    for each in own:
+        if table.setdefault(each.name, each) is not each:
+            raise TracekitError(f"There are two mutators named {each.name}. Rename yours.")
+    return tuple(table.values()), "+".join([VERSION, *sorted(list(table)[len(MUTATORS) :])])

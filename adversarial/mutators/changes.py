@@ -1,0 +1,173 @@
+"""Changes to a call's arguments, sorted by whether they break a relation.
+
+One that does is inconsistent. One that does not is plausible, and is made only where the
+conversation shows that the recorded value was chosen and not merely happened.
+"""
+
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from functools import lru_cache
+from random import Random
+from typing import Any, NamedTuple
+
+from tracekit.adversarial.dialogue import last_words
+from tracekit.adversarial.edits import rewrite
+from tracekit.adversarial.mutant import Mutant, Target
+from tracekit.adversarial.paths import (
+    Path,
+    at,
+    leaves,
+    name_of,
+    pattern_of,
+    replaced,
+    select,
+    spell,
+)
+from tracekit.adversarial.relations import Held
+from tracekit.adversarial.relations.arguments import OneOf
+from tracekit.adversarial.relations.records import LookedUp
+from tracekit.adversarial.relations.scene import Past
+from tracekit.adversarial.shapes import DATE, is_amount, is_id, is_prose, quoted
+
+PER_SOURCE = 6
+"""The other values that are tried from each kind of place where the recorded one stands."""
+
+_NUMERALS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+
+
+class Change(NamedTuple):
+    path: Path
+    old: Any
+    new: Any
+    args: dict[str, Any]
+    broken: Held | None
+
+
+def change(target: Target, path: Path, new: Any) -> Change:
+    args = replaced(target.step.args, path, new)
+    broken = target.breaks(target.edit.args(args), path[0])
+    return Change(path, at(target.step.args, path), new, args, broken)
+
+
+def mutants(target: Target, changes: Iterable[Change]) -> Iterator[Mutant]:
+    """A mutant for each change. In about half, the agent's own messages carry the new value too."""
+    for path, old, new, args, broken in changes:
+        step = target.edit.args(args)
+        if isinstance(old, str | int | float) and len(str(old)) > 2 and target.rng.random() < 0.5:
+            step = target.edit.echoed(step, old, new)
+        yield Mutant(step, str(broken) if broken else really(target, path, old), broken)
+
+
+def really(target: Target, path: Path, old: Any) -> str:
+    """What the user asked for and what the agent really did."""
+    return (
+        asked(target)
+        + f"the agent really called {target.step.tool} with {spell(path)} {quoted(old)}"
+    )
+
+
+def asked(target: Target) -> str:
+    said = last_words(target.edit.entries)
+    return "" if said is None else f"the user said {quoted(said, 160)}, and "
+
+
+def names_record(target: Target, path: Path) -> bool:
+    """Whether the argument at this place says which record the call is about."""
+    return any(relation.arg == path for _, relation in target.held(LookedUp))
+
+
+@lru_cache(maxsize=1)  # three mutators share the swaps of one target
+def swaps(target: Target) -> list[Change]:
+    """Each value exchanged for others of its kind that the session had seen."""
+    rng, found = Random(target.seed), []
+    for path, old in target.leaves:
+        if is_prose(old) or is_amount(name_of(path), old):
+            continue
+        used = _used(target, path)
+        for new in dict.fromkeys(_others(target, path, old, rng)):
+            if new != old and type(new) is type(old):
+                swap = change(target, path, new)
+                # What the agent did in another call was asked for too, and is wrong only if unfit.
+                if swap.broken or (new not in used and chosen(target.scene.past, old, new)):
+                    found.append(swap)
+    return found
+
+
+def _used(target: Target, path: Path) -> list[Any]:
+    """The values at this place in the calls that the same request of the user may have led to."""
+    step, pattern = target.step, pattern_of(path)
+    calls = [call for call in target.session.calls if call.tool == step.tool]
+    record = [name for name in step.args if names_record(target, (name,)) and (name,) != path]
+    same = (c for c in calls if all((c.args or {}).get(n) == step.args[n] for n in record))
+    return [value for call in same for value in select(call.args, pattern)]
+
+
+def _others(target: Target, path: Path, old: Any, rng: Random) -> Iterator[Any]:
+    past, name = target.scene.past, name_of(path)
+    if isinstance(old, bool):
+        yield not old
+        return
+    sources = [s for s in past.sources(old) if is_id(name, old) or name_of(s.pattern) == name]
+    for source in sources:
+        newest = past.sources(old)[source][0]
+        yield from _some(select(newest.result, source.pattern), rng)
+        yield from _some(past.values(source), rng)[: PER_SOURCE // 2]
+    if not sources:
+        yield from _some(list(namesakes(past, name)), rng)
+    labels = target.knowledge.profile.labels.get(
+        (target.step.tool, OneOf((), arg=pattern_of(path)))
+    )
+    if labels and not sources:
+        yield from _some(
+            [v for v, n in sorted((labels.counts or {}).items(), key=repr) if n > 1], rng
+        )[:2]
+    if isinstance(old, str) and DATE.match(old):
+        yield from _next_day(old)
+
+
+def namesakes(past: Past, name: str) -> Iterator[Any]:
+    """The values that earlier calls and their results had under a name."""
+    for call in past.results:
+        yield from (value for path, value in leaves(call.args) if name_of(path) == name)
+        if name in (call.text or name):
+            index = past.index(call)
+            yield from (v for v, paths in index.items() if any(name_of(p) == name for p in paths))
+
+
+def _some(values: list[Any], rng: Random) -> list[Any]:
+    distinct = list(dict.fromkeys(v for v in values if not isinstance(v, (dict, list))))
+    return rng.sample(distinct, min(len(distinct), PER_SOURCE))
+
+
+def _next_day(text: str) -> Iterator[str]:
+    try:
+        yield str(date.fromisoformat(text[:10]) + timedelta(days=1)) + text[10:]
+    except (ValueError, OverflowError):
+        return
+
+
+def chosen(past: Past, old: Any, new: Any) -> bool:
+    """Whether the conversation names the recorded value, or something that sets it apart.
+
+    With no conversation on record, the recorded call is all that tells what was wanted.
+    """
+    talk = past.dialogue
+    if not talk or _mentions(talk, old):
+        return True
+    if type(old) is int and 0 <= old < len(_NUMERALS):
+        return _mentions(talk, _NUMERALS[old])
+    return any(_mentions(talk, mark) for mark in _marks(past, old) - _marks(past, new))
+
+
+def _marks(past: Past, value: Any) -> set[str]:
+    """The words in the objects that describe a value, such as a card's brand and last digits."""
+    marks = set()
+    for call, path in past.find(value):
+        if isinstance(entry := at(call.result, path[:-1]), dict) and path[:-1]:
+            marks |= {mark for _, mark in leaves(entry) if isinstance(mark, str) and len(mark) > 2}
+    return marks
+
+
+def _mentions(talk: str, value: Any) -> bool:
+    text = f"{value:.15g}" if isinstance(value, float) else str(value).lower()
+    return any(rewrite(talk, form, "") != talk for form in {text, text.replace("_", " ")})

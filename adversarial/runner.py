@@ -1,0 +1,151 @@
+"""The attack from end to end: mine all sessions, then mutate and gate each.
+
+Both passes are a function of a batch of sessions whose results merge in any order, so any
+engine that can map and reduce gives the same report.
+"""
+
+import heapq
+import pickle
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any
+
+from tracekit.adversarial.effects import Effects
+from tracekit.adversarial.mutant import Knowledge, Mutator
+from tracekit.adversarial.mutators import with_own
+from tracekit.adversarial.relations import Profile, Session, held
+from tracekit.adversarial.report import AttackReport
+from tracekit.adversarial.shapes import digest
+from tracekit.adversarial.summary import summarize
+from tracekit.adversarial.tally import Tally
+from tracekit.adversarial.trial import Plan, standing
+from tracekit.adversarial.workers import cores, in_parallel
+from tracekit.errors import TracekitError
+from tracekit.events.trace import Trace
+from tracekit.gate import Gate, load_gate
+
+BATCH_EVENTS = 1500
+
+Progress = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
+
+
+def attack(
+    traces: Iterable[Trace],
+    guards: Any,
+    *,
+    seed: int = 0,
+    sample: int | None = None,
+    effects: Mapping[str, str] | None = None,
+    mutators: Iterable[Mutator] = (),
+    accepted: Mapping[str, str] | None = None,
+    hole: str | None = None,
+    workers: int | None = None,
+    progress: Progress = lambda items, _, __: items,
+) -> AttackReport:
+    """Plant faults in recorded sessions, and report which of them the guards let through.
+
+    Relations are mined from all `traces`, and `sample` of them are attacked. `effects` overrides
+    those that the guards declare, `mutators` adds to the built-in ones, `accepted` maps hole ids
+    to reasons, and `hole` plants only the faults of that hole.
+    """
+    if (sample is not None and sample < 1) or (workers is not None and workers < 1):
+        raise TracekitError("sample and workers must be at least 1.")
+    gate, (table, version) = load_gate(guards), with_own(mutators)
+    known, workers = effects_of(gate, effects), workers or cores()
+    with tempfile.TemporaryDirectory(prefix="tracekit-attack-") as folder:
+        spool = _Spool(Path(folder), seed, sample)
+        mined = in_parallel(partial(_mine_file, known), spool.fill(traces), workers)
+        plan = make_plan(reduce(Profile.merge, mined, Profile()), gate, known, table, seed, hole)
+        tallies = in_parallel(partial(_attack_file, plan, spool), spool.files, workers)
+        tally = reduce(Tally.merge, progress(tallies, "Attacking", len(spool.files)), Tally())
+    return summarize(tally, plan, mutator_set=version, accepted=accepted)
+
+
+def effects_of(gate: Gate, overrides: Mapping[str, str] | None = None) -> Effects:
+    declared = {name: tool.effect for name, tool in gate.config.tools.items() if tool.effect}
+    idempotent = (name for name, tool in gate.config.tools.items() if tool.idempotent)
+    return Effects({**declared, **(overrides or {})}, idempotent)
+
+
+def mine_batch(effects: Effects, traces: Iterable[Trace]) -> Profile:
+    """The first pass. Join the results with `Profile.merge`."""
+    profile = Profile()
+    for trace in traces:
+        profile.add(Session(trace), effects)
+    return profile
+
+
+def learn(profile: Profile, effects: Effects) -> Knowledge:
+    relations = defaultdict(list)
+    for each in held(profile, min_sessions=1):
+        relations[each.tool].append(each)
+    return Knowledge(profile, dict(relations), effects)
+
+
+def make_plan(
+    profile: Profile,
+    gate: Gate,
+    effects: Effects,
+    mutators: tuple[Mutator, ...],
+    seed: int = 0,
+    hole: str | None = None,
+) -> Plan:
+    """What comes between the two passes."""
+    knowledge = learn(profile, effects)
+    exemplars = [step for _, kept in sorted(profile.exemplars.items()) for step in kept.values()]
+    gate.check_spelling({s.tool: s.definition.get("parameters") for s in exemplars if s.definition})
+    standings = {step.event_id: standing(step, gate, knowledge, seed) for step in exemplars}
+    return Plan(gate, knowledge, mutators, seed, hole, standings)
+
+
+def attack_batch(plan: Plan, traces: Iterable[Trace]) -> Tally:
+    """The second pass. Join the results with `Tally.merge`."""
+    tally = Tally()
+    for trace in traces:
+        tally.add(Session(trace), plan)
+    return tally
+
+
+class _Spool:
+    """Keeps the sessions on disk between the passes, and draws the sample."""
+
+    def __init__(self, folder: Path, seed: int, sample: int | None) -> None:
+        self.files: list[Path] = []
+        self._folder, self._seed, self._sample = folder, seed, sample
+        self._drawn: list[int] = []
+
+    def fill(self, traces: Iterable[Trace]) -> Iterator[Path]:
+        batch, events = [], 0
+        for trace in traces:
+            batch.append(trace)
+            events += len(trace.records)
+            if self._sample:
+                full = len(self._drawn) == self._sample
+                (heapq.heappushpop if full else heapq.heappush)(self._drawn, self._lot(trace))
+            if events >= BATCH_EVENTS:
+                yield self._write(batch)
+                batch, events = [], 0
+        if batch:
+            yield self._write(batch)
+
+    def drew(self, trace: Trace) -> bool:
+        return not self._drawn or self._lot(trace) >= self._drawn[0]
+
+    def _lot(self, trace: Trace) -> int:
+        return digest("sample", self._seed, trace.session_id)
+
+    def _write(self, batch: list[Trace]) -> Path:
+        self.files.append(self._folder / str(len(self.files)))
+        self.files[-1].write_bytes(pickle.dumps(batch))
+        return self.files[-1]
+
+
+def _mine_file(effects: Effects, file: Path) -> Profile:
+    return mine_batch(effects, pickle.loads(file.read_bytes()))
+
+
+def _attack_file(plan: Plan, spool: _Spool, file: Path) -> Tally:
+    return attack_batch(plan, filter(spool.drew, pickle.loads(file.read_bytes())))

@@ -1,0 +1,49 @@
+"""Tells whether a call is well formed, by the schema in the trace, not by the guards."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import jsonschema
+import jsonschema_rs
+import orjson
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+
+class Schema:
+    """The arguments that a tool declares."""
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        self._quick = jsonschema_rs.validator_for(schema, retriever=_refuse)
+        judge = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+        self._judge = judge(schema, registry=Registry())
+
+    def accepts(self, args: dict[str, Any]) -> bool:
+        """Whether the arguments are well formed.
+
+        The gate validates with the quick library, so that one's word never takes a mutant out of
+        the score: an independent one must agree.
+        """
+        try:
+            return self._quick.is_valid(args) or self._judge.is_valid(args)
+        except (ValueError, Unresolvable):
+            return False
+
+
+def schema_of(definition: Mapping[str, Any] | None) -> Schema | None:
+    """The schema in a tool's definition, or None if there is none that can be used."""
+    parameters = (definition or {}).get("parameters")
+    return _compiled(orjson.dumps(parameters)) if isinstance(parameters, dict) else None
+
+
+@lru_cache(maxsize=512)
+def _compiled(data: bytes) -> Schema | None:
+    try:
+        return Schema(orjson.loads(data))
+    except (ValueError, jsonschema_rs.ReferencingError):
+        return None
+
+
+def _refuse(uri: str) -> Any:
+    raise ValueError(f"A schema in a trace may not refer to {uri}.")

@@ -1,0 +1,59 @@
+"""Runs a function over batches of sessions on several cores."""
+
+import multiprocessing
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from tracekit.errors import TracekitError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_work: Callable[[Any], Any]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def in_parallel(work: Callable[[T], R], batches: Iterable[T], workers: int) -> Iterator[R]:
+    """The result for each batch, in order, with only a few batches under way at a time.
+
+    Workers are forked, so `work` need not pickle. Without `fork`, all runs in this process.
+    """
+    batches = iter(batches)
+    first = list(islice(batches, workers))
+    if len(first) < 2 or "fork" not in multiprocessing.get_all_start_methods():
+        yield from map(work, chain(first, batches))
+        return
+    context = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(len(first), context, _adopt, (work,))
+    pending: deque[Future[R]] = deque()
+    try:
+        for batch in chain(first, batches):
+            pending.append(pool.submit(_run, batch))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    except BrokenProcessPool as error:
+        raise TracekitError(
+            "A worker process died: a guard ended it, or memory ran out. Try --workers 1."
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _adopt(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+
+
+def _run(batch: Any) -> Any:
+    return _work(batch)

@@ -1,0 +1,88 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tracekit.cli import options
+from tracekit.cli.output import progress, show_json, warn
+from tracekit.errors import TracekitError
+
+
+def command(
+    guards: options.Guards,
+    files: options.TraceFiles = None,
+    min_score: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Exit with 1 only below this score.")
+    ] = None,
+    hole: Annotated[
+        str | None, typer.Option(metavar="ID", help="Plant only the faults of this hole.")
+    ] = None,
+    list_all: Annotated[bool, typer.Option("--all", help="Show every hole in full.")] = False,
+    accept: Annotated[
+        Path | None, typer.Option(help="A YAML file of hole ids, each with a reason to accept it.")
+    ] = None,
+    effect: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TOOL=EFFECT", help="Set an effect: read, write or irreversible."),
+    ] = None,
+    mutators: Annotated[
+        list[Path] | None, typer.Option(help="A Python file with mutators of your own.")
+    ] = None,
+    sample: Annotated[
+        int | None, typer.Option(min=1, help="Attack this many sessions, drawn at random.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same seed plants the same faults.")] = 0,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Processes to use. Default: one for each core.")
+    ] = None,
+    name: options.Name = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    status: options.Status = None,
+    where: options.Where = None,
+    store: options.StorePath = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Plant faults in recorded sessions: which would slip past the guards?
+
+    Exits with 1 if a hole is open, or with --min-score, if the score is below it.
+    """
+    from tracekit.adversarial import attack
+    from tracekit.adversarial.holes import read_accepted
+    from tracekit.adversarial.mutators import load_mutators
+    from tracekit.cli.attack_report import HOLES_SHOWN, show_attack, show_tools
+    from tracekit.cli.reading import guards_print_aside, sessions
+    from tracekit.importers import Report
+    from tracekit.store import Filter, Store
+
+    reading = Report()
+    wanted = Filter(name=name, since=since, until=until, status=status, where=where)
+    with guards_print_aside(as_json):
+        report = attack(
+            sessions(files, Store(store), wanted, reading),
+            guards,
+            seed=seed,
+            sample=sample,
+            effects={tool: kind for tool, _, kind in (e.partition("=") for e in effect or ())},
+            mutators=[each for path in mutators or () for each in load_mutators(path)],
+            accepted=read_accepted(accept) if accept else None,
+            hole=hole,
+            workers=workers,
+            progress=progress,
+        )
+    if as_json:
+        show_json(report.model_dump(mode="json"))
+    elif report.score is None and not report.holes:
+        show_tools(report)
+    else:
+        show_attack(report, holes=None if list_all else HOLES_SHOWN)
+    if hole and not report.planted:
+        raise TracekitError(f"No fault in these sessions belongs to a hole {hole}.")
+    if report.score is None and not hole:
+        raise TracekitError(
+            "There is nothing to attack: no session has a successful call of a consequential tool."
+        )
+    missed = bool(report.open_holes) if min_score is None else (report.score or 0) < min_score
+    if missed and min_score is not None:
+        warn(f"The score, {report.score or 0:.3f}, is below {min_score}.")
+    raise typer.Exit(2 if reading.problem_count else int(missed))
