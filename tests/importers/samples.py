@@ -100,7 +100,7 @@ def codex_log():
         return "event_msg", {"type": "token_count", "info": {"total_token_usage": usage}}
 
     records = [
-        ("session_meta", {"id": "x", "instructions": "Be brief."}),
+        ("session_meta", {"id": "x", "cwd": "/work", "instructions": "Be brief."}),
         item("message", role="user", content=[{"type": "input_text", "text": "Patch it"}]),
         ("turn_context", {"model": "gpt"}),
         item("reasoning", summary=[{"type": "summary_text", "text": "Easy."}]),

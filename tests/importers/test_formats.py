@@ -148,7 +148,9 @@ def test_codex_counts_each_total_once_and_reports_what_it_does_not_know(tmp_path
     [trace] = read_traces([write_lines(tmp_path / "a.jsonl", codex_log())], report)
     used = [(r.name, r.input_tokens) for r in of_kind(trace, "model_response")]
     assert used == [("gpt", 100), ("gpt", 250)]
-    assert calls_of(trace) == [("apply_patch", "*** Begin", "error", "Exit code: 1\nOutput:\nno")]
+    [call] = calls_of(trace)
+    assert call == ("apply_patch", {"input": "*** Begin"}, "error", "Exit code: 1\nOutput:\nno")
+    assert next(trace.steps()).context == {"cwd": "/work"}
     assert report.unknown == {"codex: hologram": 1}
 
 

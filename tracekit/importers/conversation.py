@@ -9,6 +9,9 @@ from tracekit.events.record import Record
 from tracekit.events.trace import Trace
 from tracekit.importers.source import Json, Source
 from tracekit.importers.transcript import Transcript
+from tracekit.text import one_line
+
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
 class Conversation:
@@ -22,13 +25,18 @@ class Conversation:
         *,
         time_us: int | None = None,
         metadata: Mapping[str, Any] | None = None,
+        cwd: str | None = None,
         link: str | None = None,
     ) -> None:
         self.events = Transcript(session_id, source.time_us if time_us is None else time_us)
         self._tools: list[int] = []
         self._standing: list[Json] = []
         self._context: list[Json] | None = None
-        payload = {"metadata": without_blanks({**(metadata or {}), **source.provenance})}
+        self._source = source
+        payload = {
+            "metadata": without_blanks({**(metadata or {}), **source.provenance}),
+            "context": None if cwd is None else {"cwd": cwd},
+        }
         self.events.start(name, payload, origin="imported", link=link)
 
     def at(self, time_us: int | None) -> None:
@@ -41,6 +49,9 @@ class Conversation:
 
     def say(self, message: Json) -> None:
         """Record a message that no model call of this session produced."""
+        if message["role"] not in _ROLES:
+            role = one_line(message["role"], 40)
+            self._source.note_once("role", f'"{role}" is no known role. Its messages are kept')
         if message["role"] not in ("tool", "function"):
             self.events.make_asked()
         if message["role"] in ("system", "developer"):

@@ -13,8 +13,8 @@ from tracekit.events.encoding import MAX_DEPTH
 from tracekit.importers.files import Unreadable
 
 MAX_RECORD_CHARS = 64 * 2**20
-MAX_RECORD_VALUES = 3_000_000
-"""Bounds memory, since `[],` takes twenty times its size once it is parsed."""
+MAX_RECORD_VALUES = 5_000_000
+"""Counted as commas and opening brackets: `[],` takes twenty times its size once parsed."""
 
 _CHUNK = 2**20
 _BLANK = re.compile(r"[ \t\r\n\ufeff]*")
@@ -24,15 +24,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"
 _decode = json.JSONDecoder().raw_decode
 
-# Envelopes that hold a whole export, with the key that their items cannot be read without.
-_ENVELOPES = {
-    "simulations": "info",
-    "resourceSpans": None,
-    "resourceLogs": None,
-    "batches": None,
-    "data": None,
-    "runs": None,
-}
+_ENVELOPES = ("resourceSpans", "resourceLogs", "batches", "data", "runs")
 
 
 class Document(NamedTuple):
@@ -60,7 +52,7 @@ def documents(file: TextIOWrapper, refuse: Callable[[int, str], None]) -> Iterat
                 one_a_line = cursor.line == line
             except _Refused as refusal:
                 # A line that was cut short only fails on the next one, which may well be sound.
-                whole_line = one_a_line or cursor.skip_would_pass(refusal.line)
+                whole_line = one_a_line or cursor.is_last_line_of_record()
                 refuse(cursor.line if whole_line else refusal.line, str(refusal))
                 cursor.skip(_NEXT_LINE if one_a_line else _NEXT_RECORD)
     except Unreadable as error:
@@ -71,28 +63,28 @@ def _top_level(cursor: "_Cursor") -> Iterator[Document]:
     line, start = cursor.line, cursor.offset
     if cursor.peek() == "[":
         for _ in cursor.members("]"):
-            yield Document(line=cursor.line, value=cursor.value(), array=start)
-    elif (value := cursor.value(patient=cursor.peek() != "{")) is not ...:
+            yield Document(line=cursor.line, value=cursor.record(), array=start)
+    elif (value := cursor.record(patient=cursor.peek() != "{")) is not ...:
         yield Document(value, line)
     else:
         yield from _large_object(cursor)
 
 
 def _large_object(cursor: "_Cursor") -> Iterator[Document]:
-    """The object, or if it is an envelope, one copy of it around each item."""
-    line, start = cursor.line, cursor.offset
+    """The object, or if it is the envelope of a whole export, one copy of it around each item."""
+    line = cursor.line
     fields: dict[str, Any] = {}
     streamed = False
     for _ in cursor.members("}"):
         key = str(cursor.value())
         cursor.expect(":")
-        if key in _ENVELOPES and _ENVELOPES[key] in (None, *fields) and cursor.peek() == "[":
+        envelope = "info" in fields if key == "simulations" else key in _ENVELOPES and not fields
+        if envelope and cursor.peek() == "[":
             streamed = True
             for _ in cursor.members("]"):
-                yield Document(line=cursor.line, value={**fields, key: [cursor.value()]})
-            start = cursor.offset
+                yield Document(line=cursor.line, value={**fields, key: [cursor.record()]})
         else:
-            fields[key] = cursor.value(used=cursor.offset - start)
+            fields[key] = cursor.value()
     if not streamed:
         yield Document(fields, line)
 
@@ -106,6 +98,7 @@ class _Cursor:
         self._file = file
         self._text = ""
         self._at = 0
+        self._chars = self._values = 0
         self._failure: Unreadable | None = None
 
     def peek(self) -> str:
@@ -134,7 +127,12 @@ class _Cursor:
             yield
             more = self.expect("," + closer) == ","
 
-    def value(self, *, patient: bool = True, used: int = 0) -> Any:
+    def record(self, *, patient: bool = True) -> Any:
+        """The value that starts here, from which the limits count afresh."""
+        self._chars = self._values = 0
+        return self.value(patient=patient)
+
+    def value(self, *, patient: bool = True) -> Any:
         """The value that starts here. Unless `patient`, one over a chunk long gives `...`."""
         self.peek()
         while True:
@@ -147,7 +145,7 @@ class _Cursor:
                 cut = error.msg.startswith("Unterminated") or error.pos > len(self._text) - 12
                 if cut and not patient and ahead > _CHUNK:
                     return ...
-                if not cut or not self._read_more(ahead, used):
+                if not cut or not self._read_more(ahead):
                     line = self.line + self._text.count("\n", self._at, error.pos)
                     cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
                     raise _Refused(f"not valid JSON: {cause}", line) from None
@@ -156,12 +154,11 @@ class _Cursor:
             except ValueError:
                 raise _Refused("a number has thousands of digits", self.line) from None
 
-    def skip_would_pass(self, line: int) -> bool:
-        """Whether another record starts after this one and no later than `line`."""
+    def is_last_line_of_record(self) -> bool:
+        """Whether the next line starts another record, or there is none."""
         found = _NEXT_RECORD.search(self._text, self._at)
         end = len(self._text.rstrip()) + 1 if found is None else found.end()
-        lines = self._text.count("\n", self._at, end)
-        return line > self.line and lines == 1
+        return self._text.count("\n", self._at, end) == 1
 
     def skip(self, until: re.Pattern[str]) -> None:
         while (found := until.search(self._text, self._at)) is None:
@@ -171,6 +168,7 @@ class _Cursor:
         return self._move(found.end())
 
     def _accept(self, value: Any, end: int) -> Any:
+        self._chars, self._values = self._measure(end)
         if not self._text.isascii() and _UNDECODED.search(self._text, self._at, end):
             raise _Refused("the text is not valid UTF-8. Save the file as UTF-8", self.line)
         if _too_deep(value):
@@ -178,15 +176,21 @@ class _Cursor:
         self._move(end)
         return value
 
-    def _read_more(self, ahead: int, used: int) -> bool:
-        room = MAX_RECORD_CHARS - ahead - used
-        if room <= 0:
+    def _read_more(self, ahead: int) -> bool:
+        room = MAX_RECORD_CHARS - self._measure(len(self._text))[0]
+        return self._read(min(max(ahead, _CHUNK), room + 1))
+
+    def _measure(self, end: int) -> tuple[int, int]:
+        """The record's characters and values up to `end`, if they are within the limits."""
+        chars = self._chars + end - self._at
+        values = self._values + 1 + sum(self._text.count(mark, self._at, end) for mark in ",[{")
+        if chars > MAX_RECORD_CHARS:
             limit = MAX_RECORD_CHARS // 2**20
             raise _Refused(f"the record is larger than the limit of {limit} MiB", self.line)
-        if sum(self._text.count(mark, self._at) for mark in ",[{") > MAX_RECORD_VALUES:
+        if values > MAX_RECORD_VALUES:
             cause = f"the record has more values than the limit of {MAX_RECORD_VALUES:,}"
             raise _Refused(cause, self.line)
-        return self._read(min(max(ahead // 2, _CHUNK), room))
+        return chars, values
 
     def _read(self, size: int) -> bool:
         # Small pieces, so that what comes before damage in a gzip file is still read.

@@ -186,6 +186,8 @@ def _response_item(item: Json) -> list[Json] | None:
         return [_result({"output": item.get("tools"), **item})]
     if kind.endswith("_call"):
         built_in = {"name": kind.removesuffix("_call"), "args": item.get("action", {})}
+        if kind == "custom_tool_call":  # it takes free text, which is not arguments gone wrong
+            built_in["arguments"] = {"input": item.get("input")}
         return [{"role": "assistant", "content": None, "tool_calls": [_call(built_in | item)]}]
     return None
 

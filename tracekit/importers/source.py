@@ -29,6 +29,7 @@ class Source:
     array: int | None = None
     carried: dict[str, Any] = field(default_factory=dict)
     """What earlier lines of the file said about the later ones."""
+    noted: set[str] = field(default_factory=set)
     unfinished: str | None = None
     """The problem that there is if no more lines of this kind follow."""
 
@@ -45,10 +46,13 @@ class Source:
         try:
             return time_at(record, *keys)
         except BadRecord as error:
-            if not self.carried.get("bad time"):
-                self.report.note(self.file, self.line, f"{error}. Such times are left out")
-            self.carried["bad time"] = True
+            self.note_once("time", f"{error}. Such times are left out")
             return None
+
+    def note_once(self, topic: str, cause: str) -> None:
+        if topic not in self.noted:
+            self.noted.add(topic)
+            self.report.note(self.file, self.line, cause)
 
     def refuse(self, cause: str) -> None:
         self.report.problem(self.file, self.line, cause)

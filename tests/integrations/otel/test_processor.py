@@ -99,9 +99,9 @@ def test_a_decorated_tool_counts_once_outside_any_session(tracer):
 def test_a_model_call_that_the_harness_records_counts_once_inside_or_around_its_span(tracer):
     attributes = model_attributes([QUESTION], ANSWER)
     with tracekit.session("support") as session:
-        with tracer.start_as_current_span("chat", attributes=attributes):
-            with session.model_call("m", [QUESTION]) as call:
-                call.finish("It is paid.", input_tokens=1)
+        around = tracer.start_as_current_span("chat", attributes=attributes)
+        with around, session.model_call("m", [QUESTION]) as call:
+            call.finish("It is paid.", input_tokens=1)
         with session.model_call("m", [QUESTION]) as call:
             tracer.start_span("chat", attributes=attributes).end()
             call.finish("It is paid.", input_tokens=2)
@@ -148,9 +148,11 @@ for module in sys.argv[1:]:
 client, messages = openai.OpenAI(), [{"role": "user", "content": "Hi"}]
 schema = {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]}
 tools = [{"type": "function", "function": {"name": "get_order", "parameters": schema}}]
-reply = client.chat.completions.create(model="gpt-4o", messages=messages, tools=tools).choices[0].message
-messages += [reply.to_dict(), {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": "paid"}]
-client.chat.completions.create(model="gpt-4o", messages=messages, tools=tools)
+request = {"model": "gpt-4o", "messages": messages, "tools": tools}
+reply = client.chat.completions.create(**request).choices[0].message
+result = {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": "paid"}
+messages += [reply.to_dict(), result]
+client.chat.completions.create(**request)
 """
 OPENINFERENCE, GENAI = (
     "openinference.instrumentation.openai",

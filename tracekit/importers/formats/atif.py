@@ -76,7 +76,7 @@ def _identity(trajectory: Json) -> str:
 def _record_step(
     conversation: Conversation, step: Json, model: str | None, time_us: int | None
 ) -> None:
-    role = _ROLES.get(str(step.get("source")))
+    role = _ROLES.get(str(step.get("source")).strip().lower())
     if role is None:
         raise wrong("source", "system, user or agent", step.get("source"))
     calls = [

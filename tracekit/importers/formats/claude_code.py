@@ -85,9 +85,15 @@ class _Log(NamedTuple):
 
     def family(self, lines: list[_Line], id: str, name: str, link: str | None) -> list[Trace]:
         first = lines[0]
-        metadata = {key: first.record.get(key) for key in ("cwd", "gitBranch", "version")}
+        metadata = {key: first.record.get(key) for key in ("gitBranch", "version")}
         conversation = Conversation(
-            id, name, self.source, time_us=first.time_us, metadata=metadata, link=link
+            id,
+            name,
+            self.source,
+            time_us=first.time_us,
+            metadata=metadata,
+            cwd=text_at(first.record, "cwd"),
+            link=link,
         )
         children: list[Trace] = []
         failed = {m.get("tool_call_id") for line in lines for m in line.messages if m.get(FAILED)}

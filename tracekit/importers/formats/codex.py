@@ -10,6 +10,7 @@ from tracekit.events.trace import Trace
 from tracekit.importers.conversation import Conversation
 from tracekit.importers.fields import (
     digest,
+    number_at,
     object_at,
     objects_at,
     parsed,
@@ -92,7 +93,8 @@ class _Rollout:
             "codex",
             source,
             time_us=first.time_us,
-            metadata={"cwd": meta.get("cwd"), "version": meta.get("cli_version")},
+            metadata={"version": meta.get("cli_version")},
+            cwd=text_at(meta, "cwd"),
             link=links.get(first.thread),
         )
         self._links = links
@@ -125,7 +127,8 @@ class _Rollout:
 
     def _count(self, info: Json) -> None:
         """The totals are cumulative and come twice, so only a change stands for a model call."""
-        total = object_at(info, "total_token_usage")
+        counts = object_at(info, "total_token_usage")
+        total = {key: number_at(counts, key) or 0 for key in counts}
         if total and total != self._total:
             grown = {key: count - self._total.get(key, 0) for key, count in total.items()}
             self._total = total
