@@ -10,6 +10,6 @@ verifiers:
       base_url: http://127.0.0.1:8080/v1
       criterion: The call does what the customer asked for, and the airline's policy permits it.
       temperature: 0
-      max_session_chars: 2500
-      max_output_tokens: 120
+      max_session_chars: 3000
+      max_output_tokens: 100
       timeout_s: 600

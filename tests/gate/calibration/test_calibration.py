@@ -100,6 +100,7 @@ def test_a_coin_is_seldom_found_better_than_chance():
     [
         '\ufeff{"a": "Right",\r\n "b": "wrong", "c": null}',
         "call_id,label\na,right\nb,wrong\n",
+        "call_id;label\na;right\nb;wrong\n",
         '\ufeff\r\nNote, Label ,Call_ID\r\n"x, y",RIGHT,a\r\n,,\r\n,wrong , b\r\n,,c\r\n',
     ],
 )
@@ -113,7 +114,7 @@ def test_labels_read_alike_however_they_were_saved(text, tmp_path):
     [
         ("call_id,label\na,right\nb,rihgt", 'labels:3: "rihgt" is no label'),
         ('{"a": "right", "a": "wrong"}', "a is labelled both right and wrong"),
-        ("a,right\nb,wrong", "needs a first row"),
+        ("a,right\nb,wrong", "whose first row names"),
         ('call_id,label\n"a,right\nb,wrong', "unexpected end of data"),
         ('["a"]', "must be one object"),
         ("[" * 100_000, "not valid JSON"),

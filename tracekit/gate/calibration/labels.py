@@ -50,14 +50,15 @@ def _from_json(path: Path, text: str) -> Iterator[tuple[str, str, str]]:
 
 
 def _from_csv(path: Path, text: str) -> Iterator[tuple[str, str, str]]:
-    reader = csv.reader(io.StringIO(text), strict=True, skipinitialspace=True)
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True)
     rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
     try:
         header = [name.lower() for name in next(rows, [])]
         id_column = next((name for name in _ID_COLUMNS if name in header), None)
         if id_column is None or header.count("label") != 1:
-            wanted = "label, and event_id or call_id"
-            raise TracekitError(f"{path} needs a first row with commas that names {wanted}.")
+            columns = "label, and event_id or call_id"
+            raise TracekitError(f"{path} must be JSON, or CSV whose first row names {columns}.")
         for row in rows:
             place = f"{path}:{reader.line_num}"
             if any(row[len(header) :]):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from tracekit.errors import TracekitError
@@ -98,14 +99,15 @@ class Judging:
         for index in even_order(steps):
             if calls > use.cap and rehearsed >= _REHEARSED_AT_LEAST:
                 break
-            questions.clear()
+            known = len(questions)
             rehearse(steps[index], gate)
             rehearsed += 1
-            calls += sum(question.votes for question in questions.values())
+            new = list(islice(reversed(questions.items()), len(questions) - known))
+            calls += sum(question.votes for _, question in new)
             # To go on with cheaper steps would favour those that the rules stop.
             if calls <= use.cap:
                 sample.append(index)
-                for key, question in questions.items():
+                for key, question in new:
                     self._expect(key, question)
         use.steps, use.sampled = len(steps), len(sample)
         use.calls_needed = round(calls * len(steps) / max(rehearsed, 1))
