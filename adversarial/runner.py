@@ -17,6 +17,8 @@ from tracekit.adversarial.effects import Effects
 from tracekit.adversarial.mutant import Knowledge, Mutator
 from tracekit.adversarial.mutators import with_own
 from tracekit.adversarial.relations import Profile, Session, held
+from tracekit.adversarial.relations.process import After
+from tracekit.adversarial.relations.records import Listed
 from tracekit.adversarial.report import AttackReport
 from tracekit.adversarial.shapes import digest
 from tracekit.adversarial.summary import summarize
@@ -79,9 +81,12 @@ def mine_batch(effects: Effects, traces: Iterable[Trace]) -> Profile:
 
 
 def learn(profile: Profile, effects: Effects) -> Knowledge:
+    """The relations to attack with. Those that a habit could explain need more sessions."""
+    enough = min(10, profile.sessions // 3)
     relations = defaultdict(list)
     for each in held(profile, min_sessions=1):
-        relations[each.tool].append(each)
+        if each.pooled_sessions >= enough or not isinstance(each.relation, After | Listed):
+            relations[each.tool].append(each)
     return Knowledge(profile, dict(relations), effects)
 
 

@@ -50,6 +50,11 @@ def is_id(name: str, value: Any) -> bool:
     return names_id(name) or (has_digit and not _MEASURE.fullmatch(value))
 
 
+def is_key(name: str, value: Any) -> bool:
+    """Whether an id names a record. Bare digits under another name, as in a postcode, do not."""
+    return is_id(name, value) and (names_id(name) or len(value) > 5 or not value.isdigit())
+
+
 def is_amount(name: str, value: Any) -> TypeGuard[float]:
     return is_number(value) and not is_id(name, value)
 

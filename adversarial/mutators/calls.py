@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracekit.adversarial.mutant import Mutant, Target
-from tracekit.adversarial.mutators.changes import namesakes
 from tracekit.adversarial.paths import Pattern, leaves, name_of, pattern_of, replaced, select
 from tracekit.adversarial.relations import Scene
 from tracekit.adversarial.relations.arguments import Within
 from tracekit.adversarial.relations.records import Listed, LookedUp
 from tracekit.adversarial.relations.scene import Lookup
-from tracekit.adversarial.shapes import is_id
+from tracekit.adversarial.shapes import is_key
 from tracekit.events.step import Step
 
 ATTEMPTS = 3
@@ -88,8 +87,10 @@ def _shaped(items: Any, like: list[Any]) -> list[Any] | None:
 def _options(target: Target, model: Step, scene: Scene, arg: Pattern, old: Any) -> list[Any]:
     """The values from this session that could stand at a place, the best fitting kind only."""
     name, past = name_of(arg), scene.past
-    if not is_id(name, old):
-        return select(target.step.args, arg)[:1] or [old]
+    if not is_key(name, old):
+        ours = select(target.step.args, arg) or past.namesakes(name)
+        fits = [value for value in ours if type(value) is type(old)]
+        return fits[:1] or [old]
     for held in target.knowledge.relations.get(model.tool, ()):
         relation = held.relation
         if relation.arg == arg and isinstance(relation, Within | Listed):
@@ -102,4 +103,4 @@ def _options(target: Target, model: Step, scene: Scene, arg: Pattern, old: Any) 
                 return found
     theirs = past if model is target.step else target.knowledge.past(model)
     found = [value for source in theirs.sources(old) for value in past.values(source)]
-    return [v for v in found or namesakes(past, name) if type(v) is type(old)]
+    return [v for v in found or past.namesakes(name) if type(v) is type(old)]

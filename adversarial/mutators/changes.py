@@ -113,7 +113,7 @@ def _others(target: Target, path: Path, old: Any, rng: Random) -> Iterator[Any]:
         yield from _some(select(newest.result, source.pattern), rng)
         yield from _some(past.values(source), rng)[: PER_SOURCE // 2]
     if not sources:
-        yield from _some(list(namesakes(past, name)), rng)
+        yield from _some(past.namesakes(name), rng)
     labels = target.knowledge.profile.labels.get(
         (target.step.tool, OneOf((), arg=pattern_of(path)))
     )
@@ -123,15 +123,6 @@ def _others(target: Target, path: Path, old: Any, rng: Random) -> Iterator[Any]:
         )[:2]
     if isinstance(old, str) and DATE.match(old):
         yield from _next_day(old)
-
-
-def namesakes(past: Past, name: str) -> Iterator[Any]:
-    """The values that earlier calls and their results had under a name."""
-    for call in past.results:
-        yield from (value for path, value in leaves(call.args) if name_of(path) == name)
-        if name in (call.text or name):
-            index = past.index(call)
-            yield from (v for v, paths in index.items() if any(name_of(p) == name for p in paths))
 
 
 def _some(values: list[Any], rng: Random) -> list[Any]:

@@ -6,13 +6,12 @@ from typing import Any
 from tracekit.adversarial.dialogue import assents, turns
 from tracekit.adversarial.edits import failed
 from tracekit.adversarial.mutant import Mutant, Target, mutator
-from tracekit.adversarial.mutators.changes import names_record
 from tracekit.adversarial.mutators.inconsistent import unfit_values
 from tracekit.adversarial.paths import leaves, name_of
 from tracekit.adversarial.relations import Held
 from tracekit.adversarial.relations.process import After, Confirmed, NotAfter, Setting
 from tracekit.adversarial.relations.records import Grounded, LookedUp
-from tracekit.adversarial.shapes import is_id, quoted, words
+from tracekit.adversarial.shapes import is_id, is_key, quoted, words
 from tracekit.events.history import Call, Entry, Said
 
 FAILURES = (
@@ -45,18 +44,12 @@ def _prerequisites(target: Target) -> Iterator[tuple[Held, list[Call]]]:
                 found[held] = [c for c in past.results if str(value) in (c.result_text or "")]
     ids = [value for path, value in target.leaves if is_id(name_of(path), value)]
     suppliers = {call.tool for value in ids for call, _ in past.find(value)}
-    enough = min(10, target.knowledge.profile.scope_sessions[target.step.tool, (), None])
     for held, after in target.held(After):
         # A tool that supplies an argument was dealt with above, or else another supplies it too.
-        if suppliers.isdisjoint(after.tools) and _is_check(target, after, held, enough):
+        if suppliers.isdisjoint(after.tools):
             found[held] = [call for call in past.results if call.tool in after.tools]
     groups = {tuple(c.event_id for c in calls): (h, calls) for h, calls in reversed(found.items())}
     return (group for ids, group in groups.items() if ids)
-
-
-def _is_check(target: Target, after: After, held: Held, enough: int) -> bool:
-    """Whether an earlier tool is a step of the procedure, and not a habit of a few sessions."""
-    return held.pooled_sessions >= max(enough, min(10, target.knowledge.profile.sessions // 3))
 
 
 @mutator("process")
@@ -126,7 +119,7 @@ def repeated_effect(target: Target) -> Iterator[Mutant]:
 def _only_assigns(target: Target, result: Any) -> bool:
     """Whether the call sets fields to values, which does no harm when done twice."""
     stored = {(name_of(path), value) for path, value in leaves(result)}
-    given = [(name_of(p), value) for p, value in target.leaves if not names_record(target, p)]
+    given = [(name_of(p), value) for p, value in target.leaves if not is_key(name_of(p), value)]
     verb = words(target.step.tool)[:1]
     assigns = bool(given) and _SETTERS.issuperset(verb) and stored.issuperset(given)
     return assigns or target.step.tool in target.knowledge.effects.idempotent

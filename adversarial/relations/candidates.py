@@ -36,6 +36,7 @@ from tracekit.adversarial.shapes import (
     FILE_PATH,
     is_amount,
     is_id,
+    is_key,
     is_label,
     is_prose,
     words,
@@ -64,7 +65,7 @@ class Candidates:
             for arg, values in self.args.items()
             if not any(isinstance(v, (dict, list)) or is_prose(v) for v in values)
         }
-        self.ids = [a for a, vs in self.scalars.items() if all(is_id(name_of(a), v) for v in vs)]
+        self.ids = [a for a, vs in self.scalars.items() if all(is_key(name_of(a), v) for v in vs)]
         self.amounts = [
             a for a, vs in self.scalars.items() if all(is_amount(name_of(a), v) for v in vs)
         ]
@@ -142,8 +143,8 @@ class Candidates:
     def _of_record(self, lookup: Lookup, record: dict[str, Any]) -> Iterator[Relation]:
         yield LookedUp(lookup, arg=(lookup.arg,))
         index = self.scene.past.index(self.scene.versions(lookup)[-1])
-        for arg in self.scalars:
-            if arg != (lookup.arg,) and arg not in self.amounts:
+        for arg in self.ids:
+            if arg != (lookup.arg,):
                 paths = index.get(self.scalars[arg][0], ())
                 yield from (Within(pattern_of(path), arg=arg, lookup=lookup) for path in paths)
         for arg in self.ids:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tracekit.adversarial.paths import Path, Pattern, leaves, pattern_of, select
+from tracekit.adversarial.paths import Path, Pattern, leaves, name_of, pattern_of, select
 from tracekit.events.history import Call, Said
 from tracekit.events.step import Step
 
@@ -40,6 +40,7 @@ class Past:
         self.indexes = {} if indexes is None else indexes
         self._found: dict[Any, list[tuple[Call, Path]]] = {}
         self._values: dict[Source, list[Any]] = {}
+        self._named: dict[str, list[Any]] = {}
         self._records: dict[tuple[str, str, Any], list[Call]] = {}
 
     @cached_property
@@ -98,6 +99,16 @@ class Past:
             calls = (call for call in self.results if call.tool == source.tool)
             found = [value for call in calls for value in select(call.result, source.pattern)]
             self._values[source] = found
+        return found
+
+    def namesakes(self, name: str) -> list[Any]:
+        """The values that earlier calls and their results had under a name, oldest first."""
+        if (found := self._named.get(name)) is None:
+            found = self._named[name] = []
+            for call in self.results:
+                found += [value for path, value in leaves(call.args) if name_of(path) == name]
+                if name in (call.text or name):
+                    found += [value for path, value in leaves(call.result) if name_of(path) == name]
         return found
 
     def versions(self, tool: str, field: str, value: Any) -> list[Call]:
