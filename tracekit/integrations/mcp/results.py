@@ -19,12 +19,23 @@ def recorded(result: Json) -> Any:
     # SDKs send a value twice, and wrap one that is no object.
     wrapped = isinstance(structured, dict) and structured.keys() == {"result"}
     value = structured["result"] if wrapped else structured
-    copies = (texts, [parse_result(text) for text in texts])
-    if len(texts) == len(blocks) and (not texts or value in copies or [value] in copies):
+    if len(texts) == len(blocks) and _only_repeat(texts, value):
         return value
     if not isinstance(structured, dict) or "_content" in structured:
         structured = {"result": structured}
     return {**structured, "_content": content}
+
+
+def _only_repeat(texts: list[str], value: Any) -> bool:
+    """Whether the texts hold nothing but the value, or one of its items each."""
+    itemised = isinstance(value, list) and len(value) == len(texts)
+    if itemised and all(map(_spells, texts, value)):
+        return True
+    return all(_spells(text, value) for text in texts)
+
+
+def _spells(text: str, value: Any) -> bool:
+    return text == as_text(value) or bool(parse_result(text) == value)
 
 
 def within(result: Json, limit: int) -> Json:
