@@ -83,7 +83,13 @@ def test_secret_files_cannot_be_read():
 
 @pytest.mark.parametrize(
     "command",
-    ["cat .e''nv", "cat .en?", "python -c 'import shutil; shutil.rmtree(\"src\")'", "sh tidy.sh", "echo x > ../other/file"],
+    [
+        "cat .e''nv",
+        "cat .en?",
+        "python -c 'import shutil; shutil.rmtree(\"src\")'",
+        "sh tidy.sh",
+        "echo x > ../other/file",
+    ],
 )
 def test_the_ways_round_that_the_docs_admit_are_real(command):
     assert outcome("Bash", command=command) == "allow"

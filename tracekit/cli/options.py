@@ -13,7 +13,7 @@ StorePath = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 Guards = Annotated[
-    str, typer.Option("--guards", help="A guards file, or path/to/file.py:function.")
+    str, typer.Option("--guards", help="A guards file, path/to/file.py:function, or exec:COMMAND.")
 ]
 TraceFiles = Annotated[
     list[Path] | None,
@@ -49,7 +49,8 @@ Reason = Annotated[str, typer.Option("--reason", help="Why, for the record.")]
 OptionalGuards = Annotated[
     str | None,
     typer.Option(
-        "--guards", help="A guards file, or path/to/file.py:function. Without it, nothing is gated."
+        "--guards",
+        help="A guards file or file.py:function. Without it, nothing is gated.",
     ),
 ]
 Role = Annotated[str | None, typer.Option("--role", help="The agent's role, as rules name it.")]

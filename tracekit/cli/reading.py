@@ -28,4 +28,4 @@ def sessions(
     for line in report.lines():
         warn(line)
     if not found:
-        raise TracekitError("There is no session to check. Name trace files, or another store.")
+        raise TracekitError("No session was found. Name trace files, or another store.")

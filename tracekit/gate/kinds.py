@@ -1,7 +1,9 @@
 """The kinds of verifier that a guards file can name. A new kind is one more line in `KINDS`."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
 
 from tracekit.errors import GuardsError
 from tracekit.gate.guard import Stage
@@ -19,6 +21,7 @@ from tracekit.verifiers import (
 from tracekit.verifiers.function import Check, FunctionCheck, StepKind
 from tracekit.verifiers.judge import Judge, JudgeSettings
 from tracekit.verifiers.options import Builtin, Cel
+from tracekit.verifiers.program import Program
 from tracekit.verifiers.schema import Schema, is_defined_and_fits
 
 
@@ -73,6 +76,12 @@ KINDS: dict[str, Kind] = {
     "no_false_success": _builtin(NoFalseSuccess),
     "free_of": _builtin(FreeOf),
     "python": Kind("A function, as path/to/file.py:function.", str, _python, Stage.CODE),
+    "program": Kind(
+        "A command that speaks JSON Lines, as a list of words.",
+        Annotated[list[str], Field(min_length=1)],
+        lambda argv, site: Program(argv, site.folder, site.limits.guard_timeout_s),
+        Stage.CODE,
+    ),
     "judge": Kind(
         "A criterion in plain language, which a model applies.",
         JudgeSettings,

@@ -1,7 +1,9 @@
 """Makes a gate of whatever a user gives as `guards`."""
 
 import inspect
+import json
 import os
+import shlex
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -25,7 +27,7 @@ _NO_SETTINGS = Config()
 
 
 def load_gate(guards: Guards) -> Gate:
-    """The gate of a guards file, `path/to/file.py:function`, a function or a list of functions.
+    """The gate of a guards file, `path/to/file.py:function`, `exec:COMMAND`, or functions.
 
     Files are read on every call, and built again only if they have changed.
     """
@@ -34,6 +36,9 @@ def load_gate(guards: Guards) -> Gate:
     if not isinstance(guards, str | os.PathLike):
         return _of_functions(guards)
     source = os.fspath(guards)
+    if source.startswith("exec:"):
+        program = {"name": "program", "program": shlex.split(source.removeprefix("exec:"))}
+        return _built(json.dumps({"verifiers": [program]}), source, Path.cwd())
     file, _, _ = source.rpartition(":")
     if file.endswith(".py"):
         return _of_python_file(source, Path.cwd(), read_text(Path(file)))
