@@ -51,8 +51,10 @@ def find_seeds(gate: Gate, traces: Iterable[Trace], store: Store) -> Seeds:
             found[outcome][step.tool] = step
         else:
             failed[step.tool] += 1
-    passing = {**found["escalate"], **found["allow"]}
-    return Seeds(gate, list(passing.values()), list(found["escalate"].values()), store)
+    by_tool = {**found["escalate"], **found["allow"]}
+    # A drill that needs just one call says more with one that acts.
+    passing = sorted(by_tool.values(), key=lambda step: gate.tool(step.tool).effect == "read")
+    return Seeds(gate, passing, list(found["escalate"].values()), store)
 
 
 def as_now(step: Step) -> Step:

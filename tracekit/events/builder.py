@@ -148,14 +148,14 @@ class TraceBuilder:
         parent = 0 if role in ("system", "developer") else self.last_said
         return self.add("message", {"message": message}, parent, name=role)
 
-    def define(self, tool: Mapping[str, Any]) -> int:
+    def define(self, tool: Mapping[str, Any], outcome: str | None = None) -> int:
         """Record a tool's definition unless the session has it, and give its `seq`."""
         given = encode(tool)
         if (seq := self._defined.get(given)) is None:
             name, definition = tool_definition(snapshot(tool))
             seq = self._definitions.get((name, self._redact(encode(definition))))
             seq = self._defined[given] = (
-                seq or self.add("tool_definition", definition, 0, name=name).seq
+                seq or self.add("tool_definition", definition, 0, name=name, outcome=outcome).seq
             )
         return seq
 

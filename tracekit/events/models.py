@@ -115,6 +115,8 @@ class ToolDefinition(_Event):
 
     kind: Literal["tool_definition"]
     tool: str = Field(validation_alias="name")
+    status: Literal["changed"] | None = Field(None, validation_alias="outcome")
+    """`changed` if an MCP server had given another definition before."""
     description: Any = None
     parameters: Any = None
     extra: Json = {}

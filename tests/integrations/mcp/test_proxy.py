@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import socket
 import subprocess
 import sys
 from contextlib import asynccontextmanager
@@ -276,8 +277,6 @@ def test_shadow_mode_hides_and_stops_nothing_and_a_signal_closes_the_session(wir
 
 
 def test_an_unreachable_url_is_an_error_for_the_client(wire):
-    import socket
-
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         client = wire(f"http://127.0.0.1:{closed.getsockname()[1]}/mcp")

@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from tracekit.events.chat import tool_definition, without_blanks
+from tracekit.events.chat import without_blanks
 from tracekit.events.encoding import as_text, snapshot
 from tracekit.harness.live import LiveSession
 from tracekit.text import one_line
@@ -69,10 +69,10 @@ class Catalog:
             self._pin(listed)
         change = _describe_change(listed, orjson.loads(path.read_bytes()))
         with self._session.trail as events:
-            if change is None:
-                return Tool(listed, events.define(listed), None)
-            name, definition = tool_definition(snapshot(listed))
-            seq = events.add("tool_definition", definition, 0, name=name, outcome="changed").seq
+            seq = events.define(listed, "changed" if change else None)
+        if change is None:
+            return Tool(listed, seq, None)
+        change += f" (in full: {events.records[seq].event_id})"
         _log.warning(change)
         tool = Tool(listed, seq, change)
         if self._accept_changes:
