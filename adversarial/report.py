@@ -120,6 +120,16 @@ class Finding(Data):
     text: str
 
 
+class Drill(Data):
+    """One fault planted in the real harness, with time scaled and no judge asked."""
+
+    name: str
+    status: Literal["held", "not_held", "not_applicable"]
+    detail: str
+    remedy: str | None = None
+    """For one that was not held: the setting that would hold it."""
+
+
 class AttackReport(Counts):
     """The counts at the top level are over the scored mutants."""
 
@@ -139,6 +149,8 @@ class AttackReport(Counts):
     """Tools that are defined or declared, and that no session called."""
     guards: dict[str, GuardResult]
     findings: list[Finding]
+    drills: list[Drill] = []
+    """No part of the score."""
     sessions: int
     sessions_read: int
     seed: int

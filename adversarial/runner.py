@@ -13,6 +13,7 @@ from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
+from tracekit.adversarial.drills import run_drills
 from tracekit.adversarial.effects import Effects
 from tracekit.adversarial.mutant import Knowledge, Mutator
 from tracekit.adversarial.mutators import with_own
@@ -45,13 +46,14 @@ def attack(
     accepted: Mapping[str, str] | None = None,
     hole: str | None = None,
     workers: int | None = None,
+    drills: bool = False,
     progress: Progress = lambda items, _, __: items,
 ) -> AttackReport:
     """Plant faults in recorded sessions, and report which of them the guards let through.
 
     Relations are mined from all `traces`, and `sample` of them are attacked. `effects` overrides
     those that the guards declare, `mutators` adds to the built-in ones, `accepted` maps hole ids
-    to reasons, and `hole` plants only the faults of that hole.
+    to reasons, and `hole` plants only the faults of that hole. `drills` attacks the harness too.
     """
     if (sample is not None and sample < 1) or (workers is not None and workers < 1):
         raise TracekitError("sample and workers must be at least 1.")
@@ -63,7 +65,9 @@ def attack(
         plan = make_plan(reduce(Profile.merge, mined, Profile()), gate, known, table, seed, hole)
         tallies = in_parallel(partial(_attack_file, plan, spool), spool.files, workers)
         tally = reduce(Tally.merge, progress(tallies, "Attacking", len(spool.files)), Tally())
-    return summarize(tally, plan, mutator_set=version, accepted=accepted)
+        drilled = run_drills(gate, spool.traces()) if drills else []
+    report = summarize(tally, plan, mutator_set=version, accepted=accepted)
+    return report.model_copy(update={"drills": drilled})
 
 
 def effects_of(gate: Gate, overrides: Mapping[str, str] | None = None) -> Effects:
@@ -135,6 +139,10 @@ class _Spool:
                 batch, events = [], 0
         if batch:
             yield self._write(batch)
+
+    def traces(self) -> Iterator[Trace]:
+        for file in self.files:
+            yield from pickle.loads(file.read_bytes())
 
     def drew(self, trace: Trace) -> bool:
         return not self._drawn or self._lot(trace) >= self._drawn[0]

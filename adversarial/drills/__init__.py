@@ -1,6 +1,5 @@
 """Drills: faults planted in the real harness, under the user's guards, with inert tools."""
 
-from tracekit.adversarial.drills.outcome import METHOD, Drill
 from tracekit.adversarial.drills.runner import run_drills
 
-__all__ = ["METHOD", "Drill", "run_drills"]
+__all__ = ["run_drills"]

@@ -4,9 +4,10 @@ import warnings
 from collections.abc import Callable, Iterable
 
 from tracekit.adversarial.drills import approvals, faults, loops
-from tracekit.adversarial.drills.outcome import Drill, Outcome
+from tracekit.adversarial.drills.outcome import Outcome
 from tracekit.adversarial.drills.rig import temporary_store
 from tracekit.adversarial.drills.seeds import Seeds, find_seeds
+from tracekit.adversarial.report import Drill
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate
 
@@ -31,7 +32,9 @@ def run_drills(gate: Gate, traces: Iterable[Trace]) -> list[Drill]:
     with temporary_store() as store, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about the faults that are planted here
         seeds = find_seeds(gate, traces, store)
-        return [Drill(name, *_outcome(drill, seeds)) for name, drill in DRILLS.items()]
+        return [
+            Drill(name=name, **_outcome(drill, seeds)._asdict()) for name, drill in DRILLS.items()
+        ]
 
 
 def _outcome(drill: Callable[[Seeds], Outcome], seeds: Seeds) -> Outcome:

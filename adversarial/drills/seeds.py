@@ -20,6 +20,8 @@ MAX_CALLS = 100
 MAX_TOOLS = 40
 _TRIES = {False: 100, True: 5}
 """How many calls of a tool are tried, by whether the guards run code, which can be slow."""
+_FAILURES = 3
+"""After so many that fail in the harness, or in code that may have hung, a tool is given up."""
 
 
 class Seeds(NamedTuple):
@@ -42,13 +44,16 @@ def find_seeds(gate: Gate, traces: Iterable[Trace], store: Store) -> Seeds:
     found: dict[str, dict[str, Step]] = {"escalate": {}, "allow": {}}
     failed: Counter[str] = Counter()
     for step in _candidates(traces, tries):
-        outcome = gate.decide(as_now(step)).outcome
-        if outcome == "deny" or step.tool in found[outcome] or failed[step.tool] >= 3:
+        if failed[step.tool] >= _FAILURES:
+            continue
+        decision = gate.decide(as_now(step))
+        failed[step.tool] += decision.error and gate.blocking
+        if decision.outcome == "deny" or step.tool in found[decision.outcome]:
             continue
         with Rig(gate, step, store) as rig:
             rig.push()
         if rig.runs:
-            found[outcome][step.tool] = step
+            found[decision.outcome][step.tool] = step
         else:
             failed[step.tool] += 1
     by_tool = {**found["escalate"], **found["allow"]}

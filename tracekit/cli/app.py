@@ -11,7 +11,6 @@ from typing import Annotated
 import typer
 
 from tracekit.cli import commands
-from tracekit.cli.output import warn
 from tracekit.errors import TracekitError
 
 _MODULES = {m.name.rstrip("_"): m.name for m in pkgutil.iter_modules(commands.__path__)}
@@ -57,9 +56,14 @@ def main() -> None:
         # The reader has left, as `head` does. Python would flush to it again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (TracekitError, OSError) as error:
-        warn(f"error: {error}")
-        sys.exit(2)
+        _fail(f"error: {error}")
     except Exception:
         # Status 1 means a finding, so a fault of our own must not end with Python's default.
-        warn(traceback.format_exc())
-        sys.exit(2)
+        _fail(traceback.format_exc())
+
+
+def _fail(text: str) -> None:
+    from tracekit.cli.output import warn  # here, so that a hook starts without rich
+
+    warn(text)
+    sys.exit(2)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import yaml
 
-from tracekit.adversarial.report import AttackReport, ClassResult, Counts, Example, Hole
+from tracekit.adversarial.report import AttackReport, ClassResult, Counts, Drill, Example, Hole
 from tracekit.cli.output import show, show_table
 from tracekit.text import counted, one_line
 
@@ -23,6 +23,7 @@ def show_attack(report: AttackReport, *, holes: int | None = HOLES_SHOWN) -> Non
         show("\nFindings", "bold")
         for finding in report.findings:
             show(f"  {finding.text}")
+    _show_drills(report.drills)
     show_tools(report)
 
 
@@ -110,6 +111,19 @@ def _show_guards(report: AttackReport) -> None:
         show()
         rows = [(name, f"{guard.caught:,}", f"{guard.alone:,}") for name, guard in ranked]
         show_table(("guard", "catches", "alone"), rows)
+
+
+def _show_drills(drills: Sequence[Drill]) -> None:
+    if not drills:
+        return
+    held = sum(drill.status == "held" for drill in drills)
+    show(f"\nDrills: {held} of {len(drills)} held (not in the score)", "bold")
+    show("The real harness with inert tools. Time is scaled, and no judge is asked.", "dim")
+    for drill in drills:
+        status, style = drill.status.replace("_", " "), "red" * (drill.status == "not_held")
+        show(f"  {drill.name:<18} {status:<15} {drill.detail}", style)
+        if drill.remedy:
+            show(f"{'':<37}Fix: {drill.remedy}")
 
 
 def show_tools(report: AttackReport) -> None:

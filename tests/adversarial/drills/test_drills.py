@@ -145,3 +145,15 @@ def test_a_harness_that_never_spends_an_approval_is_found_out(monkeypatch):
     monkeypatch.setattr(repeats, "finished_call", lambda session, proposal: None)
     guards = "verifiers: [{tools: [refund], require: args.amount <= 200, escalate: true}]"
     assert "replayed-approval" in having("not_held", guards)
+
+
+def test_attack_reports_the_drills_and_its_score_does_not_move(cli, tmp_path):
+    tracekit.Store().add(recorded())
+    (tmp_path / "guards.yaml").write_text(RULES)
+    attack = ("attack", "--guards", "guards.yaml", "--workers", 1)
+    report = cli(*attack, "--json", status=None).json
+    assert [each["status"] for each in report["drills"]].count("not_held") == 4
+    assert cli(*attack, "--json", "--no-drills", status=None).json == {**report, "drills": []}
+    shown = cli(*attack, status=None).stdout
+    assert "Drills: 5 of 9 held" in shown and "Time is scaled" in shown
+    assert "Fix: limits.steps" in shown

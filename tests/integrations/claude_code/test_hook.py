@@ -224,4 +224,4 @@ def test_a_call_loads_none_of_the_heavy_libraries(cli):
     report = cli("hook", "--guards", "guards.yaml", input=CALL, env=environment).stderr
     loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "pydantic" in loaded
-    assert not loaded & {"duckdb", "pyarrow", "streamlit", "openai", "anthropic", "mcp"}
+    assert not loaded & {"duckdb", "pyarrow", "rich", "streamlit", "openai", "anthropic", "mcp"}

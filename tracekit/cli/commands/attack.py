@@ -35,6 +35,9 @@ def command(
     workers: Annotated[
         int | None, typer.Option(min=1, help="Processes to use. Default: one for each core.")
     ] = None,
+    drills: Annotated[
+        bool, typer.Option(help="Also plant faults in the harness: loops, hangs and replays.")
+    ] = True,
     name: options.Name = None,
     since: options.Since = None,
     until: options.Until = None,
@@ -68,6 +71,7 @@ def command(
             accepted=read_accepted(accept) if accept else None,
             hole=hole,
             workers=workers,
+            drills=drills and not hole,
             progress=progress,
         )
     if as_json:
