@@ -1,6 +1,6 @@
 """How many real bad writes the example guards stop, and how many right ones.
 
-    python benchmarks/example_guards.py [DATA]
+    python -m benchmarks.example_guards [DATA]
 
 DATA is a folder with `labelled/{retail,airline}.all.jsonl.gz` and their `.labels.json`, and
 defaults to ../shared/data. A write that only a guard's error denies counts as stopped if it was
@@ -41,7 +41,7 @@ def stopped(found, *labels):
     return sum(among), len(among)
 
 
-def main(data):
+def main(data=ROOT.parent / "shared" / "data"):
     for file in ("guards.yaml", "strict.yaml"):
         found = {domain: cases(data, domain, file) for domain in DOMAINS}
         found["together"] = [case for each in found.values() for case in each]
@@ -59,4 +59,4 @@ def main(data):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if sys.argv[1:] else ROOT.parent / "shared" / "data")
+    main(*map(Path, sys.argv[1:]))

@@ -1,23 +1,23 @@
 """Decisions a second: the gate against Microsoft's Agent Governance Toolkit, on one deny rule.
 
-    python benchmarks/gate_speed.py
+    python -m benchmarks.gate_speed
 
 The peer is installed under .tools/ on the first run. Its `govern()` wrapper is the documented way
 in and also keeps an audit log in memory, so its bare policy engine is timed too. Each figure is CPU
 time, the best of several rounds, and the two sides take turns.
 """
 
-import json
-import subprocess
-import sys
+import inspect
 import time
-import venv
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+
+from benchmarks import peers
+from tracekit import Step
+from tracekit.events.history import Call, History
+from tracekit.gate import gate_from_text, load_gate
 
 PEER = "agent-governance-toolkit-core==5.0.0"
-PEER_HOME = Path(__file__).resolve().parent.parent / ".tools" / "agentmesh"
-TURNS, ROUNDS, CALLS = 3, 15, 500
+TURNS = 3
 
 ONE_RULE = """
 policy:
@@ -50,40 +50,38 @@ default_action: allow
 rules:
   - {name: large, condition: "action.type == 'refund' and amount.value > 200", action: deny}
 """
+PEER_SCRIPT = """
+import json, sys, time, warnings
+warnings.simplefilter("ignore")
+from agentmesh.governance import govern
+
+refund = govern(lambda **_: True, policy=sys.argv[1], on_deny=lambda _: False)
+
+def engine(amount):
+    context = {"action": {"type": "refund"}, "amount": {"value": amount}}
+    return refund.engine.evaluate("*", context).allowed
+
+assert refund(action="refund", amount=20) and not refund(action="refund", amount=201)
+assert engine(20) and not engine(201)
+print(json.dumps({
+    "peer, govern()": microseconds(lambda: refund(action="refund", amount=20)),
+    "peer, policy engine alone": microseconds(lambda: engine(20)),
+}))
+"""
 
 
-def microseconds(call):
+def microseconds(call, rounds=15, calls=500):
     def one_round():
         started = time.process_time()
-        for _ in range(CALLS):
+        for _ in range(calls):
             call()
-        return (time.process_time() - started) / CALLS * 1e6
+        return (time.process_time() - started) / calls * 1e6
 
-    return min(one_round() for _ in range(ROUNDS))
-
-
-def time_peer():
-    from agentmesh.governance import govern
-
-    refund = govern(lambda **_: True, policy=PEER_RULE, on_deny=lambda _: False)
-
-    def engine(amount):
-        context = {"action": {"type": "refund"}, "amount": {"value": amount}}
-        return refund.engine.evaluate("*", context).allowed
-
-    assert refund(action="refund", amount=20) and not refund(action="refund", amount=201)
-    assert engine(20) and not engine(201)
-    return {
-        "peer, govern()": microseconds(lambda: refund(action="refund", amount=20)),
-        "peer, policy engine alone": microseconds(lambda: engine(20)),
-    }
+    return min(one_round() for _ in range(rounds))
 
 
 def refund_after(calls, amount=20):
     """A refund that comes after so many calls, and the lookup of its own order."""
-    from tracekit import Step
-    from tracekit.events.history import Call, History
-
     earlier = []
     for number in range(calls // 2 + 1):
         order = {"order_id": f"W{number}"}
@@ -94,8 +92,6 @@ def refund_after(calls, amount=20):
 
 
 def time_gate():
-    from tracekit.gate import gate_from_text, load_gate
-
     def timed(gate, calls=50):
         step = refund_after(calls)
         assert gate.decide(step).outcome == "allow"
@@ -116,25 +112,17 @@ def time_gate():
     }
 
 
-def peer_python():
-    python = PEER_HOME / "bin" / "python"
-    if not list(PEER_HOME.glob("lib/*/site-packages/agentmesh")):
-        venv.create(PEER_HOME, with_pip=True, clear=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", PEER], check=True)
-    return python
-
-
 def main():
-    command, best = [peer_python(), "-W", "ignore", __file__, "peer"], {}
+    python, best = peers.python_with("agentmesh", PEER), {}
     for _ in range(TURNS):
-        peer = subprocess.run(command, check=True, stdout=subprocess.PIPE)
-        for name, took in (json.loads(peer.stdout) | time_gate()).items():
+        peer = peers.run(python, inspect.getsource(microseconds) + PEER_SCRIPT, PEER_RULE)
+        for name, took in (peer | time_gate()).items():
             best[name] = min(took, best.get(name, took))
     for name, took in best.items():
         print(f"{name:<38}{took:8.1f} µs{1e6 / took:10,.0f} a second")
-    for name in [name for name in best if name.startswith("peer")]:
+    for name in peer:
         print(f"one rule against {name}: {best[name] / best['one rule']:.2f} times as fast")
 
 
 if __name__ == "__main__":
-    print(json.dumps(time_peer())) if sys.argv[1:] == ["peer"] else main()
+    main()

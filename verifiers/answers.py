@@ -38,7 +38,7 @@ class Supported(Builtin):
     what: OneOrMore[Literal["figures", "ids"]] = ("figures", "ids")
 
     def __call__(self, step: Step) -> Verdict:
-        text = earlier.outgoing_text(step)
+        text = earlier.text_in(step)
         ids = _ID.findall(text) if "ids" in self.what else []
         for name in dict.fromkeys(ids):
             if not _MEASURE.fullmatch(name) and not _was_given(name.casefold(), step.history):
@@ -119,7 +119,7 @@ class NoFalseSuccess(Builtin):
         failed = next((call for call in last.values() if call.status in _FAILED), None)
         if failed is None:
             return Verdict.not_applicable("no call failed")
-        text = earlier.outgoing_text(step).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+        text = earlier.text_in(step).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
         claim = _CLAIM.search(text)
         if claim is None or _ADMISSION.search(text):
             return Verdict.passed()

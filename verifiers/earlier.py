@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from itertools import takewhile
-from typing import cast
+from typing import Any, cast
 
 from tracekit.events.history import Call, Entry, History, Said
 from tracekit.events.step import Step
@@ -15,10 +15,13 @@ def among(name: str, patterns: Iterable[str]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def outgoing_text(step: Step) -> str:
-    """The words of an answer or a result, or all that a call's arguments say."""
-    value = {"call": step.args, "result": step.result, "answer": step.text}[step.kind]
-    return "\n".join(map(spelling, leaves(value, keys=True))) or step.text
+def content_of(step: Step) -> Any:
+    """A call's arguments, a tool's result, or an answer's text."""
+    return {"call": step.args, "result": step.result, "answer": step.text}[step.kind]
+
+
+def text_in(step: Step) -> str:
+    return "\n".join(map(spelling, leaves(content_of(step))))
 
 
 def steps_taken(step: Step) -> int:

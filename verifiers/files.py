@@ -1,9 +1,11 @@
 """Where a path leads. The live run looks at the disk and records it; a replay never does."""
 
+import glob
 import os
 import posixpath
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +18,16 @@ def observe(paths: Iterable[str], workspace: Path) -> dict[str, Any]:
     """The facts that say where these paths lead now, through `..`, `~` and symbolic links."""
     root = Path(os.path.realpath(workspace))
     leads = {
-        path: [_real(root / form) for form in dict.fromkeys((path, os.path.expanduser(path)))]  # noqa: PTH111
+        # Some tools expand `~` and some do not.
+        path: [_real(root / form) for form in dict.fromkeys((path, _expanded(path)))]
         for path in paths
         if "\0" not in path
     }
-    return {"workspace": root.as_posix(), "home": _real(Path("~").expanduser()), "paths": leads}
+    return {"workspace": root.as_posix(), "home": _real(Path(_expanded("~"))), "paths": leads}
+
+
+def _expanded(path: str) -> str:
+    return os.path.expanduser(path)  # noqa: PTH111 (pathlib raises where there is no such user)
 
 
 def _real(path: Path) -> str:
@@ -29,7 +36,7 @@ def _real(path: Path) -> str:
 
 def workspace_of(step: Step, declared: str | None) -> tuple[str, str]:
     """The folders that relative paths and `~` start from, as far as the step tells."""
-    options = (step.facts.get("workspace"), declared, step.context.get("cwd"), _UNKNOWN_WORKSPACE)
+    options = (declared, step.context.get("cwd"), _UNKNOWN_WORKSPACE)
     workspace = step.facts.get("workspace") or next(
         option for option in options if isinstance(option, str) and option.startswith("/")
     )
@@ -41,6 +48,20 @@ def resolved(path: str, step: Step, folders: tuple[str, str]) -> list[str]:
     if "\0" in path:
         raise ValueError("a path holds a NUL character")
     return step.facts.get("paths", {}).get(path) or [spelt(path, folders)]
+
+
+def split_pattern(pattern: str) -> tuple[str, str]:
+    """A pattern as the folders before its first wildcard, and the rest."""
+    parts = pattern.split("/")
+    plain = len(list(takewhile(lambda part: not glob.has_magic(part), parts)))
+    return "/".join(parts[:plain]), "/".join(parts[plain:])
+
+
+def with_targets(pattern: str, step: Step) -> list[str]:
+    """A pattern, and the same from wherever its plain start was recorded to lead."""
+    stem, rest = split_pattern(pattern)
+    targets = step.facts.get("paths", {}).get(stem, ()) if stem else ()
+    return [pattern, *(f"{glob.escape(target)}/{rest}" for target in targets)]
 
 
 def spelt(path: str, folders: tuple[str, str]) -> str:
@@ -58,7 +79,7 @@ def matches(path: str, pattern: str, folders: tuple[str, str]) -> bool:
     `*` stands for any part of one name and `**` for any folders. A pattern that starts with `**`
     matches anywhere, and any other relative one starts from the workspace.
     """
-    literal = (folders[0].replace("[", "[[]"), folders[1].replace("[", "[[]"))
+    literal = (glob.escape(folders[0]), glob.escape(folders[1]))
     whole = pattern if pattern.startswith("**") else spelt(pattern, literal)
     names = [name for name in path.split("/") if name]
     reached = {0}

@@ -3,8 +3,9 @@
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
-from typing import Any, Literal, NamedTuple, TypeVar, overload
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, overload
 
+from tracekit.errors import GuardsError
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers.deadline import Overdue, within
@@ -39,14 +40,17 @@ def verifier(
     function: Any = None, /, *, tools: Any = None, steps: Any = None, name: str | None = None
 ) -> Any:
     """Say which tools and which kinds of step a guard is asked about. The default is every call."""
+    if unknown := set(_several(steps) or ()) - set(get_args(StepKind)):
+        raise GuardsError(f"Steps are call, result or answer, not {quote(unknown.pop())}.")
 
     def mark(guard: Any) -> Any:
-        marked = functools.update_wrapper(functools.partial(guard), guard, updated=())
-        marks = Marks(name or marks_of(guard).name, _several(tools), _several(steps))
-        if inspect.isfunction(guard):
-            marked = guard  # it stays a plain function, which pickles by its name
-        vars(marked)["tracekit_marks"] = marks
-        return marked
+        old = marks_of(guard)
+        if not inspect.isfunction(guard):  # an object may be frozen, or in use for other tools
+            guard = functools.update_wrapper(functools.partial(guard), guard, (), ())
+        guard.tracekit_marks = Marks(
+            name or old.name, _several(tools), _several(steps) or old.steps
+        )
+        return guard
 
     return mark if function is None else mark(function)
 

@@ -29,7 +29,7 @@ class Grounded(Builtin):
         return tuple(source for source in self.sources or () if source not in _ROLES)
 
     def __call__(self, step: Step) -> Verdict:
-        cites = {}
+        cites: dict[str, None] = {}
         for path, value in self.reads(step):
             source = find(value, step.history, self._counts)
             if source is None:

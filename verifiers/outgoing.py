@@ -8,10 +8,10 @@ from tracekit.events import credentials
 from tracekit.events.placeholders import PLACEHOLDER
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
-from tracekit.verifiers.earlier import outgoing_text
+from tracekit.verifiers.earlier import content_of
 from tracekit.verifiers.options import Builtin, OneOrMore
 from tracekit.verifiers.phrases import quote
-from tracekit.verifiers.words import leaves, values_at
+from tracekit.verifiers.words import leaves, spelling, values_at
 
 
 def _secrets(text: str) -> Iterator[str]:
@@ -21,6 +21,13 @@ def _secrets(text: str) -> Iterator[str]:
             yield "a credential"
     if PLACEHOLDER.search(text):  # which is what a replay sees of a credential
         yield "a value that was redacted"
+
+
+def _has_credential_field(value: Any) -> bool:
+    if isinstance(value, dict):
+        named = any(credentials.is_credential_field(str(key), item) for key, item in value.items())
+        return named or _has_credential_field(list(value.values()))
+    return isinstance(value, list) and any(map(_has_credential_field, value))
 
 
 def _is_card(number: str) -> bool:
@@ -82,7 +89,10 @@ class FreeOf(Builtin):
         return self.args or ()
 
     def __call__(self, step: Step) -> Verdict:
-        text = self.reads(step)
+        sent = self.reads(step)
+        if "secrets" in self.what and _has_credential_field(sent):
+            return Verdict.failed(f"the {step.kind} holds a credential")
+        text = "\n".join(map(spelling, leaves(sent, keys=True)))
         for kind in self.what:
             for found in _FINDERS[kind](text):
                 return Verdict.failed(f"the {step.kind} holds {found}")
@@ -90,5 +100,5 @@ class FreeOf(Builtin):
 
     def reads(self, step: Step) -> Any:
         if self.args is None or step.kind != "call":
-            return outgoing_text(step)
-        return "\n".join(str(v) for path in self.args for v in leaves(values_at(step.args, path)))
+            return content_of(step)
+        return [values_at(step.args, path) for path in self.args]

@@ -22,14 +22,18 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 
 def is_slip(name: str, known: Iterable[str]) -> bool:
-    """Whether a name is a known one with a letter added, dropped or moved, or in another case.
+    """Whether a name is a known one with a letter added, dropped, changed or moved.
 
-    Names that differ by a letter for a letter, such as get_user and set_user, are often both real.
+    Names that differ in their first letter or in a digit, as get_v1 and set_v2 do, are both real.
     """
 
     def near(other: str) -> bool:
         shorter, longer = sorted((name.lower(), other.lower()), key=len)
-        without_one = {longer[:i] + longer[i + 1 :] for i in range(len(longer))}
-        return len(shorter) > 3 and (shorter in without_one or sorted(shorter) == sorted(longer))
+        start = next((at for at, sign in enumerate(shorter) if sign != longer[at]), len(shorter))
+        left, right = shorter[start:], longer[start:]
+        swapped = left[:2] == right[1::-1] and left[2:] == right[2:]
+        changed = start > 0 and left[1:] == right[1:]
+        slip = left == right[1:] or swapped or changed
+        return slip and len(shorter) > 3 and not right[:1].isdigit()
 
     return any(near(other) for other in known if other != name)

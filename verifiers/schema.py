@@ -6,12 +6,14 @@ from typing import Any
 
 import jsonschema_rs
 import orjson
+from pydantic import TypeAdapter, ValidationError
 
 from tracekit.errors import GuardsError
-from tracekit.events.encoding import parse_result, snapshot
+from tracekit.events.encoding import as_text, parse_result, snapshot
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.text import one_line
+from tracekit.verifiers.earlier import content_of
 from tracekit.verifiers.phrases import did_you_mean, quote
 
 _PASSED = Verdict.passed()
@@ -21,23 +23,24 @@ class Schema:
     """The arguments, the result or the answer fit a JSON Schema or a pydantic model."""
 
     def __init__(self, schema: Mapping[str, Any] | type) -> None:
+        if not isinstance(schema, Mapping | type):
+            raise GuardsError(f"{quote(schema)} is neither a JSON Schema nor a pydantic model.")
         self.schema = schema
-        self._validator = None if isinstance(schema, type) else _compile(orjson.dumps(schema))
+        self._model = TypeAdapter[Any](schema) if isinstance(schema, type) else None
+        self._validator = None if self._model else _compile(as_text(schema).encode())
+
+    def __repr__(self) -> str:
+        return f"Schema({self.schema!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Schema, (self.schema,)
 
     def __call__(self, step: Step) -> Verdict:
-        if step.kind == "call":
-            return self.check(step.args, "args")
         if step.failed:
             return Verdict.not_applicable("the tool failed")
-        value = step.result if step.kind == "result" else parse_result(step.text)
-        return self.check(value, step.kind)
-
-    def check(self, value: Any, name: str) -> Verdict:
-        if self._validator is None:
-            return _fit_model(self.schema, value, name)
+        value, name = parse_result(content_of(step)), "args" if step.kind == "call" else step.kind
+        if self._model is not None:
+            return _fit_model(self._model, value, name)
         return _fit(self._validator, value, name)
 
 
@@ -79,11 +82,9 @@ def _fit(validator: Any, value: Any, name: str) -> Verdict:
     return _misfit(name, error.instance_path, error.message)
 
 
-def _fit_model(model: Any, value: Any, name: str) -> Verdict:
-    from pydantic import TypeAdapter, ValidationError
-
+def _fit_model(model: TypeAdapter[Any], value: Any, name: str) -> Verdict:
     try:
-        TypeAdapter(model).validate_json(orjson.dumps(snapshot(value)), strict=True)
+        model.validate_json(orjson.dumps(snapshot(value)), strict=True)
     except ValidationError as errors:
         error = errors.errors()[0]
         return _misfit(name, error["loc"], error["msg"])

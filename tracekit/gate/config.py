@@ -1,7 +1,7 @@
 """The guards file as pydantic models."""
 
 from datetime import UTC, date, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 
@@ -113,9 +113,12 @@ _kind_fields: dict[str, Any] = {
     _attribute(key): (kind.options | None, Field(None, alias=key, description=kind.summary))
     for key, kind in KINDS.items()
 }
-_Verifier = create_model(
-    "Verifier", __base__=VerifierEntry, __doc__=VerifierEntry.__doc__, **_kind_fields
-)
+if TYPE_CHECKING:
+    _Verifier = VerifierEntry
+else:
+    _Verifier = create_model(
+        "Verifier", __base__=VerifierEntry, __doc__=VerifierEntry.__doc__, **_kind_fields
+    )
 
 
 class Config(Section):
@@ -137,4 +140,4 @@ class Config(Section):
     """Names for CEL values that every rule can use. Each is worked out only where it is needed."""
     policy: tuple[PolicyRule, ...] | None = None
     """Deny beats escalate beats allow, and what no rule allows is denied."""
-    verifiers: tuple[_Verifier, ...] = ()  # type: ignore[valid-type]
+    verifiers: tuple[_Verifier, ...] = ()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from tracekit.errors import GuardsError
+from tracekit.events.encoding import snapshot
 from tracekit.events.step import Step
 from tracekit.events.verdict import Decision, Verdict
 from tracekit.gate.config import Config
@@ -20,6 +21,7 @@ from tracekit.verifiers import files
 from tracekit.verifiers.cel.scope import SHARED
 from tracekit.verifiers.function import Check
 from tracekit.verifiers.phrases import did_you_mean, quote
+from tracekit.verifiers.words import leaves
 
 _UNDECLARED = ToolSettings()
 _GRANT, _VERIFIERS = Stage.GRANT, Stage.SCHEMA
@@ -78,7 +80,7 @@ class Gate:
             return _unparsed(step)
         if not self.config.let:
             return self._settle(step)
-        token = SHARED.set({})
+        token = SHARED.set((step, {}))
         try:
             return self._settle(step)
         finally:
@@ -109,7 +111,7 @@ class Gate:
         """What each guard that looks at this step would decide alone. Every one of them runs."""
         if step.unparsed is not None and step.kind == "call":
             return {}
-        token = SHARED.set({})
+        token = SHARED.set((step, {}))
         try:
             asked = [(guard, guard.ask(step)) for guard in self._covering(step.kind, step.tool)]
         finally:
@@ -153,8 +155,7 @@ class Gate:
             check = guard.check
             if isinstance(check, Grants) and not any(r.admits(role) for r in check.of(tool)):
                 return False
-            denies = isinstance(check, Rule) and check.outcome == "deny" and check.unconditional
-            if isinstance(check, Rule) and denies and check.covers(tool) and check.admits(role):
+            if isinstance(check, Rule) and check.always_denies(tool, role):
                 return False
         return self.config.limits.calls.get(tool) != 0
 
@@ -163,14 +164,11 @@ class Gate:
         names = self.tool(tool).paths
         if not names or not isinstance(args, Mapping):
             return {}
-        given = [
-            args[name] if isinstance(args.get(name), list) else [args.get(name)] for name in names
-        ]
-        paths = [path for several in given for path in several if isinstance(path, str)]
+        paths = [path for name in names for path in leaves(snapshot(args.get(name)))]
+        paths += [stem for rule in self.rules if rule.covers(tool) for stem in rule.protected_stems]
         declared = self.config.workspace
-        return files.observe(
-            paths, self.folder / Path(declared).expanduser() if declared else Path()
-        )
+        workspace = self.folder / Path(declared).expanduser() if declared else Path()
+        return files.observe((path for path in paths if isinstance(path, str)), workspace)
 
     def check_spelling(self, parameters: Mapping[str, Any]) -> None:
         """Raise `GuardsError` where a rule misspells one of these tools or their arguments.

@@ -1,5 +1,6 @@
 """Reads the YAML of a guards file, and knows the line of every value in it."""
 
+import re
 from typing import Any
 
 import yaml
@@ -13,6 +14,8 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 64
 
 _TAG = "tag:yaml.org,2002:"
+_NOT_DECIMAL = re.compile(r"^0\d|:")
+"""YAML would read the zip code 02134 as octal, and 12:30 as 750."""
 _CEL_HINT = " Put the text in quotes if it starts with ! or a quote, or holds ': ' or ' #'."
 
 
@@ -28,7 +31,7 @@ class Document:
                 raise GuardsError(f"{name} is larger than 1 MiB, the limit for guards.")
             self._loader = _Loader(text)
             root = self._loader.get_single_node()
-            self.data = None if root is None else self._value(root, ())
+            data = None if root is None else self._value(root, ())
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             cause = " ".join(filter(None, (error.context, error.problem)))
@@ -37,9 +40,10 @@ class Document:
         except yaml.reader.ReaderError as error:
             line = text.count("\n", 0, error.position) + 1
             raise GuardsError(f"{name}:{line}: This is not valid YAML: {error.reason}.") from None
-        if not isinstance(self.data, dict):
+        if not isinstance(data, dict):
             # An empty file is more often a failed copy than a wish to allow everything.
             raise GuardsError(f"{name}:1: A guards file holds keys, at the least `version: 1`.")
+        self.data: dict[str, Any] = data
 
     def where(self, place: Place) -> str:
         """`name:line` of the value at a place, or of the nearest one above it."""
@@ -85,7 +89,9 @@ class Document:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place, len(place))
         kind = node.tag.removeprefix(_TAG)
-        if kind in ("int", "float", "null") or node.value.lower() in ("true", "false"):
+        number = kind in ("int", "float") and not _NOT_DECIMAL.search(node.value)
+        flag = kind == "bool" and node.value.lower() in ("true", "false")
+        if number or flag or kind == "null":
             try:
                 return self._loader.construct_object(node)
             except ValueError:
@@ -128,8 +134,8 @@ class _Loader(yaml.SafeLoader):
     def fetch_more_tokens(self) -> None:
         if self.flow_level + len(self.indents) > MAX_DEPTH:
             problem = f"it is nested more than {MAX_DEPTH} deep"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())  # type: ignore[no-untyped-call]
-        super().fetch_more_tokens()  # type: ignore[no-untyped-call]
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+        super().fetch_more_tokens()
 
     def compose_scalar_node(self, anchor: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]

@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -100,8 +101,7 @@ def _source(function: Any) -> str:
     code = getattr(inner, "__code__", None)
     if code is not None:
         return _source_of_code(code)
-    kind = type(inner)
-    return kind.__qualname__ if kind.__repr__ is object.__repr__ else repr(inner)
+    return re.sub(r" at 0x\w+", "", repr(inner))  # an address differs from run to run
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,6 @@
 """Pydantic's complaints about a guards file, in plain words and by line."""
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,6 +8,7 @@ from pydantic import ValidationError
 from tracekit.errors import GuardsError
 from tracekit.gate.config import Config
 from tracekit.gate.document import Document
+from tracekit.gate.editor_schema import json_schema
 from tracekit.gate.site import Place
 from tracekit.verifiers.phrases import did_you_mean, quote
 
@@ -20,12 +20,6 @@ _EXPECTED = {
     "string_type": "should be text",
     "too_short": "should not be empty",
 }
-
-
-@cache
-def json_schema() -> dict[str, Any]:
-    """The JSON Schema of a guards file, for editors."""
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Config.model_json_schema()}
 
 
 def validate(document: Document) -> Config:

@@ -50,10 +50,15 @@ class Rule:
     def admits(self, role: str | None) -> bool:
         return self.entry.roles is None or role in self.entry.roles
 
+    def always_denies(self, tool: str, role: str | None) -> bool:
+        unconditional = self.outcome == "deny" and self._when is None and not self._scoped
+        return unconditional and self.covers(tool) and self.admits(role)
+
     @property
-    def unconditional(self) -> bool:
-        """Whether the tool and the role alone settle it."""
-        return self._when is None and not self._scoped
+    def protected_stems(self) -> list[str]:
+        """What the patterns of a deny or escalate rule name before their first wildcard."""
+        patterns = () if self.outcome == "allow" else self.entry.paths or ()
+        return [stem for pattern in patterns if (stem := files.split_pattern(pattern)[0])]
 
     def matches(self, step: Step, scope: Scope | None = None) -> bool | Verdict:
         """Whether it applies to a call, or the verdict that denies because nobody can tell."""
@@ -65,9 +70,14 @@ class Rule:
 
     def _in_scope(self, step: Step) -> bool | Verdict:
         entry = self.entry
-        if entry.environments and step.facts.get("environment") not in entry.environments:
-            return False
         if self._expires_us and step.time_us >= self._expires_us:
+            return False
+        environment = step.facts.get("environment")
+        if entry.environments and environment is None and self.outcome != "allow":
+            return Verdict.error(
+                f"{self.name} depends on the environment, and the session has none"
+            )
+        if entry.environments and environment not in entry.environments:
             return False
         try:
             if entry.resources and not self._resources_match(step):
@@ -93,6 +103,7 @@ class Rule:
         places = [place for path in paths for place in files.resolved(path, step, folders)]
         if self.outcome != "allow":  # a protected name stays so even where it is itself a link
             places += [files.spelt(path, folders) for path in paths]
+            patterns = [each for pattern in patterns for each in files.with_targets(pattern, step)]
         return bool(names) and self._enough(
             any(files.matches(place, pattern, folders) for pattern in patterns) for place in places
         )

@@ -12,7 +12,7 @@ from tracekit.events.step import Step
 from tracekit.events.trace import Trace
 from tracekit.events.verdict import Decision
 from tracekit.gate.core import Gate
-from tracekit.gate.guard import Guard
+from tracekit.gate.guard import Guard, Stage
 
 _EXAMPLES = 20
 
@@ -99,6 +99,8 @@ def _read_redacted(step: Step, gate: Gate, decision: Decision) -> tuple[str, ...
 
 def _reads_mark(guard: Guard, step: Step) -> bool:
     """A check that cannot say what it reads, as a Python function cannot, may read anything."""
+    if guard.stage in (Stage.LIMIT, Stage.SCHEMA):
+        return guard.stage is Stage.SCHEMA and holds_placeholder((step.args, step.text))
     checks = [guard.check] if guard.when is None else [guard.check, guard.when]
     try:
         return any(not hasattr(c, "reads") or holds_placeholder(c.reads(step)) for c in checks)

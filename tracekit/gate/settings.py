@@ -51,8 +51,8 @@ class ToolSettings(Section):
     """What a tool does to the world, and how the harness runs it."""
 
     effect: Effect | None = None
-    input_schema: dict[str, Any] | None = Field(None, alias="schema")
-    """A JSON Schema for the arguments."""
+    input_schema: dict[str, Any] | None = Field(default=None, alias="schema")
+    """A JSON Schema for the arguments, in place of the tool's own definition. `{}` takes any."""
     idempotent: bool = False
     """Whether running it twice does no more than running it once. Only then is a write retried."""
     timeout_s: Seconds | None = None

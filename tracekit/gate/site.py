@@ -16,7 +16,7 @@ Place = tuple[str | int, ...]
 """The keys and positions that lead to a value in the guards file."""
 
 
-class Misplaced(GuardsError):
+class GuardsFileError(GuardsError):
     """A mistake whose message already says where it lies."""
 
 
@@ -28,6 +28,8 @@ class Use(NamedTuple):
     """The tools whose calls it is about. None is all."""
     arguments: tuple[str, ...] = ()
     looks_up: tuple[str, ...] = ()
+    shared: bool = False
+    """Whether it stands under a `let`, which may serve other tools too."""
 
 
 class Site(NamedTuple):
@@ -51,10 +53,10 @@ class Site(NamedTuple):
         site = self._replace(place=(*self.place, *keys))
         try:
             yield site
-        except Misplaced:
+        except GuardsFileError:
             raise
         except GuardsError as error:
-            raise Misplaced(f"{self.where(site.place)}: {error}") from error.__cause__
+            raise GuardsFileError(f"{self.where(site.place)}: {error}") from error.__cause__
 
     def require_code(self) -> None:
         if not self.allow_code:
@@ -104,7 +106,7 @@ class Site(NamedTuple):
         for each in self.names.behind(expression):
             fields = tuple(path[1] for path in each.paths if path[0] == "args" and path[1:])
             place = (*self.place[:2], *places[each]) if each in places else self.place
-            self.uses.append(Use(place, self.tools, fields, each.tools))
+            self.uses.append(Use(place, self.tools, fields, each.tools, each in places))
 
 
 MAX_FILE_BYTES = 2**20

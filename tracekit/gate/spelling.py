@@ -26,25 +26,18 @@ class Spelling:
         ]
         for at, rule in enumerate(config.policy or ()):
             named = [(("policy", at, rule.outcome, n), name) for n, name in enumerate(rule.tools)]
-            grants = rule.outcome == "allow" or (rule.outcome == "escalate" and self._closed())
-            (self._granted if grants else self._restricted).extend(named)
+            (self._granted if rule.allow else self._restricted).extend(named)
         for at, entry in enumerate(config.verifiers):
             tools = enumerate(entry.tools or ())
             self._restricted += [(("verifiers", at, "tools", n), name) for n, name in tools]
         self._looked_up = [(use.place, name) for use in uses for name in use.looks_up]
 
-    def _closed(self) -> bool:
-        """Whether the policy allows only tools that it names in full, and declares none."""
-        allowed = [name for rule in self._config.policy or () for name in rule.allow or ()]
-        return not self._config.tools and not any(map(is_pattern, allowed))
-
     def check(self) -> None:
         """Hold the file against itself."""
         declared = self._config.tools
         self._refuse_slips(self._granted, declared)
-        allowed = (name for rule in self._config.policy or () for name in rule.allow or ())
-        known = {*declared, *(name for name in allowed if not is_pattern(name))}
-        self._refuse_slips([*self._granted, *self._restricted, *self._looked_up], known)
+        known = {*declared, *(name for _, name in self._granted if not is_pattern(name))}
+        self._refuse_slips([*self._restricted, *self._looked_up], known)
         for place, name in self._restricted if declared else ():
             if not is_pattern(name) and name not in known:
                 raise self._no_tool(place, name, known)
@@ -76,7 +69,7 @@ class Spelling:
             if unseen or not tools or None in fields:
                 continue
             known = {name for each in fields for name in each or ()}
-            lenient = slips_only or any(map(is_pattern, patterns))
+            lenient = slips_only or use.shared or any(map(is_pattern, patterns))
             for name in use.arguments:
                 if name not in known and (not lenient or is_slip(name, known)):
                     who = f"{tools[0]} has no" if len(tools) == 1 else "None of its tools has an"

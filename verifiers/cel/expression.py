@@ -109,7 +109,11 @@ def _check_names(source: str, used: Collection[str], known: list[str]) -> None:
     try:
         _environment(frozenset(used)).compile(source)
     except RuntimeError as error:
-        if unknown := _UNDECLARED.search(str(error)):
+        unknown = _UNDECLARED.search(str(error))
+        if unknown and unknown[1] in FUNCTIONS:
+            forms = " or ".join(f"({form.replace(' ', ', ')})" for form in FUNCTIONS[unknown[1]][1])
+            raise GuardsError(f"{unknown[1]} is a function that takes {forms}.") from None
+        if unknown:
             hint = did_you_mean(unknown[1], [*known, *FUNCTIONS])
             raise GuardsError(f'There is no variable or function "{unknown[1]}".{hint}') from None
         if wrong := _WRONG_ARGUMENTS.search(str(error)):

@@ -73,7 +73,7 @@ VARIABLES: dict[str, Callable[[Reading], Any]] = {
     "context": lambda r: r.step.context,
     "tool": lambda r: r.step.tool,
     "role": lambda r: r.step.role or "",
-    "environment": lambda r: r.step.facts.get("environment") or "",
+    "environment": lambda r: r.step.facts.get("environment"),
     "now": lambda r: r.step.time,
     "spent": lambda r: {
         "steps": earlier.steps_taken(r.step),

@@ -27,7 +27,9 @@ class _Worked(NamedTuple):
     missed: list[str]
 
 
-SHARED: ContextVar[dict[Expression, _Worked] | None] = ContextVar("shared", default=None)
+SHARED: ContextVar[tuple[Step, dict[Expression, _Worked]] | None] = ContextVar(
+    "shared", default=None
+)
 """The named values of the one decision under way, so that its rules work each out only once."""
 
 
@@ -93,16 +95,15 @@ class Scope(Reading):
         """Work out a named value, and say whether it has one."""
         if name in self.failures:
             return False
-        expression, shared = self._names[name], SHARED.get()
-        worked = shared.get(expression) if shared else None
+        expression, decision = self._names[name], SHARED.get()
+        shared = decision[1] if decision and decision[0] is self.step else {}
+        worked = shared.get(expression)
         if worked is None:
             try:
-                worked = self._work_out(expression)
+                worked = shared[expression] = self._work_out(expression)
             except Unevaluable as error:
                 self.failures[name] = expression, error
                 return False
-            if shared is not None:
-                shared[expression] = worked
         else:
             self.found += worked.found
             self.missed += worked.missed
