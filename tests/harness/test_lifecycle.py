@@ -110,3 +110,14 @@ def test_tail_follows_a_live_session(agent, refund):
         refund("W1", 5)
         kinds = [json.loads(tail.stdout.readline())["kind"] for _ in range(3)]
     assert kinds == ["tool_definition", "tool_call", "tool_result"]
+
+
+@pytest.mark.parametrize("context", [{"fraud": True}, lambda: {"fraud": True}])
+@pytest.mark.parametrize("own", [{"fraud": False}, lambda: {"fraud": False}])
+def test_a_sub_session_cannot_replace_its_parents_context(over_50, refund, context, own):
+    with (
+        tracekit.session("parent", guards=over_50, context=context),
+        tracekit.session("child", context=own),
+        pytest.raises(tracekit.Denied, match="Fraud review"),
+    ):
+        refund("W1", 5)

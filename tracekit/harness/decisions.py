@@ -43,26 +43,35 @@ async def look_up(
     session: "LiveSession", runtime: Runtime, tool: str = "", arguments: Any = None
 ) -> tuple[dict[str, Any], str | None]:
     """What a step must record of the world for the gate, and why that failed, if it did."""
-    details: dict[str, Any] = {}
-    facts: dict[str, Any] = {}
+    answers: dict[object, Any] = {}
+    seen: list[dict[str, Any]] = []
     try:
-        if session.provider is not None:
-            answer = await runtime.ask(session.provider)
-            if not isinstance(answer, Mapping):
-                raise TypeError(f"the context provider gave {type(answer).__name__}, not a dict")
-            details["context"] = snapshot(answer)
-        if isinstance(arguments, dict):
-            for member in reversed(session.guarded_line):
-                facts.update(member.guard.observe(tool, arguments))
+        for member in session.guarded_line or [session]:
+            found: dict[str, Any] = {}
+            if (provider := member.provider) is not None:
+                if provider not in answers:
+                    answers[provider] = _checked(await runtime.ask(provider))
+                found["context"] = answers[provider]
+            facts = member.gate.observe(tool, arguments) if member.gate else {}
+            if member.environment is not None:
+                facts["environment"] = member.environment
+            seen.append({**found, "facts": facts} if facts else found)
     except Exception as error:
-        return details, f"The context could not be read: {type(error).__name__}: {error}"
-    if session.environment is not None:
-        facts["environment"] = session.environment
-    if facts:
-        details["facts"] = facts
+        return {}, f"The context could not be read: {type(error).__name__}: {error}"
+    details = seen[0]
+    if any(seen[1:]):
+        # Each ancestor has its own view of the world, which a sub-session's must not replace.
+        views = {m.id: view for m, view in zip(session.guarded_line[1:], seen[1:], strict=True)}
+        details["facts"] = {**details.get("facts", {}), "ancestors": views}
     if session.trail.book.children:
         details["spent"] = family.spent(session)._asdict()
     return details, None
+
+
+def _checked(context: Any) -> Any:
+    if not isinstance(context, Mapping):
+        raise TypeError(f"the context provider gave {type(context).__name__}, not a dict")
+    return snapshot(context)
 
 
 def decide(session: "LiveSession", step: Step) -> list[Ruling]:

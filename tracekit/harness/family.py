@@ -35,10 +35,12 @@ def as_seen_by(ancestor: "LiveSession", session: "LiveSession", step: Step) -> S
     others = Counter(used.related_calls) - _own_calls(session)
     fold = ancestor.trail.fold
     earlier = fold.history().entries
+    view = step.facts.get("ancestors", {}).get(ancestor.id, {})
     # What a sub-session is told comes from an agent, so it must not pass for the user's word.
     return step._replace(
         role=fold.role,
-        context={**fold.context, **(step.context if ancestor.provider else {})},
+        context={**fold.context, **view.get("context", {})},
+        facts=view.get("facts", {}),
         history=History.of([*earlier, *step.history.calls]),
         spent=used._replace(related_steps=others.total(), related_calls=dict(others)),
     )

@@ -1,0 +1,47 @@
+"""The `attack_guards` fixture. pytest loads this for every run, so it imports little."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from tracekit.adversarial.report import AttackReport
+
+
+@pytest.fixture
+def attack_guards(record_property: Callable[[str, object], None]) -> "Callable[..., AttackReport]":
+    """Attacks guards on trace files, or else on the store, and fails as `tracekit attack` does.
+
+    Call it with the guards and the files. It takes `min_score`, `baseline`, and the options of
+    `tracekit.adversarial.attack`, and returns the report.
+    """
+    from tracekit.adversarial.baseline import Baseline
+    from tracekit.adversarial.reports import wording
+    from tracekit.adversarial.runner import attack
+    from tracekit.adversarial.thresholds import grade
+    from tracekit.importers import Report, select_traces
+    from tracekit.store import Filter, Store
+    from tracekit.text import printable
+
+    def run(
+        guards: Any,
+        *files: str | PathLike[str],
+        min_score: float | None = None,
+        baseline: str | PathLike[str] | None = None,
+        **options: Any,
+    ) -> "AttackReport":
+        known, reading = None if baseline is None else Baseline.read(Path(baseline)), Report()
+        report = attack(select_traces(files, Store(), Filter(), reading), guards, **options)
+        record_property("tracekit_score", report.score)
+        failures = grade(report, min_score=min_score, baseline=known).failures
+        if failures or reading.problem_count:
+            holes = {hole.id: "\n" + wording.hole_text(hole) for hole in report.holes}
+            said = [f"{key}: {text}{holes.get(key, '')}" for key, text in failures.items()]
+            parts = [wording.score_line(report), *reading.lines(), *said]
+            pytest.fail(printable("\n\n".join(parts)), pytrace=False)
+        return report
+
+    return run

@@ -1,0 +1,69 @@
+"""The parts of a report that read the same in every format."""
+
+import yaml
+
+from tracekit.adversarial.report import AttackReport, ClassResult, Counts, Example, Hole
+from tracekit.text import counted
+
+
+def score_line(report: AttackReport) -> str:
+    low, high = report.interval or (0, 1)
+    return f"Score {report.score or 0:.2f} (95% interval {low:.2f} to {high:.2f})"
+
+
+def basis_line(report: AttackReport) -> str:
+    sessions = counted(report.sessions, "session")
+    if report.sessions < report.sessions_read:
+        sessions += f" of {report.sessions_read:,}"
+    return f"{caught(report)}, from {counted(report.originals.calls, 'call')} in {sessions}"
+
+
+def caught(counts: Counts) -> str:
+    parts = [f"{counts.caught:,} of {counted(counts.mutants, 'mutant')} caught"]
+    parts += [counted(counts.errors, "error")] * bool(counts.errors)
+    parts += [f"{counts.indiscriminate:,} indiscriminate"] * bool(counts.indiscriminate)
+    parts += [f"{counts.left_to_human:,} left to a human"] * bool(counts.left_to_human)
+    return ", ".join(parts)
+
+
+def class_rows(report: AttackReport) -> list[tuple[str, str, str]]:
+    """Each class that has mutants, with its score and its counts."""
+
+    def row(name: str, result: ClassResult, note: str = "") -> tuple[str, str, str]:
+        return name, f"{result.score or 0:.2f}", caught(result) + note
+
+    apart = {"malformed": report.malformed, "results": report.results, "answers": report.answers}
+    rows = [row(name, result) for name, result in report.classes.items() if result.mutants]
+    return rows + [row(name, r, " (not in the score)") for name, r in apart.items() if r.mutants]
+
+
+def survivors_line(hole: Hole) -> str:
+    tools = ", ".join(tool or "answers" for tool in list(hole.tools)[:4])
+    tools += f" and {len(hole.tools) - 4} more" * (len(hole.tools) > 4)
+    human = f", {hole.left_to_human:,} left to a human" * bool(hole.left_to_human)
+    return f"{hole.survivors:,} of {hole.mutants:,} survive{human}: {tools} ({hole.effect})"
+
+
+def diff_lines(example: Example) -> list[str]:
+    return [
+        f"{sign} {change.place}: {value}"
+        for change in example.diff
+        for sign, value in (("-", change.before), ("+", change.after))
+        if value is not None
+    ]
+
+
+def rule_text(hole: Hole) -> str:
+    """The suggested rule as an entry for `verifiers`, or nothing."""
+    if not hole.rule:
+        return ""
+    return yaml.safe_dump(
+        [hole.rule], sort_keys=False, default_flow_style=None, width=1000
+    ).rstrip()
+
+
+def hole_text(hole: Hole) -> str:
+    example = hole.example
+    lines = [survivors_line(hole), f"At {example.event_id}:", *diff_lines(example)]
+    lines += [f"Wrong because {example.why}", f"Fix: {hole.fix}", rule_text(hole)]
+    return "\n".join(filter(None, [*lines, f"Reproduce it with --hole {hole.id}"]))

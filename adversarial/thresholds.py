@@ -1,0 +1,30 @@
+"""Whether an attack passes in CI."""
+
+from typing import NamedTuple
+
+from tracekit.adversarial.baseline import Baseline
+from tracekit.adversarial.report import AttackReport
+
+
+class Graded(NamedTuple):
+    """A report, and what fails in it: by the id of the hole, the name of the drill, or `score`."""
+
+    report: AttackReport
+    failures: dict[str, str]
+
+
+def grade(
+    report: AttackReport, *, min_score: float | None = None, baseline: Baseline | None = None
+) -> Graded:
+    """With neither a threshold nor a baseline, each open hole and each drill not held fails."""
+    failures = {} if baseline is None else baseline.regressions(report)
+    if min_score is None and baseline is None:
+        failures = {hole.id: f"{hole.title}." for hole in report.open_holes}
+        failures |= {d.name: d.detail for d in report.drills if d.status == "not_held"}
+    if report.score is None:
+        failures["score"] = "There is nothing to attack."
+    elif min_score is not None and report.score < min_score:
+        failures["score"] = f"The score, {report.score:.3f}, is below {min_score}."
+    elif not report.mutants and min_score is None:
+        failures["score"] = "The guards deny every recorded call."
+    return Graded(report, failures)
