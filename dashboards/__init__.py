@@ -1,1 +1,1 @@
-"""The Streamlit dashboard."""
+"""The dashboard. `data` asks the store, `view` draws, and `pages` puts the two together."""

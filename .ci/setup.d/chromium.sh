@@ -1,0 +1,2 @@
+# Playwright drives Debian's Chromium through the dashboard.
+apt-get install -y -qq chromium

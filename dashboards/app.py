@@ -1,0 +1,55 @@
+"""The frame around every page: navigation, sign-in and errors."""
+
+from collections.abc import Callable
+from copy import copy
+from functools import partial
+
+import streamlit as st
+
+from tracekit.dashboards.pages import approvals, overview, replay, sessions, what_if
+from tracekit.dashboards.setting import Setting
+from tracekit.dashboards.view.canvas import draw
+from tracekit.dashboards.view.parts import empty, notice
+from tracekit.dashboards.view.theme import ICON, LOGO, PAGE_STYLE
+from tracekit.errors import TracekitError
+
+Show = Callable[[Setting], None]
+
+_PAGES: list[tuple[str, str, str, Show]] = [
+    ("overview", "Overview", "dashboard", overview.show),
+    ("sessions", "Sessions", "list", sessions.show),
+    ("replay", "Incident replay", "play_circle", replay.show),
+    ("what-if", "What if", "science", what_if.show),
+    ("approvals", "Approvals", "approval", approvals.show),
+]
+
+
+def main(setting: Setting) -> None:
+    st.set_page_config(page_icon=ICON, layout="wide")
+    st.html(PAGE_STYLE)
+    st.logo(LOGO)
+    pages = [
+        st.Page(
+            partial(_page, show, setting), title=title, url_path=path, icon=f":material/{icon}:"
+        )
+        for path, title, icon, show in _PAGES
+    ]
+    st.navigation(pages, position="top").run()
+
+
+def _page(show: Show, setting: Setting) -> None:
+    if setting.sign_in and not st.user.get("is_logged_in"):
+        draw("sign-in", empty("Sign in", "This dashboard shows its sessions to signed-in people."))
+        st.container(horizontal_alignment="center").button("Sign in", on_click=st.login)
+        return
+    # Each run reads through a store of its own, so that it reports only the damage that it met.
+    store = copy(setting.store)
+    store.damage = []
+    warnings = st.container()
+    try:
+        show(setting._replace(store=store))
+    except TracekitError as error:
+        draw("error", notice("bad", "This cannot be shown", str(error)))
+    if store.damage:
+        with warnings:
+            draw("damage", notice("bad", "The store is damaged", "\n".join(store.damage[:5])))

@@ -1,0 +1,67 @@
+"""Folds a call that is made again and again, with what happens in between, into one stretch."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from tracekit.dashboards.data.story import Row
+from tracekit.events.encoding import as_text
+
+LOOP = 5
+"""This many equal calls are a loop, on the overview too."""
+
+_MOST_BETWEEN = 4
+
+
+class Stretch(NamedTuple):
+    """Neighbouring rows that are shown as one. `repeats` are those that make the same call."""
+
+    rows: Sequence[Row]
+    repeats: Sequence[Row]
+
+    @property
+    def first(self) -> Row:
+        return self.rows[0]
+
+    @property
+    def is_loop(self) -> bool:
+        return len(self.repeats) > 1
+
+    @property
+    def other_calls(self) -> dict[str, list[Row]]:
+        """The calls between the repeats, by tool."""
+        repeated = {row.number for row in self.repeats}
+        found: dict[str, list[Row]] = {}
+        for row in self.rows:
+            if row.is_call and row.number not in repeated:
+                found.setdefault(row.head.name or "", []).append(row)
+        return found
+
+
+def stretches(rows: Sequence[Row]) -> Iterator[Stretch]:
+    """Each row in one stretch. A fold never hides a user's message or a problem of its own."""
+    shapes = [_shape(row) for row in rows]
+    counts = Counter(shapes)
+    start = 0
+    while start < len(rows):
+        repeats = [start]
+        for at in range(start + 1, len(rows) if counts[shapes[start]] >= LOOP else 0):
+            if shapes[at] == shapes[start]:
+                repeats.append(at)
+            elif at - repeats[-1] > _MOST_BETWEEN or _stands_out(rows[at], counts[shapes[at]]):
+                break
+        repeats = repeats if len(repeats) >= LOOP else [start]
+        yield Stretch(rows[start : repeats[-1] + 1], [rows[at] for at in repeats])
+        start = repeats[-1] + 1
+
+
+def _shape(row: Row) -> Hashable:
+    if not row.is_call or row.children or row.head.data is None:
+        return row.number
+    return row.head.name, as_text(row.head.payload.get("arguments")), row.status, not row.problem
+
+
+def _stands_out(row: Row, alike: int) -> bool:
+    if row.problem or row.status == "awaiting" or row.children:
+        return alike < LOOP
+    return not row.is_call and row.head.kind != "model_response"

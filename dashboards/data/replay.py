@@ -1,0 +1,166 @@
+"""A place in a session, and all that the replay shows about it."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from tracekit.dashboards.data.loops import Stretch, stretches
+from tracekit.dashboards.data.story import Row, rows_of
+from tracekit.errors import TracekitError
+from tracekit.events.fold import Fold
+from tracekit.events.history import Entry, History
+from tracekit.events.record import Record, split_event_id
+from tracekit.events.step import Spent
+from tracekit.events.trace import Trace
+from tracekit.verifiers.words import find, is_evidence
+
+_MOST_VALUES = 40
+
+
+class Story:
+    """A session's rows, and the stretches into which they fold."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.rows = rows_of(trace)
+        self.stretches = list(stretches(self.rows))
+        self._row_of = {event.seq: row for row in self.rows for event in row.events}
+        self._position = {r.number: at for at, s in enumerate(self.stretches) for r in s.rows}
+
+    def row(self, event_id: str) -> Row:
+        return self._row_of[self.trace.record(event_id).seq]
+
+    def position(self, row: Row) -> int:
+        """The index of the stretch that holds a row."""
+        return self._position[row.number]
+
+    def stretch(self, row: Row) -> Stretch:
+        return self.stretches[self.position(row)]
+
+    @cached_property
+    def problems(self) -> list[Row]:
+        """The first row with a problem in each stretch."""
+        firsts = (next((row for row in s.rows if row.problem), None) for s in self.stretches)
+        return [row for row in firsts if row is not None]
+
+    @property
+    def opening(self) -> Row:
+        """Where to start reading: the first problem, else a call that waits, else the input."""
+        waiting = (row for row in self.rows if row.is_call and row.status == "awaiting")
+        inputs = (row for row in self.rows if row.head.kind == "input")
+        return next(iter([*self.problems[:1], *waiting, *inputs]), self.rows[0])
+
+
+class Stories:
+    """Reads each session once, for the drawing of one page."""
+
+    def __init__(self, load: Callable[[str], Trace]) -> None:
+        self._load = load
+        self._read: dict[str, Story] = {}
+
+    def session(self, session_id: str) -> Story:
+        if session_id not in self._read:
+            self._read[session_id] = Story(self._load(session_id))
+        return self._read[session_id]
+
+    def at(self, event_id: str) -> "Place":
+        story = self.session(split_event_id(event_id)[0])
+        return Place(story, story.row(event_id))
+
+    def lineage(self, place: "Place") -> list["Place"]:
+        """The places that started this one's session, outermost first, and then itself."""
+        line = [place]
+        while (cause := line[0].story.trace.records[0].parent_id) is not None:
+            try:
+                above = self.at(cause)
+            except TracekitError:  # a sub-session can be imported without its parent
+                break
+            if any(above.story is each.story for each in line):
+                break
+            line.insert(0, above)
+        return line
+
+
+class Origin(NamedTuple):
+    """One value of a call, and the newest earlier message or result that holds it."""
+
+    path: str
+    value: Any
+    source: Entry | None
+
+
+class Place:
+    """One row of a story."""
+
+    def __init__(self, story: Story, row: Row) -> None:
+        self.story = story
+        self.row = row
+
+    @property
+    def event_id(self) -> str:
+        return self.row.head.event_id
+
+    @cached_property
+    def _before(self) -> Fold:
+        fold = Fold()
+        for record in self.story.trace.records[: self.row.head.seq]:
+            fold.feed(record)
+        return fold
+
+    @property
+    def history(self) -> History:
+        return self._before.history()
+
+    @property
+    def spent(self) -> Spent:
+        """What the gate was told had been used before this row."""
+        head = self.row.head
+        recorded = head.payload.get("spent") if self.row.is_call else None
+        return Spent(**recorded) if recorded else self._before.spent(head.time_us)
+
+    def causes(self) -> list[Stretch]:
+        """From the start of the session to here. The stretch that holds this row ends at it."""
+        story = self.story
+        chain = (story.row(r.event_id) for r in story.trace.causes(self.event_id))
+        positions = [position for position, _ in groupby(map(story.position, chain))]
+        found = [story.stretches[position] for position in positions]
+        repeats = [row for row in found[-1].repeats if row.number < self.row.number]
+        earlier = [row for row in found[-1].rows if row.number < self.row.number]
+        loop = [Stretch(earlier, repeats)] if repeats else []
+        return [*found[:-1], *loop, Stretch([self.row], [self.row])]
+
+    def origins(self) -> list[Origin] | None:
+        """None if the arguments are no object, or hold too many values to list."""
+        arguments = self.row.head.payload.get("arguments")
+        values = list(_values(arguments, "")) if isinstance(arguments, dict) else None
+        if values is None or len(values) > _MOST_VALUES:
+            return None
+        return [
+            Origin(path, value, find(value, self.history, is_evidence) if _is_word(value) else None)
+            for path, value in values
+        ]
+
+    def request(self) -> Record | None:
+        """The model call that this row came from, where one is on record."""
+        records, record = self.story.trace.records, self.row.head
+        while record.kind in ("tool_call", "output", "model_response"):
+            if record.parent is None or record.parent >= record.seq:
+                break
+            record = records[record.parent]
+        return record if record.kind == "model_request" and record.data is not None else None
+
+
+def _values(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict) and (value or not path):
+        for key, item in value.items():
+            yield from _values(item, f"{path}.{key}" if path else key)
+    elif isinstance(value, list) and value:
+        for index, item in enumerate(value):
+            yield from _values(item, f"{path}[{index}]")
+    else:
+        yield path, value
+
+
+def _is_word(value: Any) -> bool:
+    return isinstance(value, str | int | float) and not isinstance(value, bool)

@@ -1,0 +1,109 @@
+"""A session as a person reads it: one row for each message or call, with all that belongs to it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from tracekit.events.chat import message_text
+from tracekit.events.describe import is_trouble
+from tracekit.events.encoding import as_text
+from tracekit.events.record import Record
+from tracekit.events.trace import Trace
+
+_STATUS_AFTER_DECISION = {"allow": "started", "deny": "denied", "escalate": "awaiting"}
+
+
+@dataclass
+class Row:
+    """`head` is the message or call, and `events` holds it with its model call and rulings."""
+
+    head: Record
+    number: int
+    events: list[Record] = field(default_factory=list)
+
+    def of_kind(self, *kinds: str) -> list[Record]:
+        return [event for event in self.events if event.kind in kinds]
+
+    @property
+    def is_call(self) -> bool:
+        return self.head.kind == "tool_call"
+
+    @cached_property
+    def status(self) -> str | None:
+        """What became of it. A decision in shadow mode changed nothing, so it does not count."""
+        status, finished = self.head.outcome, not self.is_call
+        for event in self.events:
+            if event.kind == "tool_result":
+                status, finished = event.outcome or "ok", True
+            elif event.kind == "approval_answer":
+                status = event.outcome
+            elif event.kind == "decision" and event.actor != "shadow":
+                if finished:
+                    status = status if event.outcome == "allow" else "withheld"
+                elif status not in ("rejected", "expired"):
+                    status = _STATUS_AFTER_DECISION.get(event.outcome or "")
+        return "no result" if not finished and status in (None, "started") else status
+
+    @cached_property
+    def problem(self) -> Record | None:
+        """The event that best says what went wrong here, if something did."""
+        trouble = [e for e in self.events if is_trouble(e) and e.kind != "tool_attempt"]
+        # A failed verdict that only asked for a person is no problem once that person agrees.
+        settled = [e for e in trouble if e.kind != "verdict"]
+        return next(iter(settled), None)
+
+    @property
+    def children(self) -> list[str]:
+        """The sub-sessions that began here."""
+        return list(dict.fromkeys(e.link for e in self.of_kind("sub_session") if e.link))
+
+
+def rows_of(trace: Trace) -> list[Row]:
+    """The rows in order. Every event is in exactly one."""
+    records = trace.records
+    effects = defaultdict(list)
+    for record in records:
+        effects[record.parent].append(record)
+    belongs_to = [_belongs_to(record, records, effects[record.seq]) for record in records]
+    heads = [record for record in records if belongs_to[record.seq] is None]
+    rows = {head.seq: Row(head, number) for number, head in enumerate(heads)}
+    for record in records:
+        seq = record.seq
+        while (onward := belongs_to[seq]) is not None:
+            seq = onward
+        rows[seq].events.append(record)
+    return list(rows.values())
+
+
+def _belongs_to(record: Record, records: Sequence[Record], effects: list[Record]) -> int | None:
+    """The event whose row this one joins. A model call joins the reply or call that it led to."""
+    kind, parent = record.kind, record.parent
+    if record.step is not None and record.step < record.seq:
+        return record.step
+    if kind in ("tool_definition", "guards") and record.seq:
+        return 0
+    if kind == "model_request":
+        return next((e.seq for e in effects if e.kind == "model_response"), None)
+    if kind == "model_response":
+        silent = record.outcome == "ok" and not said(record).strip()
+        return next((e.seq for e in effects if e.kind == "tool_call"), None) if silent else None
+    if parent is None or parent >= record.seq:
+        return None
+    cause = records[parent]
+    if kind == "message":
+        echoed: int | None = record.payload.get("echo_of")
+        return parent if record.name == "tool" and cause.step is not None else echoed
+    repeats_reply = (
+        kind == "output" and cause.kind == "model_response" and said(cause) == said(record)
+    )
+    delegated = kind == "sub_session" and cause.kind in ("tool_call", "sub_session")
+    return parent if repeats_reply or delegated else None
+
+
+def said(record: Record) -> str:
+    """The words of a message, a reply or an output."""
+    payload = record.payload
+    if record.kind == "output":
+        return as_text(payload.get("text", ""))
+    return message_text(payload.get("message") or {})

@@ -1,0 +1,1 @@
+"""How things look. Trace text reaches the browser only as the text of a `Node`."""

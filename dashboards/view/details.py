@@ -1,0 +1,176 @@
+"""One row of a story in full: what was said or called, what the guards said, what came of it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from tracekit.dashboards.data.replay import Origin, Place
+from tracekit.dashboards.data.story import Row, said
+from tracekit.dashboards.view.formats import compact, dollars, duration, moment
+from tracekit.dashboards.view.nodes import Child, Node, el, event_url
+from tracekit.dashboards.view.parts import badge, code, facts, folded, prose
+from tracekit.events.describe import describe
+from tracekit.events.encoding import as_text, parse_result
+from tracekit.events.history import Call
+from tracekit.events.record import Record, split_event_id
+from tracekit.events.verdict import Decision
+from tracekit.text import counted, one_line
+
+_SHORT_VALUE = 120
+_MOST_EVENTS = 200
+
+
+def section(title: Child, *body: Child) -> Node:
+    return el(".stack.tight", el("h3", title), body)
+
+
+def details(place: Place) -> Iterator[Child]:
+    row, head = place.row, place.row.head
+    if head.data is None:
+        yield el("p.muted", "The content of this event was erased.")
+    elif row.is_call:
+        yield section("Arguments, and where they came from", arguments(place))
+    elif text := said(head):
+        yield prose(text)
+    elif head.kind not in ("model_request", "model_response"):
+        yield values(head.payload)
+    if rulings := row.of_kind("verdict", "decision", "approval_request", "approval_answer"):
+        yield section("Guards", _rulings(rulings))
+    elif row.is_call:
+        yield section("Guards", el("p.muted", "No guard looked at this call."))
+    if results := row.of_kind("tool_attempt", "tool_result"):
+        yield section("Result", map(_result, results))
+    if calls := row.of_kind("model_response", "judge_call"):
+        yield section("Model call", map(_model_call, calls))
+    yield from _setup(row)
+
+
+def values(named: Mapping[str, Any]) -> Node:
+    return facts({name: _value(value) for name, value in named.items()})
+
+
+def _value(value: Any) -> Node:
+    text = as_text(value)
+    if len(text) > _SHORT_VALUE or "\n" in text:
+        return code(value)
+    return el("span.mono.text", f'"{text}"' if isinstance(value, str) else text)
+
+
+def arguments(place: Place) -> Node:
+    origins = place.origins()
+    if not origins:
+        return code(place.row.head.payload.get("arguments"))
+    rows = ((el("span.mono.muted.text", o.path), _value(o.value), _source(o)) for o in origins)
+    return el(".entries", (el(".entry.argument", row) for row in rows))
+
+
+def _source(origin: Origin) -> Node:
+    source = origin.source
+    if source is None:
+        hint = "No earlier result, and no message of the user or the system, holds this value."
+        return el("span.small.muted", "the agent's own", title=hint)
+    words = f"result of {source.tool}" if isinstance(source, Call) else f"{source.role} message"
+    return el("a.small.line", f"← {words}", href=event_url(source.event_id))
+
+
+def _rulings(events: Sequence[Record]) -> Child:
+    idle = [event for event in events if event.outcome == "not_applicable"]
+    shown = el(".entries", (_ruling(e) for e in events if e.outcome != "not_applicable"))
+    if not idle:
+        return shown
+    return shown, folded(f"{counted(len(idle), 'verifier')} did not apply", map(_ruling, idle))
+
+
+def _ruling(event: Record) -> Node:
+    payload = event.payload
+    if event.kind == "approval_answer":
+        return ruling(event.outcome, "approval", None, describe(event))
+    if event.kind == "approval_request":
+        return ruling("asked", "approval", None, f"A person was asked at {moment(event.time)} UTC.")
+    mode = {"shadow": " in shadow mode, not enforced", "harness": " of the harness"}
+    cites = [
+        el("a.small", f"#{split_event_id(cited)[1]}", href=event_url(cited))
+        for cited in payload.get("cites", ())[:10]
+        if cited.rpartition(":")[2].isdecimal()
+    ]
+    return ruling(
+        event.outcome,
+        event.kind + mode.get(event.actor or "", ""),
+        event.rule,
+        payload.get("reason"),
+        payload.get("values"),
+        [el("span.muted.small", "rests on"), cites] if cites else None,
+    )
+
+
+def ruling(
+    outcome: str | None,
+    kind: str,
+    rule: str | None,
+    reason: str | None,
+    read: Mapping[str, Any] | None = None,
+    aside: Child = None,
+) -> Node:
+    head = badge(outcome), el("strong.text", rule), el("span.muted.small.grow", kind), aside
+    return el(".entry", el(".row", head), reason and prose(reason), values(read) if read else None)
+
+
+def replayed(decision: Decision) -> Node:
+    """A decision that is on no record, with its verdicts."""
+    verdicts = (
+        ruling(verdict.status, "verdict", name, verdict.reason, verdict.values)
+        for name, verdict in decision.verdicts
+        if verdict.status != "not_applicable" and name != decision.rule
+    )
+    last = ruling(decision.outcome, "decision", decision.rule, decision.reason, decision.values)
+    return el(".entries", last, verdicts)
+
+
+def _result(event: Record) -> Child:
+    payload = event.payload
+    retried = event.kind == "tool_attempt"
+    notes = [
+        f"attempt {payload.get('attempt', 1)}, retried" if retried else "",
+        "" if event.duration_ms is None else duration(event.duration_ms / 1000),
+    ]
+    body = parse_result(payload.get("error" if retried else "result"))
+    return (
+        el(".row", badge(event.outcome), el("span.muted.small", " · ".join(filter(None, notes)))),
+        None if event.data is None else code(body),
+        (folded(name, code(payload[name])) for name in ("stdout", "stderr") if payload.get(name)),
+    )
+
+
+def _model_call(event: Record) -> Child:
+    cached = f" ({compact(event.cached_tokens)} cached)" if event.cached_tokens else ""
+    tokens = f"{compact(event.input_tokens)} tokens in{cached}, {compact(event.output_tokens)} out"
+    notes = [
+        f"judge of {event.rule}" if event.kind == "judge_call" else "",
+        "" if event.input_tokens is None else tokens,
+        "" if event.cost_usd is None else dollars(event.cost_usd),
+        "" if event.duration_ms is None else duration(event.duration_ms / 1000),
+    ]
+    name = el("span.mono", one_line(event.name or "unnamed model"))
+    error = event.payload.get("error")
+    line = el(".row", name, el("span.muted.small", " · ".join(filter(None, notes))))
+    return line, code(error) if error else None
+
+
+def _setup(row: Row) -> Iterator[Child]:
+    for event in row.of_kind("guards"):
+        files = event.payload.get("files", {})
+        yield section(f"Guards {event.guards}", (folded(k, code(v)) for k, v in files.items()))
+    if tools := row.of_kind("tool_definition")[:_MOST_EVENTS]:
+        yield section("Tools", (folded(tool.name, code(tool.payload)) for tool in tools))
+
+
+def raw_events(row: Row) -> Iterator[Child]:
+    """Each event as it is stored, under a link of its own."""
+    for event in row.events[:_MOST_EVENTS]:
+        link = el("a.mono", f"#{event.seq}", href=event_url(event.event_id, "events"))
+        when = el("span.muted.small", f"{event.time:%H:%M:%S.%f} UTC")
+        head = el(".row", link, el("strong", event.kind), badge(event.outcome), el(".grow"), when)
+        hidden = ("session_id", "seq", "time_us", "kind", "data", "outcome")
+        envelope = {k: v for k, v in event._asdict().items() if v is not None and k not in hidden}
+        yield el(".stack.tight", head, code({**envelope, "payload": event.payload}))
+    if (more := len(row.events) - _MOST_EVENTS) > 0:
+        yield el("p.muted", f"`tracekit show` lists the {more:,} others.")
