@@ -20,7 +20,8 @@ def answered(store: Store, most: int = 10) -> list[Answered]:
     """Newest first."""
     query = f"""
         SELECT step_id, name AS tool, outcome AS status, actor AS approver, time,
-            payload ->> '$.reason' AS reason, (payload ->> '$.authenticated') = 'true' AS authenticated
+            payload ->> '$.reason' AS reason,
+            (payload ->> '$.authenticated') = 'true' AS authenticated
         FROM events WHERE kind = 'approval_answer' ORDER BY time DESC LIMIT {most}
     """
     return [Answered(**row) for row in store.sql(query).to_pylist()]

@@ -11,6 +11,7 @@ from tracekit.events.record import Record
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate, gate_from_text
 from tracekit.store import Store
+from tracekit.text import counted, one_line
 
 _YAML_NAME = re.compile(r"\w[\w .-]{0,100}\.ya?ml", re.ASCII)
 
@@ -46,6 +47,11 @@ class Recorded(NamedTuple):
     session_id: str
     name: str
     sessions: int
+
+    @property
+    def label(self) -> str:
+        used = f"{counted(self.sessions, 'session')}, lately {one_line(self.name, 40)}"
+        return f"Guards {self.digest[:8]} ({used})"
 
 
 def recorded_versions(store: Store) -> list[Recorded]:

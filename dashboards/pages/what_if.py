@@ -55,11 +55,7 @@ def _edit_guards(setting: Setting, trace: Trace) -> Guards:
     own = guards_of(trace)
     given = Guards.of(load_gate(setting.guards).files) if setting.guards else None
     starts = {"This session's guards": own, "The guards given to --guards": given}
-    recorded = {
-        f"Guards {v.digest[:8]}, of {counted(v.sessions, 'session')} named {one_line(v.name, 40)}": v
-        for v in recorded_versions(setting.store)
-        if v.name == trace.name
-    }
+    recorded = {v.label: v for v in recorded_versions(setting.store)}
     options = [*(label for label, guards in starts.items() if guards), *recorded, "Simple limits"]
     chosen = st.selectbox("Start from", options)
     start = starts.get(chosen)
