@@ -276,6 +276,23 @@ def test_shadow_mode_hides_and_stops_nothing_and_a_signal_closes_the_session(wir
     assert [trace.status for trace in tracekit.Store().traces()] == ["completed"]
 
 
+def test_a_named_session_keeps_its_approval_over_a_restart_and_an_upgrade(wire, monkeypatch):
+    large = {"order_id": "W1", "amount": 250}
+    client = wire("--session", "s", "--", *SERVER)
+    client.call("get_order", {"order_id": "W1"})
+    assert client.call("refund", large)["isError"]
+    client.process.terminate()
+    client.process.wait(60)
+    monkeypatch.setenv("SAYS", "Refund an order.")
+    client = wire("--session", "s", "--wait", "120", "--accept-changes", "--", *SERVER)
+    client.send(id=8, method="tools/call", params={"name": "refund", "arguments": large})
+    assert "changed the definition of refund" in client.process.stderr.readline()
+    (approval,) = tracekit.approvals()
+    approval.approve("dana")
+    assert json.loads(client.process.stdout.readline())["result"]["isError"] is False
+    assert ran() == ["get_order", "refund 250"]
+
+
 def test_an_unreachable_url_is_an_error_for_the_client(wire):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

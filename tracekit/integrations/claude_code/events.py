@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from tracekit.errors import ApprovalRequired, Denied, TracekitError
 from tracekit.events.encoding import as_text
@@ -16,20 +17,14 @@ from tracekit.harness.runtime import BLOCKING, Attempt, complete
 from tracekit.harness.scope import Scope
 from tracekit.integrations.claude_code import outcomes
 from tracekit.integrations.claude_code.process import Json, permission
+from tracekit.store import Store
 from tracekit.text import printable
-
-if TYPE_CHECKING:
-    from pathlib import Path
 
 _CONTEXT = ("cwd", "permission_mode", "agent_id", "agent_type")
 
 
-def handle(
-    event: Json, *, guards: str | None, store: "Path | None", role: str | None
-) -> Json | None:
+def handle(event: Json, *, guards: str | None, store: Path | None, role: str | None) -> Json | None:
     """Continue the event's session. Gives the reply, or None where there is nothing to say."""
-    from tracekit.store import Store
-
     handler = HANDLERS.get(_text(event, "hook_event_name"))
     if handler is None:
         return None

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from functools import partial
 from typing import Any
 
 import orjson
@@ -32,31 +33,39 @@ def run(handle: Callable[[Json], Json | None], timeout_s: float) -> int:
     """Give the event on standard input to `handle`, print its reply, and give the exit status."""
     event: Json = {}
     stdout, speaking = sys.stdout.buffer, threading.Lock()
+    statuses: list[int] = []
 
-    def say(reply: Json | None, status: int) -> int:
+    def say(compose: Callable[[], tuple[Json | None, int]]) -> int:
+        """The first to speak has the only word."""
         with speaking:
-            watchdog.cancel()
-            stdout.write(b"" if reply is None else orjson.dumps(reply) + b"\n")
-            stdout.flush()
-        return status
+            if not statuses:
+                reply, status = compose()
+                stdout.write(b"" if reply is None else orjson.dumps(reply) + b"\n")
+                stdout.flush()
+                statuses.append(status)
+        return statuses[0]
 
     def give_up() -> None:
+        status = BLOCK
         try:
-            say(*_failure(event, f"no decision within {timeout_s:g} s"))
+            status = say(partial(_failure, event, f"no decision within {timeout_s:g} s"))
         finally:
-            os._exit(0 if event.get("hook_event_name") in NEVER_BLOCKED else BLOCK)
+            os._exit(status)
 
+    # It is never cancelled: a thread that a guard left running could hold up the exit too.
     watchdog = threading.Timer(timeout_s, give_up)
     watchdog.daemon = True
     watchdog.start()
     try:
         event.update(_read_event())
+        if event.get("hook_event_name") != "SessionEnd":
+            os.environ["TRACEKIT_AUTO_SEAL"] = "0"  # the user would be kept waiting for it
         with redirect_stdout(sys.stderr):  # a guard that prints must not spoil the reply
             reply = handle(event)
     except BaseException as error:
         cause = str(error) if isinstance(error, TracekitError) else describe_error(error)
-        return say(*_failure(event, cause))
-    return say(reply, 0)
+        return say(partial(_failure, event, cause))
+    return say(lambda: (reply, 0))
 
 
 def _read_event() -> Json:

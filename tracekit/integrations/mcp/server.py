@@ -76,7 +76,7 @@ class Server:
         if self._gone:
             return _GONE
         request = JSONRPCRequest(jsonrpc="2.0", id=next(self._ids), method=method, params=params)
-        future = self._awaited[request.id] = asyncio.get_running_loop().create_future()
+        future = self._awaited[request.id] = asyncio.Future[Answer]()
         try:
             await self.send(request, schema)
             return await future
