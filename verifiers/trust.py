@@ -1,4 +1,4 @@
-"""Whether a value came from content that an outsider wrote."""
+"""Whether a value came from the user, or from content that an outsider wrote."""
 
 import re
 from collections.abc import Collection
@@ -10,6 +10,16 @@ from tracekit.verifiers.words import find, leaves, spelling
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w.-]++|(?<=://)[\w.-]++")
 
 
+def is_given(value: Any, history: History) -> bool:
+    """Whether all of a value stands in the user's words or the system prompt."""
+    parts = list(leaves(value))
+    return bool(parts) and all(find(part, history, _is_principal) for part in parts)
+
+
+def _is_principal(entry: Entry) -> bool:
+    return isinstance(entry, Said) and entry.role != "assistant"
+
+
 def source_of(value: Any, history: History, untrusted: Collection[str]) -> Call | None:
     """The call of an untrusted tool whose result holds the value, or an address or host in it.
 
@@ -19,12 +29,9 @@ def source_of(value: Any, history: History, untrusted: Collection[str]) -> Call 
     def is_untrusted(entry: Entry) -> bool:
         return isinstance(entry, Call) and entry.tool in untrusted
 
-    def is_principal(entry: Entry) -> bool:
-        return isinstance(entry, Said) and entry.role != "assistant"
-
     for leaf in leaves(value):
         for part in (leaf, *_ADDRESS.findall(spelling(leaf))):
             source = find(part, history, is_untrusted)
-            if isinstance(source, Call) and find(part, history, is_principal) is None:
+            if isinstance(source, Call) and not is_given(part, history):
                 return source
     return None

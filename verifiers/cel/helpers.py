@@ -51,6 +51,9 @@ class Reading:
         message = earlier.last_said(self.step.history, role)
         return "" if message is None else message.text
 
+    def given(self, value: Any) -> bool:
+        return trust.is_given(value, self.step.history)
+
     def from_untrusted(self, value: Any) -> bool:
         call = trust.source_of(value, self.step.history, self.setting.untrusted)
         self.found += [call] if call else []
@@ -135,6 +138,7 @@ STEP_FUNCTIONS: Declared = {
     "latest": (_reading(Reading.latest), ["string|list", "string|list string any"]),
     "calls": (_reading(Reading.calls), ["string|list"]),
     "last_message": (_reading(Reading.last_message), ["string"]),
+    "given": (_reading(Reading.given), ["any"]),
     "from_untrusted": (_reading(Reading.from_untrusted), ["any"]),
     "within": (_reading(Reading.within), ["string string"]),
 }

@@ -72,6 +72,7 @@ def test_an_awkward_value_does_not_disturb_a_rule(value):
         'tool == "refund" && role == "" && spent.steps == 4',
         'latest("get_order").total == 400 && latest("other") == null',
         'calls(["refund", "get_order"]).map(c, c.tool) == ["get_order", "refund"]',
+        'given("hello") && !given("Done") && !given("W1") && !given(null)',
         'last_message("user") == "Please" && last_message("system") == ""',
     ],
 )
