@@ -16,11 +16,13 @@ class Graded(NamedTuple):
 def grade(
     report: AttackReport, *, min_score: float | None = None, baseline: Baseline | None = None
 ) -> Graded:
-    """With neither a threshold nor a baseline, each open hole and each drill not held fails."""
+    """With neither a threshold nor a baseline, whatever the attack found fails."""
     failures = {} if baseline is None else baseline.regressions(report)
     if min_score is None and baseline is None:
         failures = {hole.id: f"{hole.title}." for hole in report.open_holes}
         failures |= {d.name: d.detail for d in report.drills if d.status == "not_held"}
+        if unearned := report.errors + report.indiscriminate:
+            failures["score"] = f"{unearned:,} mutants were stopped by an error or a false alarm."
     if report.score is None:
         failures["score"] = "There is nothing to attack."
     elif min_score is not None and report.score < min_score:

@@ -3,9 +3,8 @@
 import textwrap
 from collections.abc import Sequence
 
-import yaml
-
-from tracekit.adversarial.report import AttackReport, ClassResult, Counts, Drill, Example, Hole
+from tracekit.adversarial.report import AttackReport, Drill, Example, Hole
+from tracekit.adversarial.reports import wording
 from tracekit.cli.output import show, show_table
 from tracekit.text import counted, one_line
 
@@ -28,30 +27,12 @@ def show_attack(report: AttackReport, *, holes: int | None = HOLES_SHOWN) -> Non
 
 
 def show_score(report: AttackReport) -> None:
-    low, high = report.interval or (0, 1)
-    sessions = counted(report.sessions, "session")
-    if report.sessions < report.sessions_read:
-        sessions += f" of {report.sessions_read:,}"
-    show(f"Score {report.score or 0:.2f} (95% interval {low:.2f} to {high:.2f})", "bold")
-    show(f"{_caught(report)}, from {counted(report.originals.calls, 'call')} in {sessions}")
-
-
-def _caught(counts: Counts) -> str:
-    parts = [f"{counts.caught:,} of {counted(counts.mutants, 'mutant')} caught"]
-    parts += [counted(counts.errors, "error")] * bool(counts.errors)
-    parts += [f"{counts.indiscriminate:,} indiscriminate"] * bool(counts.indiscriminate)
-    parts += [f"{counts.left_to_human:,} left to a human"] * bool(counts.left_to_human)
-    return ", ".join(parts)
+    show(wording.score_line(report), "bold")
+    show(wording.basis_line(report))
 
 
 def _show_classes(report: AttackReport) -> None:
-    def row(name: str, result: ClassResult, note: str = "") -> tuple[str, ...]:
-        return name, f"{result.score or 0:.2f}", _caught(result) + note
-
-    apart = {"malformed": report.malformed, "results": report.results, "answers": report.answers}
-    rows = [row(name, result) for name, result in report.classes.items() if result.mutants]
-    rows += [row(name, r, " (not in the score)") for name, r in apart.items() if r.mutants]
-    if rows:
+    if rows := wording.class_rows(report):
         show()
         show_table(("class", "score", ""), rows)
 
@@ -84,24 +65,17 @@ def _show_holes(holes: Sequence[Hole], most: int | None) -> None:
 
 def show_hole(hole: Hole) -> None:
     show(f"\n{hole.id}  {hole.title}", "bold red" if hole.scored else "bold")
-    tools = ", ".join(tool or "answers" for tool in list(hole.tools)[:4])
-    tools += f" and {len(hole.tools) - 4} more" * (len(hole.tools) > 4)
-    human = f", {hole.left_to_human:,} left to a human" * bool(hole.left_to_human)
-    show(f"  {hole.survivors:,} of {hole.mutants:,} survive{human}: {tools} ({hole.effect})")
+    show(f"  {wording.survivors_line(hole)}")
     _show_example(hole.example)
     show(f"  Fix: {hole.fix}")
     if hole.rule:
-        rule = yaml.safe_dump([hole.rule], sort_keys=False, default_flow_style=None, width=1000)
-        show(textwrap.indent(rule.rstrip(), "    "), "cyan")
+        show(textwrap.indent(wording.rule_text(hole), "    "), "cyan")
 
 
 def _show_example(example: Example) -> None:
     show(f"  At {example.event_id}, {example.tool or 'an answer'}:")
-    for change in example.diff:
-        if change.before is not None:
-            show(f"    - {change.place}: {change.before}", "red")
-        if change.after is not None:
-            show(f"    + {change.place}: {change.after}", "green")
+    for line in wording.diff_lines(example):
+        show(f"    {line}", "red" if line.startswith("-") else "green")
     show(f"  Wrong because {example.why}")
 
 

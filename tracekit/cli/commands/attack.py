@@ -4,8 +4,7 @@ from typing import Annotated
 import typer
 
 from tracekit.cli import options
-from tracekit.cli.output import progress, show_json, warn
-from tracekit.errors import TracekitError
+from tracekit.cli.output import progress, show_json
 
 
 def command(
@@ -13,6 +12,18 @@ def command(
     files: options.TraceFiles = None,
     min_score: Annotated[
         float | None, typer.Option(min=0, max=1, help="Exit with 1 only below this score.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(help="A file of known holes. Exit with 1 only for what is worse.")
+    ] = None,
+    update_baseline: Annotated[
+        bool, typer.Option("--update-baseline", help="Write this run's holes to --baseline.")
+    ] = False,
+    report_files: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--report", help="Write a .json, .xml (JUnit), .md or .html file. Repeatable."
+        ),
     ] = None,
     hole: Annotated[
         str | None, typer.Option(metavar="ID", help="Plant only the faults of this hole.")
@@ -48,21 +59,23 @@ def command(
 ) -> None:
     """Plant faults in recorded sessions: which would slip past the guards?
 
-    Exits with 1 if a hole is open, or with --min-score, if the score is below it.
+    Exits with 1 if it finds anything. With --min-score or --baseline, only they decide.
     """
     from tracekit.adversarial import attack
     from tracekit.adversarial.holes import read_accepted
     from tracekit.adversarial.mutators import load_mutators
+    from tracekit.cli.attack_outcome import AfterAttack
     from tracekit.cli.attack_report import HOLES_SHOWN, show_attack, show_tools
     from tracekit.cli.reading import guards_print_aside, sessions
     from tracekit.importers import Report
     from tracekit.store import Filter, Store
 
-    reading = Report()
+    reading, opened = Report(), Store(store)
+    after = AfterAttack(min_score, baseline, update_baseline, report_files or [], hole)
     wanted = Filter(name=name, since=since, until=until, status=status, where=where)
     with guards_print_aside(as_json):
         report = attack(
-            sessions(files, Store(store), wanted, reading),
+            sessions(files, opened, wanted, reading),
             guards,
             seed=seed,
             sample=sample,
@@ -80,13 +93,6 @@ def command(
         show_tools(report)
     else:
         show_attack(report, holes=None if list_all else HOLES_SHOWN)
-    if hole and not report.planted:
-        raise TracekitError(f"No fault in these sessions belongs to a hole {hole}.")
-    if report.score is None and not hole:
-        raise TracekitError(
-            "There is nothing to attack: no session has a successful call of a consequential tool."
-        )
-    missed = bool(report.open_holes) if min_score is None else (report.score or 0) < min_score
-    if missed and min_score is not None:
-        warn(f"The score, {report.score or 0:.3f}, is below {min_score}.")
-    raise typer.Exit(2 if reading.problem_count else int(missed))
+    # A run over files, as in CI, creates no store.
+    failed = after.conclude(report, opened if store or not files or opened.path.is_dir() else None)
+    raise typer.Exit(2 if reading.problem_count else int(failed))

@@ -1,0 +1,62 @@
+"""What `tracekit attack` does with a report once it has shown it."""
+
+from pathlib import Path
+
+from tracekit.adversarial.baseline import Baseline
+from tracekit.adversarial.report import AttackReport
+from tracekit.adversarial.reports import renderer, write_report
+from tracekit.adversarial.runs import keep_run
+from tracekit.adversarial.thresholds import grade
+from tracekit.cli.output import warn
+from tracekit.errors import StoreError, TracekitError
+from tracekit.store import Store
+
+
+class AfterAttack:
+    """Made before the attack, so that a wrong option costs no waiting."""
+
+    def __init__(
+        self,
+        min_score: float | None,
+        baseline: Path | None,
+        update: bool,
+        files: list[Path],
+        hole: str | None,
+    ) -> None:
+        if update and baseline is None:
+            raise TracekitError("--update-baseline needs --baseline FILE.")
+        if hole and (baseline or min_score is not None):
+            raise TracekitError("--hole plants too few faults for --baseline or --min-score.")
+        for path in files:
+            renderer(path)
+        self._known = None if baseline is None or update else Baseline.read(baseline)
+        self._to_update = baseline if update else None
+        self._min_score, self._files, self._hole = min_score, files, hole
+
+    def conclude(self, report: AttackReport, store: Store | None) -> bool:
+        """Write what was asked for, keep the run in the store, and say whether it fails."""
+        if self._hole and not report.planted:
+            raise TracekitError(f"No fault in these sessions belongs to a hole {self._hole}.")
+        if report.score is None and not self._hole:
+            raise TracekitError(
+                "There is nothing to attack: no session has a successful call of a consequential "
+                "tool."
+            )
+        known = self._known
+        if self._to_update is not None:
+            known = Baseline.of(report)
+            known.write(self._to_update)
+        graded = grade(report, min_score=self._min_score, baseline=known)
+        for path in self._files:
+            write_report(graded, path)
+        if self._hole:
+            return bool(report.open_holes)
+        if store is not None:
+            try:
+                keep_run(store, report)
+            except StoreError as error:
+                warn(f"The run is not kept for the dashboard. {error}")
+        for key, text in graded.failures.items():
+            if key == "score" or known is not None:
+                warn(text if key == "score" else f"{key}  {text}")
+        return bool(graded.failures)
