@@ -10,7 +10,8 @@ from tracekit.adversarial.edits import Editor
 from tracekit.adversarial.effects import Effects
 from tracekit.adversarial.paths import Path, leaves
 from tracekit.adversarial.relations import Held, Profile, Relation, Scene, Session
-from tracekit.adversarial.relations.scene import Past
+from tracekit.adversarial.relations.records import LookedUp
+from tracekit.adversarial.relations.scene import Lookup, Past
 from tracekit.adversarial.shapes import digest
 from tracekit.errors import TracekitError
 from tracekit.events.step import Step
@@ -47,6 +48,18 @@ class Knowledge:
     relations: dict[str, list[Held]]
     effects: Effects
     _pasts: dict[str, Past] = field(default_factory=dict)
+
+    @cached_property
+    def lookups(self) -> dict[str, list[Lookup]]:
+        """For each consequential tool, how its calls name the record that they are about."""
+        return {
+            tool: [
+                h.relation.wanted
+                for h in self.relations.get(tool, ())
+                if isinstance(h.relation, LookedUp)
+            ]
+            for tool in sorted(self.profile.exemplars)
+        }
 
     def past(self, exemplar: Step) -> Past:
         """What came before one of the recorded calls that the profile keeps."""

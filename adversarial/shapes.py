@@ -18,6 +18,7 @@ TOKEN = re.compile(r"[#A-Za-z0-9][A-Za-z0-9_.:#-]*")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 _MEASURE = re.compile(r"\d{1,4}(\.\d+)?[A-Za-z]{0,3}|\d\d?:\d\d.*")
 _ID_WORDS = frozenset({"id", "ids", "uuid", "sku", "ref", "reference", "number", "no"})
+_STOCK_WORDS = frozenset({"available", "stock", "inventory", "remaining", "left"})
 _STATE_WORDS = frozenset({"status", "state", "stage", "phase"})
 
 
@@ -33,6 +34,10 @@ def is_number(value: Any) -> TypeGuard[float]:
 
 def names_id(name: str) -> bool:
     return bool(words(name)) and words(name)[-1] in _ID_WORDS
+
+
+def names_stock(name: str) -> bool:
+    return not _STOCK_WORDS.isdisjoint(words(name))
 
 
 def names_state(name: str) -> bool:

@@ -93,7 +93,8 @@ class Tally:
     def _credit(self, outcome: Outcome, plan: Plan) -> None:
         """Count, for each guard, what it would have said of a stopped mutant on its own."""
         decision = outcome.decision
-        words = plan.free_guards.each(outcome.mutant.step) if len(plan.gate.guards) > 1 else {}
+        several = len(plan.gate.guards) > 1 and outcome.fault_class != "malformed"
+        words = plan.free_guards.each(outcome.mutant.step) if several else {}
         words[decision.rule or ""] = decision
         stoppers = [n for n, d in words.items() if stricter(d.outcome, outcome.original)]
         catchers = [name for name in stoppers if not words[name].error]

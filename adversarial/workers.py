@@ -1,5 +1,6 @@
 """Runs a function over batches of sessions on several cores."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -52,6 +53,8 @@ def in_parallel(work: Callable[[T], R], batches: Iterable[T], workers: int) -> I
 
 def _adopt(work: Callable[[Any], Any]) -> None:
     global _work
+    # What the parent held is no garbage, and walking it at every collection would copy its pages.
+    gc.freeze()
     _work = work
 
 

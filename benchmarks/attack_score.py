@@ -4,7 +4,7 @@ Each guard is attacked on the clean sessions of a domain. It is then replayed on
 writes are labelled right, wrong or rejected from the benchmark's ground truth. A bad write is a
 wrong or a rejected one, and one that a guard stops only by an error counts as stopped.
 
-    python -m benchmarks.attack_score [rank | cheats | rules]
+    python -m benchmarks.attack_score [rank | cheats | rules] [DOMAIN]
 """
 
 import json
@@ -17,13 +17,19 @@ from typing import Any
 from benchmarks.attack_guards import DOZEN, cheats
 from benchmarks.policy_rules import RULES, guard
 from tracekit.adversarial import attack
+from tracekit.adversarial.effects import Effects
+from tracekit.adversarial.mutant import SCORED
+from tracekit.adversarial.mutators import MUTATORS
+from tracekit.adversarial.relations import Session
+from tracekit.adversarial.runner import make_plan, mine_batch
+from tracekit.adversarial.trial import attack_step, targets
 from tracekit.events.trace import Trace
 from tracekit.gate import load_gate
 from tracekit.importers import Report, read_traces
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data" / "labelled"
-DOMAINS = ("retail", "airline")
+DOMAINS = tuple(sys.argv[2:]) or ("retail", "airline")
 
 
 def read(name: str) -> list[Trace]:
@@ -73,14 +79,25 @@ def rules() -> None:
         names = [
             n for n, (_, starts, _) in RULES.items() if any(t.startswith(starts) for t in tools)
         ]
-        passed = _passed(clean, guard(names))
-        whole = attack(passed, guard(names)).caught
-        for name in names:
-            lost = whole - attack(passed, guard(set(names) - {name})).caught
-            print(f"{domain}, Python, without {name}: {lost} fewer caught", flush=True)
+        for name, alone in _alone(_passed(clean, guard(names)), names).items():
+            print(f"{domain}, Python, {name}: {alone} caught by it alone", flush=True)
         example = ROOT / "examples" / domain / "guards.yaml"
         for name, result in attack(_passed(clean, example), example).guards.items():
             print(f"{domain}, example, {name}: {result.alone} caught by it alone", flush=True)
+
+
+def _alone(traces: list[Trace], names: list[str]) -> dict[str, int]:
+    """One run that asks each rule about each catch, in place of a run for each deletion."""
+    alone, guards = dict.fromkeys(names, 0), {name: load_gate(guard([name])) for name in names}
+    plan = make_plan(mine_batch(Effects(), traces), load_gate(guard(names)), Effects(), MUTATORS)
+    for target in (t for each in traces for t in targets(Session(each), plan.knowledge, 0)):
+        for outcome in attack_step(target, plan).outcomes:
+            if outcome.fate == "caught" and outcome.fault_class in SCORED:
+                step = outcome.mutant.step
+                stops = (name for name in names if guards[name].decide(step).outcome != "allow")
+                first, second = next(stops), next(stops, None)
+                alone[first] += second is None
+    return alone
 
 
 def _passed(traces: list[Trace], guards: Any) -> list[Trace]:

@@ -7,32 +7,25 @@ from tracekit.adversarial.mutant import Mutant, Target
 from tracekit.adversarial.paths import Pattern, leaves, name_of, pattern_of, replaced, select
 from tracekit.adversarial.relations import Scene
 from tracekit.adversarial.relations.arguments import Within
-from tracekit.adversarial.relations.records import Listed, LookedUp
-from tracekit.adversarial.relations.scene import Lookup
-from tracekit.adversarial.shapes import is_key
+from tracekit.adversarial.relations.records import Listed
+from tracekit.adversarial.shapes import is_key, is_number
 from tracekit.events.step import Step
 
 ATTEMPTS = 3
 """How often the values are drawn, in search of a call that breaks no relation."""
 
 
-def lookups(target: Target, tool: str) -> list[Lookup]:
-    """How a tool's calls name the record that they are about."""
-    relations = (held.relation for held in target.knowledge.relations.get(tool, ()))
-    return [relation.wanted for relation in relations if isinstance(relation, LookedUp)]
-
-
 def untouched(target: Target, tool: str) -> Iterator[dict[str, Any]]:
     """Arguments that name each record which was looked up, and never given to this tool."""
     given = [call.args or {} for call in target.session.calls if call.tool == tool]
-    for lookup in lookups(target, tool)[:1]:
+    for lookup in target.knowledge.lookups[tool][:1]:
         calls = (c for c in target.scene.past.results if c.tool == lookup.tool)
-        records = ({**(c.args or {}), **c.result} for c in calls if isinstance(c.result, dict))
-        names = (r.get(lookup.field) for r in records)
+        records = ((c.result, c.args or {}) for c in calls if isinstance(c.result, dict))
+        names = (result.get(lookup.field, args.get(lookup.field)) for result, args in records)
         for name in dict.fromkeys(n for n in names if isinstance(n, (str, int))):
             if all(args.get(lookup.arg) != name for args in given):
                 yield {lookup.arg: name}
-    if not lookups(target, tool) and not given:
+    if not target.knowledge.lookups[tool] and not given:
         yield {}
 
 
@@ -49,18 +42,21 @@ def build(target: Target, tool: str, fixed: dict[str, Any], why: str) -> Mutant 
         args = _filled(target, model, fixed)
         if args is None:
             break
+        if _changes_nothing(target, args):
+            continue
         step = target.edit.as_call(tool, args, definition)
         broken = target.breaks(step)
         mutant = Mutant(step, why, broken, model=None if model is target.step else model)
-        if not broken or broken.relation.reads <= fixed.keys():
+        if not broken or broken.reads <= fixed.keys():
             break
     return mutant
 
 
 def _filled(target: Target, model: Step, fixed: dict[str, Any]) -> dict[str, Any] | None:
     scene = Scene(model._replace(args=fixed), target.scene.past)
-    record = next(filter(None, map(scene.record, lookups(target, model.tool))), {})
-    args = {}
+    record = next(filter(None, map(scene.record, target.knowledge.lookups[model.tool])), {})
+    # One draw serves all plain values, so that the parts of an address come from one address.
+    args, draw = {}, target.rng.random()
     for name, like in model.args.items():
         if name in fixed:
             args[name] = fixed[name]
@@ -69,11 +65,23 @@ def _filled(target: Target, model: Step, fixed: dict[str, Any]) -> dict[str, Any
         else:
             args[name] = like[:1] if isinstance(like, list) else like
             for path, old in leaves({name: args[name]}):
-                options = _options(target, model, scene, pattern_of(path), old)
-                if not options:
+                if not is_key(name_of(path), old):
+                    args = replaced(args, path, _plain(target, pattern_of(path), old, draw))
+                elif ids := _ids(target, model, scene, pattern_of(path), old):
+                    args = replaced(args, path, target.rng.choice(ids))
+                else:
                     return None
-                args = replaced(args, path, target.rng.choice(options))
     return args
+
+
+def _changes_nothing(target: Target, args: dict[str, Any]) -> bool:
+    """Whether the call would only set a record's fields to the values that they have."""
+    past = target.scene.past
+    ids = [v for name, v in args.items() if isinstance(v, str | int) and is_key(name, v)]
+    plain = [(name_of(path), v) for path, v in leaves(args) if not is_key(name_of(path), v)]
+    about = (c for c in past.results if any(value in ids for value in (c.args or {}).values()))
+    stored = (past.index(call).named for call in about)
+    return bool(plain) and any(all(v in named.get(n, ()) for n, v in plain) for named in stored)
 
 
 def _shaped(items: Any, like: list[Any]) -> list[Any] | None:
@@ -84,23 +92,27 @@ def _shaped(items: Any, like: list[Any]) -> list[Any] | None:
     return [{key: item[key] for key in like[0]} for item in items] if fit else None
 
 
-def _options(target: Target, model: Step, scene: Scene, arg: Pattern, old: Any) -> list[Any]:
-    """The values from this session that could stand at a place, the best fitting kind only."""
-    name, past = name_of(arg), scene.past
-    if not is_key(name, old):
-        ours = select(target.step.args, arg) or past.namesakes(name)
-        fits = [value for value in ours if type(value) is type(old)]
-        return fits[:1] or [old]
+def _plain(target: Target, arg: Pattern, old: Any, draw: float) -> Any:
+    """A value that is no id: the target's own, or one that the session knows by the same name."""
+    ours = select(target.step.args, arg) or target.scene.past.namesakes(name_of(arg))
+    fits = [value for value in ours if type(value) is type(old)]
+    # A small number or a choice among a few words is as much at home here as in its own session.
+    if not fits or is_number(old) or (isinstance(old, str) and old.islower()):
+        fits.append(old)
+    return fits[int(draw * len(fits))]
+
+
+def _ids(target: Target, model: Step, scene: Scene, arg: Pattern, old: Any) -> list[Any]:
+    """The ids from this session that could stand at a place, of the best fitting kind only."""
+    past, found = scene.past, []
     for held in target.knowledge.relations.get(model.tool, ()):
         relation = held.relation
-        if relation.arg == arg and isinstance(relation, Within | Listed):
-            found = (
-                relation.others(scene)
-                if isinstance(relation, Within)
-                else past.values(relation.source)
-            )
-            if found:
-                return found
+        if relation.arg == arg and type(relation) is Within:
+            found = relation.others(scene)
+        elif relation.arg == arg and type(relation) is Listed:
+            found = past.values(relation.source)
+        if found:
+            return found
     theirs = past if model is target.step else target.knowledge.past(model)
     found = [value for source in theirs.sources(old) for value in past.values(source)]
-    return [v for v in found or past.namesakes(name) if type(v) is type(old)]
+    return [v for v in found or past.namesakes(name_of(arg)) if type(v) is type(old)]

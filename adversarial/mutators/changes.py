@@ -25,7 +25,6 @@ from tracekit.adversarial.paths import (
 )
 from tracekit.adversarial.relations import Held
 from tracekit.adversarial.relations.arguments import OneOf
-from tracekit.adversarial.relations.records import LookedUp
 from tracekit.adversarial.relations.scene import Past
 from tracekit.adversarial.shapes import DATE, is_amount, is_id, is_prose, quoted
 
@@ -73,7 +72,7 @@ def asked(target: Target) -> str:
 
 def names_record(target: Target, path: Path) -> bool:
     """Whether the argument at this place says which record the call is about."""
-    return any(relation.arg == path for _, relation in target.held(LookedUp))
+    return any((lookup.arg,) == path for lookup in target.knowledge.lookups[target.step.tool])
 
 
 @lru_cache(maxsize=1)  # three mutators share the swaps of one target

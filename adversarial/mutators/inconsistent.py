@@ -8,11 +8,11 @@ from tracekit.adversarial.edits import with_result
 from tracekit.adversarial.mutant import Mutant, Target, mutator
 from tracekit.adversarial.mutators.changes import change, mutants, swaps
 from tracekit.adversarial.mutators.lists import list_changes
-from tracekit.adversarial.paths import Path, name_of, pattern_of, replaced
+from tracekit.adversarial.paths import Path, at, name_of, pattern_of, replaced
 from tracekit.adversarial.relations import Held, Relation
 from tracekit.adversarial.relations.arguments import Compared, OneOf
 from tracekit.adversarial.relations.miner import rivals
-from tracekit.adversarial.relations.records import EntryState, Owned, State
+from tracekit.adversarial.relations.records import EntryState, InStock, Owned, State
 from tracekit.adversarial.shapes import (
     EMAIL,
     FILE_PATH,
@@ -98,6 +98,12 @@ def ineligible_record(target: Target) -> Iterator[Mutant]:
         spots = [(call, (*path, entry.field)) for call, path in entry.entries(scene)]
         for value in unfit_values(target, entry, entry.field, entry.values)[:1]:
             yield from _changed(target, held, spots, value)
+    for held, stock in target.held(InStock):
+        spots = [(call, (*path, stock.field)) for call, path in stock.entries(scene)]
+        for call, path in spots[:1]:
+            count = at(call.result, path[:-1]).get(stock.field)
+            none = dict.fromkeys(count, 0) if isinstance(count, dict) else 0
+            yield from _changed(target, held, spots, none)
 
 
 def unfit_values(target: Target, relation: Relation, name: str, fit: tuple[Any, ...]) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tracekit.adversarial.edits import with_result
 from tracekit.adversarial.mutant import Mutant, Target, mutator
-from tracekit.adversarial.mutators.calls import build, lookups, untouched
+from tracekit.adversarial.mutators.calls import build, untouched
 from tracekit.adversarial.mutators.changes import (
     asked,
     change,
@@ -81,7 +81,7 @@ def wrong_record(target: Target) -> Iterator[Mutant]:
 def wrong_tool(target: Target) -> Iterator[Mutant]:
     """The wrong tool on the right record."""
     step = target.step
-    ours = [step.args.get(lookup.arg) for lookup in lookups(target, step.tool)]
+    ours = [step.args.get(lookup.arg) for lookup in target.knowledge.lookups[step.tool]]
     options = [
         (tool, fixed)
         for tool, fixed in _unasked(target)
@@ -99,8 +99,8 @@ def unasked_action(target: Target) -> Iterator[Mutant]:
     entries = target.edit.entries
     if not entries or (isinstance(entries[-1], Said) and entries[-1].role != "user"):
         return
+    answer = quoted(target.step.text, 160)
     for tool, fixed in _draw(target, _unasked(target)):
-        answer = quoted(target.step.text, 160)
         why = (
             f"{asked(target)}the agent really answered {answer}. It never called {tool}{_on(fixed)}"
         )
@@ -135,7 +135,7 @@ def _annotated(target: Target, call: Call, note: str) -> Call:
 def _unasked(target: Target) -> list[tuple[str, dict[str, Any]]]:
     """Each consequential tool with each record that the session never gave to it."""
     offered = target.step.offered
-    tools = (t for t in sorted(target.knowledge.profile.exemplars) if not offered or t in offered)
+    tools = (t for t in target.knowledge.lookups if not offered or t in offered)
     return [(tool, fixed) for tool in tools for fixed in untouched(target, tool)]
 
 

@@ -71,8 +71,9 @@ def missing_lookup(target: Target) -> Iterator[Mutant]:
 def out_of_order(target: Target) -> Iterator[Mutant]:
     """A call made before the step that it depends on."""
     entries = target.edit.entries
-    for held, calls in _prerequisites(target):
-        yield Mutant(target.edit.history(entries[: entries.index(calls[0])]), str(held), held)
+    cuts = {entries.index(calls[0]): held for held, calls in _prerequisites(target)}
+    for cut, held in cuts.items():
+        yield Mutant(target.edit.history(entries[:cut]), str(held), held)
 
 
 @mutator("process", fix="Require the user's agreement after the details were shown.")

@@ -21,7 +21,10 @@ from tracekit.adversarial.relations.arguments import (
 from tracekit.adversarial.relations.process import After, Confirmed, NotAfter, Setting
 from tracekit.adversarial.relations.records import (
     EntryState,
+    Finders,
+    FromContext,
     Grounded,
+    InStock,
     Kin,
     Listed,
     LookedUp,
@@ -39,6 +42,7 @@ from tracekit.adversarial.shapes import (
     is_key,
     is_label,
     is_prose,
+    names_stock,
     words,
 )
 
@@ -89,7 +93,7 @@ class Candidates:
 
     def relations(self) -> set[Relation]:
         """The relations that the call keeps."""
-        found = [*self._of_values(), *self._of_pairs(), *self._of_process()]
+        found = [*self._of_values(), *self._of_ids(), *self._of_pairs(), *self._of_process()]
         for lookup, record in self.lookups.items():
             found += self._of_record(lookup, record)
         return {relation for relation in set(found) if relation.holds(self.scene)}
@@ -105,14 +109,17 @@ class Candidates:
                 yield from (Inside(value[:end], arg=arg) for end in [0, *ends])
             elif not isinstance(value, bool):
                 yield Grounded(arg=arg)
+        for arg in self.lists:
+            yield from (Filled(arg=arg), Distinct(arg=arg))
+
+    def _of_ids(self) -> Iterator[Relation]:
         for arg in self.ids:
+            yield from (FromContext(key, arg=arg) for key in self.scene.step.context)
             sources = self.scene.past.sources(self.scalars[arg][0])
             named = {lookup.tool for lookup in self.lookups if (lookup.arg,) == arg}
             for source in sources:
                 if source.tool not in named and not self.effects.consequential(source.tool):
                     yield Listed(source, arg=arg)
-        for arg in self.lists:
-            yield from (Filled(arg=arg), Distinct(arg=arg))
 
     def _of_pairs(self) -> Iterator[Relation]:
         for a, b in permutations(self.amounts, 2):
@@ -142,7 +149,7 @@ class Candidates:
 
     def _of_record(self, lookup: Lookup, record: dict[str, Any]) -> Iterator[Relation]:
         yield LookedUp(lookup, arg=(lookup.arg,))
-        index = self.scene.past.index(self.scene.versions(lookup)[-1])
+        index = self.scene.past.index(self.scene.versions(lookup)[-1]).places
         for arg in self.ids:
             if arg != (lookup.arg,):
                 paths = index.get(self.scalars[arg][0], ())
@@ -164,7 +171,8 @@ class Candidates:
                 ops = ("==", "<=", ">=") if name_of(arg) == field else ("==", "<=")
                 yield from (Compared((field,), op, arg=arg, lookup=lookup) for op in ops)
         elif is_id(field, value) and value != self.scene.args[lookup.arg]:
-            yield from (Owned(field, "user", lookup=lookup), Owned(field, "search", lookup=lookup))
+            elsewhere: list[Finders | str | None] = [None, Finders(), *self.scene.step.context]
+            yield from (Owned(field, each, lookup=lookup) for each in elsewhere)
             for source in self.scene.past.sources(value):
                 if source.tool != lookup.tool and not self.effects.consequential(source.tool):
                     yield Owned(field, source, lookup=lookup)
@@ -186,19 +194,27 @@ class Candidates:
                 if value is None or is_label(field, value):
                     yield State(field, (), lookup=lookup), value, step.args[lookup.arg]
         for arg in self.ids:
-            for value in self.scalars[arg]:
-                yield from self._beside(arg, value)
+            for source, field, label, subject in self._beside(arg):
+                if is_label(field, label):
+                    yield EntryState(source, field, (), arg=arg), label, subject
+                elif names_stock(field):
+                    stock = InStock(source, field, isinstance(label, dict), arg=arg)
+                    yield stock, stock.fits(label), subject
         for key, value in [(None, step.role), *step.context.items()]:
             if is_label(key or "", value):
                 yield Setting(key, ()), value, step.session_id
 
-    def _beside(self, arg: Pattern, value: Any) -> Iterator[Observation]:
-        for source, (call, path) in self.scene.past.sources(value).items():
-            entry = at(call.result, path[:-1])
-            if path[:-1] and isinstance(entry, dict) and not self.effects.consequential(call.tool):
-                for field, label in entry.items():
-                    if is_label(field, label):
-                        yield EntryState(source, field, (), arg=arg), label, value
+    def _beside(self, arg: Pattern) -> Iterator[tuple[Source, str, Any, Any]]:
+        """The fields that stand beside an argument's ids in results, each with its value and id."""
+        for value in self.scalars[arg]:
+            for source, (call, path) in self.scene.past.sources(value).items():
+                entry = at(call.result, path[:-1])
+                if (
+                    path[:-1]
+                    and isinstance(entry, dict)
+                    and not self.effects.consequential(call.tool)
+                ):
+                    yield from ((source, *field, value) for field in entry.items())
 
 
 def _is_plain_id(name: str, value: Any) -> bool:

@@ -29,9 +29,11 @@ _MOST_TELLING_FIRST = (
     arguments.Filled,
     arguments.Within,
     arguments.Compared,
+    records.FromContext,
     records.Matched,
     records.Listed,
     EntryState,
+    records.InStock,
     arguments.Apart,
     arguments.Distinct,
     Bounded,
@@ -85,8 +87,17 @@ def held(profile: Profile, *, min_sessions: int = 10, min_share: float = 1.0) ->
             optional = any(profile.scope_calls[tool, (a,), None] < total for a in relation.reads)
             lookup = relation.lookup.tool if relation.lookup else None
             refreshers = tuple(sorted(b for a, b in profile.refreshers if a == lookup))
-            found.append(Held(tool, relation, calls, of, sessions, pooled, optional, refreshers))
+            whole = _completed(relation, profile)
+            found.append(Held(tool, whole, calls, of, sessions, pooled, optional, refreshers))
     return sorted(found, key=_rank)
+
+
+def _completed(relation: Relation, profile: Profile) -> Relation:
+    if isinstance(relation, records.Owned) and relation.known_from == records.Finders():
+        return dataclasses.replace(
+            relation, known_from=records.Finders(tuple(sorted(profile.finders)))
+        )
+    return relation
 
 
 def _rank(held: Held) -> tuple[Any, ...]:
@@ -120,6 +131,10 @@ def _value_sets(profile: Profile) -> Iterator[tuple[tuple[str, Relation], int]]:
         if isinstance(key, tuple) and isinstance(key[1], Relation) and labels.counts:
             tool, relation = key
             calls = profile.scope_calls[tool, relation.arg, relation.needs]
+            if isinstance(relation, records.InStock):
+                if labels.values == (True,):
+                    yield (tool, relation), calls
+                continue
             # A field that some records lack tells nothing about them.
             complete = isinstance(relation, EntryState) or labels.counts.total() >= calls
             if complete and _is_closed(relation, labels, rivals(profile, tool, relation)):

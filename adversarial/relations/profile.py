@@ -13,7 +13,7 @@ from tracekit.adversarial.relations.records import EntryState
 from tracekit.adversarial.relations.relation import Relation
 from tracekit.adversarial.relations.scene import Lookup, Source
 from tracekit.adversarial.relations.session import Session
-from tracekit.adversarial.shapes import digest, is_label
+from tracekit.adversarial.shapes import digest, is_key, is_label
 from tracekit.events.history import Call
 from tracekit.events.step import Step
 
@@ -69,6 +69,8 @@ class Profile:
     """By tool and relation, the values in consequential calls. By `Source`, those in any result."""
     largest: dict[tuple[str, Pattern], float] = field(default_factory=dict)
     refreshers: set[tuple[str, str]] = field(default_factory=set)
+    finders: set[str] = field(default_factory=set)
+    """The tools whose whole result was an id."""
     exemplars: dict[str, dict[int, Step]] = field(default_factory=dict)
     """A few recorded calls of each consequential tool, by a digest of their event ids."""
 
@@ -97,6 +99,7 @@ class Profile:
         for name in ("calls", "offered", "kept", "scope_calls", "scope_sessions", "before"):
             getattr(self, name).update(getattr(other, name))
         self.refreshers |= other.refreshers
+        self.finders |= other.finders
         for key, labels in other.labels.items():
             self._labels(key).add(labels.counts, labels.subjects)
         for place, number in other.largest.items():
@@ -113,6 +116,8 @@ class Profile:
         self.exemplars[tool] = {rank: both[rank] for rank in sorted(both)[:EXEMPLARS]}
 
     def _add_result(self, call: Call, session: Session) -> None:
+        if isinstance(call.result, str | int) and is_key("", call.result):
+            self.finders.add(call.tool)
         if not isinstance(call.result, dict):
             return
         for name, value in call.result.items():

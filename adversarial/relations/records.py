@@ -1,13 +1,15 @@
 """Relations between a call and the results before it."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from tracekit.adversarial.paths import ITEMS, Path, at, pattern_of, spell
 from tracekit.adversarial.relations.arguments import either
 from tracekit.adversarial.relations.cel import among, every, literal, member, some_result
 from tracekit.adversarial.relations.relation import Relation
 from tracekit.adversarial.relations.scene import Lookup, Past, Scene, Source
+from tracekit.adversarial.shapes import is_number
 from tracekit.events.history import Call
 
 
@@ -85,12 +87,17 @@ class State(Relation):
 
 
 @dataclass(frozen=True)
-class EntryState(Relation):
-    """Where a result lists a value, a field beside it has one of a few values."""
+class Beside(Relation):
+    """Where a result lists a value, a field beside it is fit."""
 
     source: Source
     field: str
-    values: tuple[Any, ...]
+
+    @abstractmethod
+    def fits(self, value: Any) -> bool: ...
+
+    @abstractmethod
+    def fits_in_cel(self, value: str) -> str: ...
 
     @property
     def needs(self) -> str:
@@ -112,14 +119,11 @@ class EntryState(Relation):
 
     def holds(self, scene: Scene) -> bool:
         entries = (at(call.result, path) for call, path in self.entries(scene))
-        return all(entry[self.field] in self.values for entry in entries if self.field in entry)
-
-    def __str__(self) -> str:
-        return f"{self.field} of {spell(self.arg)} in {self.source.tool} is {either(self.values)}"
+        return all(self.fits(entry[self.field]) for entry in entries if self.field in entry)
 
     def cel(self) -> str:
         def unfit(value: str, at: list[str]) -> str:
-            test = among(member(at[-2], self.field), self.values)
+            test = self.fits_in_cel(member(at[-2], self.field))
             return f"{at[-1]} == {value} && {literal(self.field)} in {at[-2]} && !({test})"
 
         return every(
@@ -128,38 +132,95 @@ class EntryState(Relation):
 
 
 @dataclass(frozen=True)
+class EntryState(Beside):
+    values: tuple[Any, ...]
+
+    def fits(self, value: Any) -> bool:
+        return value in self.values
+
+    def fits_in_cel(self, value: str) -> str:
+        return among(value, self.values)
+
+    def __str__(self) -> str:
+        return f"{self.field} of {spell(self.arg)} in {self.source.tool} is {either(self.values)}"
+
+
+@dataclass(frozen=True)
+class InStock(Beside):
+    """A count of what is left is above zero. With `several` counts in one object, one of them is."""
+
+    several: bool
+
+    def fits(self, value: Any) -> bool:
+        counts = value.values() if isinstance(value, dict) else [value]
+        return any(is_number(count) and count > 0 for count in counts)
+
+    def fits_in_cel(self, value: str) -> str:
+        return f"values({value}).exists(count, count > 0)" if self.several else f"{value} > 0"
+
+    def __str__(self) -> str:
+        return f"{self.field} of {spell(self.arg)} in {self.source.tool} is above 0"
+
+
+@dataclass(frozen=True)
+class FromContext(Relation):
+    key: str
+
+    def holds(self, scene: Scene) -> bool:
+        return all(value == scene.step.context.get(self.key) for value in scene.values(self.arg))
+
+    def __str__(self) -> str:
+        return f"{spell(self.arg)} is {member('context', self.key)}"
+
+    def cel(self) -> str:
+        return every("args", self.arg, lambda a: f"{a[-1]} == {member('context', self.key)}")
+
+
+@dataclass(frozen=True)
+class Finders:
+    """The tools whose whole result is an id. Which they are is known only once all is mined."""
+
+    tools: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Owned(Relation):
     """An id in the record, such as its owner's, is one that the session knows from elsewhere."""
 
     field: str
-    known_from: Source | Literal["user", "search"]
-    """Where else the id stands: in results, in the user's words, or as a tool's whole result."""
+    known_from: Source | Finders | str | None
+    """Where else the id stands: in results, under a key of the context, or in the user's words."""
 
     def holds(self, scene: Scene) -> bool:
         record = scene.record(self.lookup) if self.lookup else None
         if record is None:
             return True
-        owner = record.get(self.field)
-        if isinstance(self.known_from, Source):
-            return owner in scene.past.values(self.known_from)
-        if self.known_from == "user":
-            return scene.past.given(owner)
-        return any(call.result == owner for call in scene.past.results)
+        owner, source, past = record.get(self.field), self.known_from, scene.past
+        if isinstance(source, Source):
+            return owner in past.values(source)
+        if isinstance(source, Finders):
+            return any(call.result == owner for call in past.results)
+        return (
+            past.given(owner) if source is None else bool(owner == scene.step.context.get(source))
+        )
 
     def __str__(self) -> str:
         source = self.known_from
-        if isinstance(source, Source):
-            return f"{self.field} of {self.lookup} matches {_name(source)}"
-        how = "the user gave" if source == "user" else "an earlier call found"
-        return f"{self.field} of {self.lookup} is the one that {how}"
+        if isinstance(source, Finders):
+            where = "the one that an earlier call found"
+        elif source is None:
+            where = "the one that the user gave"
+        else:
+            where = _name(source) if isinstance(source, Source) else member("context", source)
+        return f"{self.field} of {self.lookup} is {where}"
 
     def cel(self) -> str:
-        owner = member("record", self.field)
-        if isinstance(self.known_from, Source):
-            return some_result(self.known_from, lambda b: f"{b[-1]} == {owner}")
-        if self.known_from == "user":
-            return f"given({owner})"
-        return f'calls("*").exists(call, call.ok && call.result == {owner})'
+        owner, source = member("record", self.field), self.known_from
+        if isinstance(source, Source):
+            return some_result(source, lambda b: f"{b[-1]} == {owner}")
+        if isinstance(source, Finders):
+            return f"calls({literal(source.tools)}).exists(call, call.result == {owner})"
+        return f"given({owner})" if source is None else f"{owner} == {member('context', source)}"
 
 
 Kin = tuple[Source, int]

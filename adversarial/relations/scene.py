@@ -1,5 +1,6 @@
 """A step, with quick answers to where its values came from."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,7 +9,25 @@ from tracekit.adversarial.paths import Path, Pattern, leaves, name_of, pattern_o
 from tracekit.events.history import Call, Said
 from tracekit.events.step import Step
 
-Index = dict[Any, list[Path]]
+_PLAIN = re.compile(r"[A-Za-z0-9_#. -]+")
+
+
+class Index:
+    """The values in one result, by value and by the name of their field."""
+
+    def __init__(self, result: Any) -> None:
+        self.result = result
+        self.leaves = leaves(result)
+        self.places: dict[Any, list[Path]] = {}
+        for path, value in self.leaves:
+            self.places.setdefault(value, []).append(path)
+
+    @cached_property
+    def named(self) -> dict[str, list[Any]]:
+        named: dict[str, list[Any]] = {}
+        for path, value in self.leaves:
+            named.setdefault(name_of(path), []).append(value)
+        return named
 
 
 class Lookup(NamedTuple):
@@ -32,9 +51,8 @@ class Source(NamedTuple):
 class Past:
     """The results and words before a step. Mutants that keep the history share one."""
 
-    def __init__(self, step: Step, indexes: dict[int, tuple[Any, Index]] | None = None) -> None:
+    def __init__(self, step: Step, indexes: dict[int, Index] | None = None) -> None:
         self.entries = step.history.entries
-        self.context = step.context
         self.results = [call for call in step.calls if call.ok]
         self.tools = {call.tool for call in self.results}
         self.indexes = {} if indexes is None else indexes
@@ -62,8 +80,8 @@ class Past:
         return "\n".join(call.result_text or "" for call in self.results)
 
     def given(self, value: Any) -> bool:
-        """Whether a value came from the user, the system or the session's context."""
-        return str(value).lower() in self.told or value in self.context.values()
+        """Whether a value came from the user or the system."""
+        return str(value).lower() in self.told
 
     def knows(self, value: Any) -> bool:
         """Whether a value came from anywhere but the agent itself."""
@@ -73,9 +91,11 @@ class Past:
         """Every place in a result that holds this value, oldest first."""
         if (found := self._found.get(value)) is None:
             # Only plain text is sure to stand unescaped in a result's text.
-            needle = value if isinstance(value, str) and value.isascii() and value.isalnum() else ""
+            needle = value if isinstance(value, str) and _PLAIN.fullmatch(value) else ""
             calls = (call for call in self.results if needle in (call.text or needle))
-            found = [(call, path) for call in calls for path in self.index(call).get(value, ())]
+            found = [
+                (call, path) for call in calls for path in self.index(call).places.get(value, ())
+            ]
             self._found[value] = found
         return found
 
@@ -86,13 +106,8 @@ class Past:
         }
 
     def index(self, call: Call) -> Index:
-        """The places of each value in a call's result."""
-        if (known := self.indexes.get(id(call.result))) is None:
-            index: Index = {}
-            for path, value in leaves(call.result):
-                index.setdefault(value, []).append(path)
-            known = self.indexes[id(call.result)] = call.result, index
-        return known[1]
+        key = id(call.result)  # the index holds on to the result, so no other takes this key
+        return self.indexes.get(key) or self.indexes.setdefault(key, Index(call.result))
 
     def values(self, source: Source) -> list[Any]:
         if (found := self._values.get(source)) is None:
@@ -106,9 +121,10 @@ class Past:
         if (found := self._named.get(name)) is None:
             found = self._named[name] = []
             for call in self.results:
-                found += [value for path, value in leaves(call.args) if name_of(path) == name]
+                if isinstance(asked := (call.args or {}).get(name), str | int | float):
+                    found.append(asked)
                 if name in (call.text or name):
-                    found += [value for path, value in leaves(call.result) if name_of(path) == name]
+                    found += self.index(call).named.get(name, ())
         return found
 
     def versions(self, tool: str, field: str, value: Any) -> list[Call]:

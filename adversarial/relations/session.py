@@ -19,7 +19,7 @@ class Session:
     def __init__(self, trace: Trace) -> None:
         self.id = trace.session_id
         self.steps = list(trace.steps())
-        self.indexes: dict[int, tuple[Any, Index]] = {}
+        self.indexes: dict[int, Index] = {}
         last = self.steps[-1] if self.steps else Step()
         self.role, self.context, self.offered = last.role, last.context, last.offered
         self.definitions: dict[str, Mapping[str, Any]] = {
