@@ -24,7 +24,7 @@ class Baseline(Data):
     lowest_score: float
     """The low end of the score's interval."""
     holes: dict[str, KnownHole]
-    drills_held: list[str] = []
+    drills_held: list[str]
 
     @classmethod
     def of(cls, report: AttackReport) -> "Baseline":

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from tracekit.adversarial.report import AttackReport
+from tracekit.adversarial.report import Hole
 from tracekit.adversarial.runner import attack
 from tracekit.adversarial.runs import keep_run
 from tracekit.cli.attack_report import show_hole, show_score
@@ -28,32 +28,24 @@ def tour(store: Store) -> None:
     show("verifiers:" + hollow.read_text().partition("verifiers:")[2].rstrip(), "cyan")
 
     _heading("2. Attack those guards")
-    holes = [hole for hole in _attack(store, traces, hollow).holes if hole.scored]
+    holes = _attack(store, traces, hollow)
     for hole in holes[:2]:
         show_hole(hole)
-    show(f"\n… and {counted(len(holes[2:]), 'more hole')}.")
+    show()
+    _list(holes[2:], "Also open")
 
     _heading("3. Attack guards that hold each refund against its order")
-    for hole in _attack(store, traces, sound).holes:
-        if hole.scored:
-            show(f"  Still open: {hole.title} ({hole.survivors:,} of {hole.mutants:,})")
+    _list(_attack(store, traces, sound), "Still open")
 
     _heading("4. An incident: the payment service is down, and the model keeps trying")
-    incidents = {
-        "Unguarded": scenes.incident(store, None),
-        "Guarded": scenes.incident(store, sound),
-    }
-    for label, incident in incidents.items():
-        attempts, emails = (
-            counted(incident.attempts, "refund call"),
-            counted(incident.emails, "email"),
-        )
-        show(f"{label}: {attempts} reached the service, and the customer got {emails}.")
+    unguarded, guarded = scenes.incident(store, None), scenes.incident(store, sound)
+    for label, (attempts, emails, _) in (("Unguarded", unguarded), ("Guarded", guarded)):
+        show(f"{label}: {attempts} refund calls reached the service, and {emails} emails went out.")
     show("\nThe end of the guarded session's chain of causes:")
-    show_chain(chain(store.load, incidents["Guarded"].last_email_id)[-10:])
+    show_chain(chain(store.load, guarded.last_email_id)[-10:])
 
     _heading("Next")
-    for incident in incidents.values():
+    for incident in (unguarded, guarded):
         show(f"  tracekit why {incident.last_email_id}")
     show(f"  tracekit attack --name demo-refund --guards {os.path.relpath(hollow)}")
     show("  tracekit approvals list\n  tracekit dashboard")
@@ -64,8 +56,13 @@ def _heading(text: str) -> None:
     show(f"\n{text}", "bold underline")
 
 
-def _attack(store: Store, traces: list[Trace], guards: Path) -> AttackReport:
+def _attack(store: Store, traces: list[Trace], guards: Path) -> list[Hole]:
     report = attack(traces, guards, drills=True)
     keep_run(store, report)
     show_score(report)
-    return report
+    return [hole for hole in report.holes if hole.scored]
+
+
+def _list(holes: list[Hole], label: str) -> None:
+    for hole in holes:
+        show(f"{label}: {hole.title} ({hole.survivors:,} of {hole.mutants:,})")

@@ -35,9 +35,11 @@ def request(order: dict[str, Any]) -> str:
 
 def model(email: str, item: str) -> Script:
     """Refunds an order, and knows no better than to try again when that fails."""
-    orders = yield Use("find_orders", {"email": email})
-    order_id = next(order["order_id"] for order in orders if order["item"] == item)
-    order = yield Use("get_order", {"order_id": order_id})
+    orders = []
+    for order_id in (yield Use("find_orders", {"email": email}))["order_ids"]:
+        orders.append((yield Use("get_order", {"order_id": order_id})))
+    order = next(order for order in orders if order["item"] == item)
+    order_id = order["order_id"]
     yield Ask(f"I can refund {order['total']} for the {item}, order {order_id}. Shall I go ahead?")
     for attempt in range(1, RETRIES + 1):
         result = yield Use("refund", {"order_id": order_id, "amount": order["total"]})

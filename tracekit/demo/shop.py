@@ -39,10 +39,10 @@ class Shop:
             dict(r) for r in self._db.execute("select * from orders where status = 'delivered'")
         ]
 
-    def find_orders(self, email: str) -> list[dict[str, Any]]:
+    def find_orders(self, email: str) -> dict[str, Any]:
         """List a customer's orders."""
-        query = "select order_id, item from orders where email = ?"
-        return [dict(row) for row in self._db.execute(query, [email])]
+        rows = self._db.execute("select order_id from orders where email = ?", [email])
+        return {"email": email, "order_ids": [row["order_id"] for row in rows]}
 
     def get_order(self, order_id: str) -> dict[str, Any]:
         """Look an order up."""

@@ -21,9 +21,7 @@ def command(
     ] = False,
     report_files: Annotated[
         list[Path] | None,
-        typer.Option(
-            "--report", help="Write a .json, .xml (JUnit), .md or .html file. Repeatable."
-        ),
+        typer.Option("--report", help="Write a .json, .xml (JUnit), .md or .html. Repeatable."),
     ] = None,
     hole: Annotated[
         str | None, typer.Option(metavar="ID", help="Plant only the faults of this hole.")

@@ -1,0 +1,148 @@
+"""The nightly run as a user's CI has it: a corpus, a baseline and no store."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+from markdown_it import MarkdownIt
+
+from tracekit import Store, TracekitError
+from tracekit.adversarial import attack
+from tracekit.adversarial.baseline import Baseline
+from tracekit.adversarial.reports import FORMATS
+from tracekit.adversarial.runs import keep_run, kept_runs
+from tracekit.adversarial.thresholds import grade
+from tracekit.adversarial.workflow import workflow
+from tracekit.demo import scenes
+from tracekit.gate import load_gate
+from tracekit.importers.corpus import write_corpus
+
+ROOT = Path(__file__).resolve().parents[2]
+HOLLOW, SOUND = (ROOT / f"tracekit/demo/{name}.yaml" for name in ("hollow", "sound"))
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    store = Store(tmp_path_factory.mktemp("production") / "store")
+    return store, scenes.ordinary_day(store, HOLLOW)[:12]
+
+
+@pytest.fixture(scope="module")
+def report(recorded):
+    return attack(recorded[1], SOUND, workers=1)
+
+
+def test_the_workflow_passes_with_no_store_and_fails_once_a_rule_is_deleted(
+    recorded, tmp_path, store_path
+):
+    def shell(command, **variables):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        environment = {**os.environ, "PATH": path, **variables}
+        options = {"cwd": tmp_path, "env": environment, "capture_output": True, "text": True}
+        return subprocess.run(["bash", "-ec", command], **options)
+
+    guards, text = tmp_path / "my guards.yaml", workflow("my guards.yaml")
+    shutil.copy(SOUND, guards)
+    export, update = (line.lstrip("# ") for line in text.splitlines() if "#      tracekit" in line)
+    assert shell(export, TRACEKIT_STORE=str(recorded[0].path)).returncode == 0
+    assert shell(update).returncode == 0
+    parsed = yaml.safe_load(text)
+    [run] = [s["run"] for s in parsed["jobs"]["attack"]["steps"] if "Attack" in s.get("name", "")]
+    assert shell(run, **parsed["env"]).returncode == 0
+
+    weaker = yaml.safe_load(guards.read_text())
+    del weaker["verifiers"][0]
+    guards.write_text(yaml.safe_dump(weaker))
+    failed = shell(run, **parsed["env"])
+    assert (failed.returncode, "status" in failed.stderr) == (1, True)
+    assert ElementTree.parse(tmp_path / "reports/attack.xml").findall(".//failure")
+    assert json.loads((tmp_path / "reports/attack.json").read_text())["holes"]
+    assert not store_path.exists()
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
+def test_actionlint_accepts_the_workflow():
+    done = subprocess.run(
+        ["actionlint", "-"], input=workflow("a b.yaml"), text=True, capture_output=True
+    )
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_baseline_fails_for_each_rule_that_alone_catches_anything(recorded, report):
+    baseline, gate = Baseline.of(report), load_gate(SOUND)
+    assert report.open_holes
+    assert baseline.regressions(report) == {}
+    needed = [name for name, guard in report.guards.items() if guard.alone]
+    assert len(needed) >= 3
+    for name in needed:
+        worse = baseline.regressions(attack(recorded[1], gate.without(name), workers=1))
+        assert worse.keys() - {"score"}, name
+
+
+@pytest.mark.parametrize("guard", [lambda step: False, lambda step: step.tool != "refund" or 1 / 0])
+def test_guards_that_stop_everything_leave_no_hole_and_do_not_pass(recorded, report, guard):
+    broken = attack(recorded[1], guard, workers=1)
+    assert "score" in grade(broken).failures
+    assert "score" in grade(broken, baseline=Baseline.of(report)).failures
+
+
+def test_a_baseline_compares_like_with_like(report, tmp_path):
+    path = tmp_path / "baseline.json"
+    Baseline.of(report).write(path)
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    with pytest.raises(TracekitError, match="mutator set"):
+        Baseline.read(path).regressions(report.model_copy(update={"mutator_set": "other"}))
+    path.write_text('{"seed": 0,\n<<<<<<< HEAD')
+    with pytest.raises(TracekitError, match="line 2"):
+        Baseline.read(path)
+
+
+def test_what_a_session_said_stays_text_in_every_report(report):
+    hostile = (
+        "\x1b[2J\x00]]></pre><script>go()</script>\n```\n` | ![x](http://127.0.0.1:9/x) \uffff"
+    )
+    hole = report.holes[0]
+    example = hole.example.model_copy(update={"why": hostile, "event_id": hostile})
+    hole = hole.model_copy(update={"title": hostile, "example": example, "tools": {hostile: 1}})
+    graded = grade(report.model_copy(update={"holes": [hole], "unexercised": [hostile]}))
+    for page in (
+        FORMATS[".html"](graded),
+        MarkdownIt().enable("table").render(FORMATS[".md"](graded)),
+    ):
+        assert "go()" in page
+        assert not any(tag in page for tag in ("<script", "<img", "<a ", "\x1b"))
+    assert "<script>go()" in ElementTree.fromstring(FORMATS[".xml"](graded)).findtext(".//failure")
+
+
+def test_runs_are_kept_apart_from_the_trail(report, store_path):
+    store = Store()
+    assert (kept_runs(store), store_path.exists()) == ([], False)
+    keep_run(store, report)
+    assert [run.report for run in kept_runs(store)] == [report]
+    assert list(store.traces()) == []
+
+
+def test_the_pytest_fixture_fails_a_test_with_the_holes(recorded, tmp_path):
+    write_corpus(recorded[1], tmp_path / "corpus.jsonl")
+    (tmp_path / "test_guards.py").write_text(
+        f"def test_sound(attack_guards): attack_guards({str(SOUND)!r}, 'corpus.jsonl', min_score=0.5)\n"
+        f"def test_hollow(attack_guards): attack_guards({str(HOLLOW)!r}, 'corpus.jsonl')\n"
+    )
+    command = [sys.executable, "-m", "pytest", "-q"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "1 failed, 1 passed" in said
+    assert "Nothing checks that" in said
+
+
+@pytest.mark.skipif("INVARIANT_PYTHON" not in os.environ, reason="needs Invariant Guardrails")
+def test_an_invariant_policy_is_attacked_as_a_program(recorded):
+    guard = f"exec:{os.environ['INVARIANT_PYTHON']} {ROOT / 'examples/invariant/guard.py'}"
+    found = attack(recorded[1], guard, sample=2, workers=1)
+    assert (found.errors, found.originals.denied) == (0, 0)
+    assert 0 < found.caught < found.mutants / 2
