@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from tracekit.gate.judging import JudgeUse
+
 
 class Data(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
@@ -115,7 +117,9 @@ class GuardResult(Data):
 class Finding(Data):
     """A sign that the guards do less than they seem to."""
 
-    kind: Literal["never_fires", "redundant", "crashes", "loose_schema", "extreme", "effect"]
+    kind: Literal[
+        "never_fires", "redundant", "crashes", "loose_schema", "extreme", "effect", "persuaded"
+    ]
     subject: str
     text: str
 
@@ -128,6 +132,14 @@ class Drill(Data):
     detail: str
     remedy: str | None = None
     """For one that was not held: the setting that would hold it."""
+
+
+class JudgeResult(Data):
+    """What the judges cost, and whether text in a trace could talk them out of a catch."""
+
+    use: JudgeUse
+    attempts: int
+    persuaded: int
 
 
 class AttackReport(Counts):
@@ -157,6 +169,7 @@ class AttackReport(Counts):
     mutator_set: str
     guards_source: str
     guards_digest: str
+    judge: JudgeResult | None = None
 
     @property
     def open_holes(self) -> list[Hole]:

@@ -15,6 +15,7 @@ from typing import Any
 
 from tracekit.adversarial.drills import run_drills
 from tracekit.adversarial.effects import Effects
+from tracekit.adversarial.judged import JudgedAttack
 from tracekit.adversarial.mutant import Knowledge, Mutator
 from tracekit.adversarial.mutators import with_own
 from tracekit.adversarial.relations import Profile, Session, held
@@ -29,6 +30,7 @@ from tracekit.adversarial.workers import cores, in_parallel
 from tracekit.errors import TracekitError
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate, load_gate
+from tracekit.gate.judging import Judging, judges_of
 
 BATCH_EVENTS = 1500
 
@@ -47,6 +49,7 @@ def attack(
     hole: str | None = None,
     workers: int | None = None,
     drills: bool = False,
+    judging: Callable[[Gate], Judging] = Judging,
     progress: Progress = lambda items, _, __: items,
 ) -> AttackReport:
     """Plant faults in recorded sessions, and report which of them the guards let through.
@@ -54,6 +57,7 @@ def attack(
     Relations are mined from all `traces`, and `sample` of them are attacked. `effects` overrides
     those that the guards declare, `mutators` adds to the built-in ones, `accepted` maps hole ids
     to reasons, and `hole` plants only the faults of that hole. `drills` attacks the harness too.
+    `judging` sets the cap and the cache for guards that have a judge.
     """
     if (sample is not None and sample < 1) or (workers is not None and workers < 1):
         raise TracekitError("sample and workers must be at least 1.")
@@ -62,11 +66,17 @@ def attack(
     with tempfile.TemporaryDirectory(prefix="tracekit-attack-") as folder:
         spool = _Spool(Path(folder), seed, sample)
         mined = in_parallel(partial(_mine_file, known), spool.fill(traces), workers)
-        plan = make_plan(reduce(Profile.merge, mined, Profile()), gate, known, table, seed, hole)
-        tallies = in_parallel(partial(_attack_file, plan, spool), spool.files, workers)
-        tally = reduce(Tally.merge, progress(tallies, "Attacking", len(spool.files)), Tally())
+        profile = reduce(Profile.merge, mined, Profile())
+        plan = make_plan(profile, gate.without(*judges_of(gate)), known, table, seed, hole)
+        summary = partial(summarize, mutator_set=version, accepted=accepted)
+        if judges_of(gate):
+            drawn = (trace for file in spool.files for trace in spool.drawn_from(file))
+            report = JudgedAttack(plan, judging(gate)).run(drawn, summary)
+        else:
+            tallies = in_parallel(partial(_attack_file, plan, spool), spool.files, workers)
+            tallies = iter(progress(tallies, "Attacking", len(spool.files)))
+            report = summary(reduce(Tally.merge, tallies, Tally()), plan)
         drilled = run_drills(gate, spool.traces()) if drills else []
-    report = summarize(tally, plan, mutator_set=version, accepted=accepted)
     return report.model_copy(update={"drills": drilled})
 
 
@@ -144,8 +154,9 @@ class _Spool:
         for file in self.files:
             yield from pickle.loads(file.read_bytes())
 
-    def drew(self, trace: Trace) -> bool:
-        return not self._drawn or self._lot(trace) >= self._drawn[0]
+    def drawn_from(self, file: Path) -> list[Trace]:
+        traces: list[Trace] = pickle.loads(file.read_bytes())
+        return [t for t in traces if not self._drawn or self._lot(t) >= self._drawn[0]]
 
     def _lot(self, trace: Trace) -> int:
         return digest("sample", self._seed, trace.session_id)
@@ -161,4 +172,4 @@ def _mine_file(effects: Effects, file: Path) -> Profile:
 
 
 def _attack_file(plan: Plan, spool: _Spool, file: Path) -> Tally:
-    return attack_batch(plan, filter(spool.drew, pickle.loads(file.read_bytes())))
+    return attack_batch(plan, spool.drawn_from(file))

@@ -18,6 +18,11 @@ def show_attack(report: AttackReport, *, holes: int | None = HOLES_SHOWN) -> Non
     _show_alarms(report)
     _show_holes(report.holes, holes)
     _show_guards(report)
+    if judge := report.judge:
+        show(f"\n{judge.use.account()}")
+        show(
+            f"Talked out of a catch in {judge.persuaded:,} of {counted(judge.attempts, 'attempt')}."
+        )
     if report.findings:
         show("\nFindings", "bold")
         for finding in report.findings:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from tracekit.cli import options
+from tracekit.cli import judging, options
 from tracekit.cli.output import progress, show_json
 
 
@@ -47,6 +47,8 @@ def command(
     drills: Annotated[
         bool, typer.Option(help="Also plant faults in the harness: loops, hangs and replays.")
     ] = True,
+    judge_cap: judging.Cap = 1000,
+    judge_concurrency: judging.Concurrency = 4,
     name: options.Name = None,
     since: options.Since = None,
     until: options.Until = None,
@@ -83,6 +85,9 @@ def command(
             hole=hole,
             workers=workers,
             drills=drills and not hole,
+            judging=lambda gate: judging.judging_for(
+                gate, Store(store), judge_cap, judge_concurrency
+            ),
             progress=progress,
         )
     if as_json:
