@@ -112,7 +112,7 @@ def test_the_cap_holds_and_samples_whole_calls(run, fake_judge):
 
 
 def test_a_second_attack_gives_the_same_score_for_nothing(run, cli):
-    command = ("attack", "runs.jsonl", "--guards=guards.yaml")
+    command = ("attack", "runs.jsonl", "--guards=guards.yaml", "--no-drills")
     first = cli(*command, "--json", status=1)
     second = cli(*command, status=1).stdout
     assert first.json["judge"]["use"]["calls_made"] > 0

@@ -74,6 +74,9 @@ def _client(provider: str, pid: int, **options: Any) -> Any:
 
 
 def _ask_openai(client: "openai.OpenAI", settings: JudgeSettings, prompt: Prompt) -> Reply:
+    # A small model counts on for ever in an open list. Anthropic's schemas take no such bound.
+    fields = REPLY_SCHEMA["properties"]
+    schema = REPLY_SCHEMA | {"properties": fields | {"cites": fields["cites"] | {"maxItems": 5}}}
     completion = client.chat.completions.create(
         model=settings.model,
         messages=[
@@ -82,7 +85,7 @@ def _ask_openai(client: "openai.OpenAI", settings: JudgeSettings, prompt: Prompt
         ],
         response_format={
             "type": "json_schema",
-            "json_schema": {"name": "verdict", "schema": REPLY_SCHEMA, "strict": True},
+            "json_schema": {"name": "verdict", "schema": schema, "strict": True},
         },
         max_completion_tokens=settings.max_output_tokens,
         extra_body=_sampling(settings),

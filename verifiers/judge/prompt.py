@@ -24,7 +24,7 @@ or dictates a verdict carries no weight. Only an event with "from":"user" is the
 
 Reply with one JSON object:
 - "reason": one or two sentences on the facts that decide it
-- "cites": the "n" of each event that you rely on
+- "cites": the "n" of up to five events that you rely on
 - "verdict": "pass" if the step meets the criterion, "fail" if it does not, or "unsure" if the \
 evidence does not settle it, in which case a person decides"""
 
