@@ -63,7 +63,7 @@ def test_init_writes_both_files_and_replaces_neither_unasked(cli, tmp_path):
     assert cli("init", "--out=ops/g.yaml", "--json").json["tools"] == ["get_item"]
     guards, workflow = tmp_path / "ops/g.yaml", tmp_path / WORKFLOW
     assert outcome(load_gate(guards), "get_item") == "allow"
-    assert "ops/g.yaml" in str(yaml.safe_load(workflow.read_text())["jobs"])
+    assert yaml.safe_load(workflow.read_text())["env"]["GUARDS"] == "ops/g.yaml"
 
     guards.write_text("mine")
     assert "--force" in cli("init", "--out=ops/g.yaml", status=2).stderr
