@@ -33,7 +33,7 @@ from tracekit.adversarial.relations.records import (
     State,
 )
 from tracekit.adversarial.relations.relation import Relation
-from tracekit.adversarial.relations.scene import Lookup, Scene
+from tracekit.adversarial.relations.scene import Lookup, Scene, Source
 from tracekit.adversarial.shapes import (
     EMAIL,
     FILE_PATH,
