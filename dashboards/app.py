@@ -6,7 +6,7 @@ from functools import partial
 
 import streamlit as st
 
-from tracekit.dashboards.pages import approvals, overview, replay, sessions, what_if
+from tracekit.dashboards.pages import approvals, attack, audit, overview, replay, sessions, what_if
 from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view.canvas import draw
 from tracekit.dashboards.view.parts import empty, notice
@@ -21,6 +21,8 @@ _PAGES: list[tuple[str, str, str, Show]] = [
     ("replay", "Incident replay", "play_circle", replay.show),
     ("what-if", "What if", "science", what_if.show),
     ("approvals", "Approvals", "approval", approvals.show),
+    ("attack", "Attack", "bug_report", attack.show),
+    ("audit", "Audit", "verified_user", audit.show),
 ]
 
 

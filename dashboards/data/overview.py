@@ -6,10 +6,12 @@ from typing import NamedTuple
 from tracekit.dashboards.data.loops import LOOP
 from tracekit.store import Filter, Store
 
-_BUCKETS = 30
+_BUCKETS, _FEWEST_BUCKETS = 30, 16
 _BUCKET_S = (1, 5, 15, 60, 300, 900, 3600, 6 * 3600, *(86_400 * d for d in (1, 7, 30, 90, 365)))
 _OUTLIER = 10
 """A cost of this many times the median of its name stands out."""
+_USUAL = 5
+"""A name with fewer priced sessions has no usual cost, and is held against all names."""
 
 
 class Bucket(NamedTuple):
@@ -72,17 +74,20 @@ def over_time(store: Store, sessions: Filter) -> list[Bucket]:
     size_s = max([row.pop("size_s") for row in rows.values()])
     return [
         Bucket(datetime.fromtimestamp(bucket * size_s, UTC), **rows.get(bucket, {}))
-        for bucket in range(min(rows), max(rows) + 1)
+        for bucket in range(min(*rows, max(rows) - _FEWEST_BUCKETS + 1), max(rows) + 1)
     ]
 
 
-def suspects(store: Store, sessions: Filter, most: int = 12) -> list[Suspect]:
+def suspects(store: Store, sessions: Filter, most: int = 10) -> list[Suspect]:
     """Loops, limits hit, interruptions, cost outliers, failures and denials, gravest first."""
     condition, values = sessions.condition()
     query = f"""
         WITH chosen AS MATERIALIZED (
             SELECT session_id, name, status, started_at, tool_calls, cost_usd, denials, limits_hit,
-                cost_usd / nullif(median(cost_usd) OVER (PARTITION BY name), 0) AS ratio
+                cost_usd / nullif(CASE
+                    WHEN count(cost_usd) OVER (PARTITION BY name) >= {_USUAL}
+                    THEN median(cost_usd) OVER (PARTITION BY name) ELSE median(cost_usd) OVER ()
+                END, 0) AS ratio
             FROM sessions WHERE {condition}
         ), loops AS (
             SELECT session_id, arg_max(name, repeats) AS looping_tool, max(repeats) AS repeats

@@ -1,6 +1,7 @@
-"""One page of the sessions that pass a filter and a search."""
+"""Finds sessions: a page of those that pass a filter and a search, or the newest to replay."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -8,7 +9,9 @@ import orjson
 
 from tracekit.events.chat import message_text
 from tracekit.events.encoding import clean_text
+from tracekit.events.trace import Trace
 from tracekit.store import Filter, Store
+from tracekit.store.store import Part
 from tracekit.verifiers.words import leaves
 
 PAGE_SIZE = 25
@@ -29,6 +32,7 @@ HAVING = {
 }
 
 _MOST_WORDS = 12
+_MOST_REPLAYED = 500
 _SEARCHED = "concat_ws(' ', session_id, name, rule, call_id, payload::VARCHAR)"
 
 
@@ -59,6 +63,35 @@ def names(store: Store) -> list[str]:
     query = "SELECT name FROM events WHERE kind = 'session_start' AND name IS NOT NULL"
     table = store.sql(f"{query} GROUP BY name ORDER BY count(*) DESC, name LIMIT 500")
     return list(table["name"].to_pylist())
+
+
+def newest(store: Store, *, name: str | None = None, like: Trace | None = None) -> tuple[Part, int]:
+    """Some hundred sessions, newest first, and how many there are in all.
+
+    With `like`, they are the others that call any of its tools, whatever their names.
+    """
+    tests: dict[str, object] = {} if name is None else {"name = ?": name}
+    if like is not None:
+        calling = "kind = 'tool_call' AND list_contains(?::VARCHAR[], name)"
+        tools = {record.name for record in like.records if record.kind == "tool_call"}
+        tests[f"session_id IN (SELECT session_id FROM events WHERE {calling})"] = list(tools)
+        tests["session_id <> ?"] = like.session_id
+    query = f"""
+        SELECT session_id, count(*) OVER () AS total FROM events
+        WHERE {" AND ".join(["kind = 'session_start'", *tests])}
+        ORDER BY time DESC, session_id LIMIT {_MOST_REPLAYED}
+    """
+    rows = store.sql(query, list(tests.values())).to_pylist()
+    return Part(store, tuple(row["session_id"] for row in rows)), rows[0]["total"] if rows else 0
+
+
+def for_a_while(part: Part, seconds: float = 3) -> Iterator[Trace]:
+    """Its traces, until the caller has spent this long on them."""
+    deadline = time.monotonic() + seconds
+    for trace in part.traces():
+        yield trace
+        if time.monotonic() > deadline:
+            return
 
 
 def page(

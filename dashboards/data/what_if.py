@@ -1,6 +1,5 @@
 """Replays other guards or other arguments, and counts what would change. No tool runs."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,11 +10,6 @@ from tracekit.events.encoding import parse_arguments
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate
 from tracekit.gate.replay import Checked, Tally, check, check_step, watched_steps
-from tracekit.store import Store
-from tracekit.store.store import Part
-
-MOST_SESSIONS = 500
-_MOST_SECONDS = 5
 
 
 class Change(NamedTuple):
@@ -53,27 +47,13 @@ class Impact:
             self.changes.setdefault(change, Tally()).add(checked)
 
 
-def impact(traces: Iterable[Trace], gate: Gate, *, seconds: float = _MOST_SECONDS) -> Impact:
-    """Whole sessions only, and no further one once the time is up."""
-    found, deadline = Impact(), time.monotonic() + seconds
+def impact(traces: Iterable[Trace], gate: Gate) -> Impact:
+    found = Impact()
     for trace in traces:
         found.sessions += 1
         for checked in check([trace], gate):
             found.add(checked)
-        if time.monotonic() > deadline:
-            break
     return found
-
-
-def newest(store: Store, name: str, *, besides: str = "") -> tuple[Part, int]:
-    """The newest sessions of one name, and how many it has in all."""
-    query = f"""
-        SELECT session_id, count(*) OVER () AS total FROM events
-        WHERE kind = 'session_start' AND name = ? AND session_id <> ?
-        ORDER BY time DESC, session_id LIMIT {MOST_SESSIONS}
-    """
-    rows = store.sql(query, [name, besides]).to_pylist()
-    return Part(store, tuple(row["session_id"] for row in rows)), rows[0]["total"] if rows else 0
 
 
 def with_arguments(trace: Trace, event_id: str, text: str, gate: Gate) -> Checked:

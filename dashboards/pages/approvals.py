@@ -7,7 +7,7 @@ from hashlib import sha256
 import streamlit as st
 
 from tracekit.dashboards.data.approvals import Answered, answered
-from tracekit.dashboards.data.replay import Stories
+from tracekit.dashboards.data.replay import Place, Stories
 from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view import steps
 from tracekit.dashboards.view.canvas import draw, number_param, redraw_when
@@ -51,40 +51,47 @@ def show(setting: Setting) -> None:
     for approval in waiting[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]:
         # Widgets belong to one request, so a click never lands on another that took its place.
         key = sha256(f"{approval.event_id} {approval.requested}".encode()).hexdigest()
-        with st.container(border=True, key=f"request-{key}"):
-            draw(f"context-{key}", _context(approval, stories))
-            if not setting.read_only:
-                _form(approval, key, setting.sign_in)
+        with st.container(border=True, key=f"card-{key}"):
+            place = stories.at(approval.event_id)
+            draw(f"title-{key}", _title(approval, place))
+            request, causes = st.columns([3, 2], gap="medium")
+            with causes:
+                draw(
+                    f"causes-{key}", section("What led to it", steps.chain(stories.lineage(place)))
+                )
+            with request:
+                draw(f"request-{key}", _request(approval, place))
+                if not setting.read_only:
+                    _form(approval, key, setting.sign_in)
     if recent := answered(store):
         draw("answered", _answered(recent))
     redraw_when(lambda: approvals(store) != waiting)
 
 
-def _context(approval: Approval, stories: Stories) -> Iterator[Child]:
-    place, now = stories.at(approval.event_id), datetime.now(UTC)
+def _title(approval: Approval, place: Place) -> Node:
+    now = datetime.now(UTC)
     waited = duration(max((now - approval.requested).total_seconds(), 1))
     left = duration((approval.expires - now).total_seconds())
     about = f"in {one_line(approval.session_name, 40)} · waiting {waited} · expires in {left}"
     name = el("strong.headline.text", approval.tool)
     replay = button("Open in the replay", event_url(approval.event_id))
-    yield el(".row", steps.glyph(place.row), name, el("span.muted.grow", about), replay)
+    return el(".row", steps.glyph(place.row), name, el("span.muted.grow", about), replay)
+
+
+def _request(approval: Approval, place: Place) -> Iterator[Child]:
     decisions = place.row.of_kind("decision")
     read = decisions[-1].payload.get("values") if decisions else None
     why = ruling("escalate", "decision", approval.rule, approval.reason, read)
     problems = sum(1 for row in place.story.rows if row.problem)
     caution = f"{counted(problems, 'step')} of this session failed or met a denial."
-    request = el(
-        ".stack",
-        section("Why it waits", el(".entries", why)),
-        section("Arguments, and where they came from", arguments(place)),
-        notice("warn", caution) if problems else None,
-    )
-    yield el(".beside", request, section("What led to it", steps.chain(stories.lineage(place))))
+    yield section("Why it waits", el(".entries", why))
+    yield section("Arguments, and where they came from", arguments(place))
+    yield notice("warn", caution) if problems else None
 
 
 def _form(approval: Approval, key: str, signed_in: bool) -> None:
     with st.form(f"form-{key}", border=False, enter_to_submit=False):
-        name, reason, yes, no = st.columns([2, 5, 1, 1], vertical_alignment="bottom")
+        name, reason, yes, no = st.columns([3, 5, 2, 2], vertical_alignment="bottom")
         known = _signed_in_name() if signed_in else st.session_state.get("approver", "")
         name.text_input("Your name", known, key=f"name-{key}", disabled=signed_in)
         reason.text_input("Reason", key=f"reason-{key}", placeholder="For the record")

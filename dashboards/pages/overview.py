@@ -12,7 +12,7 @@ from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view.canvas import draw
 from tracekit.dashboards.view.charts import Bar, bars
 from tracekit.dashboards.view.formats import compact, dollars, moment
-from tracekit.dashboards.view.listing import session_link
+from tracekit.dashboards.view.listing import session_link, session_table
 from tracekit.dashboards.view.nodes import Child, Node, el, url
 from tracekit.dashboards.view.parts import badge, card, empty, figure, heading, table, tabs
 from tracekit.dashboards.view.steps import TIMES
@@ -20,6 +20,7 @@ from tracekit.harness.approvals import approvals
 from tracekit.store import Filter
 from tracekit.text import counted, one_line
 
+_NEWEST = 6
 _PERIODS = {"1h": "Hour", "24h": "Day", "7d": "Week", "30d": "Month", None: "All time"}
 
 
@@ -37,6 +38,9 @@ def show(setting: Setting) -> None:
         return
     draw("overview", head, el(".tiles", _figures(buckets, len(approvals(store)), since)))
     draw("suspects", _suspects(suspects(store, Filter(since=since))))
+    newest = session_table(sessions.page(store, Filter(since=since)).sessions[:_NEWEST])
+    everything = el("a", "All sessions", href=url("sessions", since=since))
+    draw("newest", card("Newest sessions", newest, aside=everything, flush=True))
 
 
 def _figures(buckets: Sequence[Bucket], waiting: int, since: str | None) -> Iterator[Node]:
@@ -84,8 +88,7 @@ def _chart(buckets: Sequence[Bucket], field: str, words: Callable[[Any], str], t
 def _suspects(found: Sequence[Suspect]) -> Node:
     if not found:
         words = "No loop, limit, interruption, failure, denial or cost outlier in this period."
-        browse = el("a", "Browse the sessions", href=url("sessions"))
-        return card("Look at these first", empty("Nothing stands out", words, browse))
+        return card("Look at these first", el("p.muted", words))
     rows = (
         [
             session_link(each.name, each.session_id, url("replay", session=each.session_id)),

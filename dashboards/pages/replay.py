@@ -82,9 +82,9 @@ def _verdict(story: Story) -> Node:
     stretch, problem = story.stretch(row), row.problem or row.head
     what = f"{steps.title(row)} {_verb(row)}"
     if stretch.is_loop and row is stretch.first:
-        between = (f"{len(rows):,} of {tool}" for tool, rows in stretch.other_calls.items())
         what += f" {len(stretch.repeats):,} times with the same arguments"
-        what += f", with calls in between: {', '.join(between)}" if stretch.other_calls else ""
+        for tool, rows in stretch.other_calls.items():
+            what += f", and {tool} was called {counted(len(rows), 'time')} in between"
     result = problem.payload.get("result")
     cause = one_line(describe(problem) if result is None else as_text(result), 200)
     jump = button("Jump to first problem", event_url(row.head.event_id), primary=True)

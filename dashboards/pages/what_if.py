@@ -1,10 +1,8 @@
 """What if: other guards or other arguments, on what was recorded."""
 
-from collections.abc import Iterator
-
 import streamlit as st
 
-from tracekit.dashboards.data import what_if
+from tracekit.dashboards.data import sessions, what_if
 from tracekit.dashboards.data.guards import Guards, guards_of, recorded_versions
 from tracekit.dashboards.data.replay import Story
 from tracekit.dashboards.data.story import Row
@@ -14,7 +12,7 @@ from tracekit.dashboards.view import steps
 from tracekit.dashboards.view.canvas import draw
 from tracekit.dashboards.view.details import replayed
 from tracekit.dashboards.view.formats import pretty
-from tracekit.dashboards.view.nodes import Child, Node, el, event_url, url
+from tracekit.dashboards.view.nodes import Node, el, event_url, url
 from tracekit.dashboards.view.parts import badge, button, card, heading, notice, table
 from tracekit.errors import GuardsError
 from tracekit.events.trace import Trace
@@ -45,8 +43,11 @@ def show(setting: Setting) -> None:
     with results:
         try:
             gate = guards.gate()
-            draw("this-session", _this_session(trace, gate, edited))
+            own = what_if.impact([trace], gate)
+            draw("this-session", _impact("This session", own, "with the recorded arguments"))
             draw("other-sessions", _other_sessions(setting.store, trace, gate))
+            if edited is not None:
+                draw("call", _edited_call(trace, gate, *edited))
         except GuardsError as error:
             draw("mistake", notice("bad", "These guards cannot be replayed", str(error)))
 
@@ -79,22 +80,19 @@ def _edit_call(story: Story, selected: Row) -> tuple[Row, str] | None:
     return row, st.text_area("Arguments", pretty(row.head.payload.get("arguments")), height=120)
 
 
-def _this_session(trace: Trace, gate: Gate, edited: tuple[Row, str] | None) -> Iterator[Child]:
-    yield _impact("This session", what_if.impact([trace], gate), "with the recorded arguments")
-    if edited is not None:
-        row, text = edited
-        checked = what_if.with_arguments(trace, row.head.event_id, text, gate)
-        before = checked.recorded.outcome if checked.recorded else None
-        name = f"Call #{row.head.seq}, {steps.title(row)}, with these arguments"
-        yield card(name, replayed(checked.decision), aside=_shift(before, checked.decision.outcome))
+def _edited_call(trace: Trace, gate: Gate, row: Row, text: str) -> Node:
+    checked = what_if.with_arguments(trace, row.head.event_id, text, gate)
+    before = checked.recorded.outcome if checked.recorded else None
+    name = f"Call #{row.head.seq}, {steps.title(row)}, with these arguments"
+    return card(name, replayed(checked.decision), aside=_shift(before, checked.decision.outcome))
 
 
 def _other_sessions(store: Store, trace: Trace, gate: Gate) -> Node:
-    part, total = what_if.newest(store, trace.name, besides=trace.session_id)
-    title = f"Other sessions named {one_line(trace.name, 40)}"
+    part, total = sessions.newest(store, like=trace)
+    title = "Other sessions that call these tools"
     if not total:
         return card(title, el("p.muted", "There are none."))
-    found = what_if.impact(part.traces(), gate)
+    found = what_if.impact(sessions.for_a_while(part), gate)
     scope = f"all {total:,}"
     if found.sessions < total:
         scope = f"the newest {found.sessions:,} of {total:,}; `tracekit check` replays all"

@@ -11,6 +11,7 @@ class Bar(NamedTuple):
     hint: str
     href: str | None = None
     current: bool = False
+    label: str | None = None
 
 
 def bars(series: Sequence[Bar], tone: str, ends: tuple[str, str], top: float | None = None) -> Node:
@@ -19,6 +20,7 @@ def bars(series: Sequence[Bar], tone: str, ends: tuple[str, str], top: float | N
     columns = (
         el(
             "a.column" if bar.href else ".column",
+            bar.label,
             el("i", style=f"height:{max(bar.value / top, 0.04):.1%}") if bar.value > 0 else None,
             title=bar.hint,
             href=bar.href,

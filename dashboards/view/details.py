@@ -33,15 +33,19 @@ def details(place: Place) -> Iterator[Child]:
         yield prose(text)
     elif head.kind not in ("model_request", "model_response"):
         yield values(head.payload)
-    if rulings := row.of_kind("verdict", "decision", "approval_request", "approval_answer"):
-        yield section("Guards", _rulings(rulings))
-    elif row.is_call:
-        yield section("Guards", el("p.muted", "No guard looked at this call."))
-    if results := row.of_kind("tool_attempt", "tool_result"):
-        yield section("Result", map(_result, results))
+    results = row.of_kind("tool_attempt", "tool_result")
+    outcome = [_guards(row), section("Result", map(_result, results)) if results else None]
+    yield outcome[::-1] if row.problem in results else outcome  # what went wrong comes first
     if calls := row.of_kind("model_response", "judge_call"):
         yield section("Model call", map(_model_call, calls))
     yield from _setup(row)
+
+
+def _guards(row: Row) -> Node | None:
+    if rulings := row.of_kind("verdict", "decision", "approval_request", "approval_answer"):
+        return section("Guards", _rulings(rulings))
+    unguarded = el("p.muted", "No guard looked at this call.")
+    return section("Guards", unguarded) if row.is_call else None
 
 
 def values(named: Mapping[str, Any]) -> Node:

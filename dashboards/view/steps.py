@@ -22,7 +22,6 @@ _SPOKEN = ("input", "message", "model_response", "output")
 _TITLES = {
     "session_start": "Session started",
     "session_end": "Session ended",
-    "state_change": "Session",
     "model_request": "Model call",
     "model_response": "Assistant",
     "output": "Answer",
@@ -35,6 +34,8 @@ def title(row: Row) -> str:
     head = row.head
     if row.is_call:
         return one_line(head.name or "(no name)", 80)
+    if head.kind == "state_change":
+        return "Session resumed" if head.outcome == "running" else "Session paused"
     spoken = head.name if head.kind in ("input", "message") else None
     return _TITLES.get(head.kind) or one_line(spoken or head.kind, 30).capitalize()
 
