@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from tracekit.adversarial.pseudonyms import Pseudonyms
-from tracekit.adversarial.shapes import digest
+from tracekit.adversarial.spool import lot
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate
 
@@ -20,7 +20,7 @@ class Written:
 
 def sample(traces: Iterable[Trace], size: int, seed: int) -> list[Trace]:
     """So many sessions. One that is chosen tends to stay chosen as the store grows."""
-    return heapq.nsmallest(size, traces, key=lambda trace: digest(seed, trace.session_id))
+    return heapq.nlargest(size, traces, key=lambda trace: lot(seed, trace.session_id))
 
 
 def disguise(

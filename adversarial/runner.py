@@ -4,11 +4,9 @@ Both passes are a function of a batch of sessions whose results merge in any ord
 engine that can map and reduce gives the same report.
 """
 
-import heapq
-import pickle
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
@@ -22,17 +20,16 @@ from tracekit.adversarial.relations import Profile, Session, held
 from tracekit.adversarial.relations.process import After
 from tracekit.adversarial.relations.records import Listed
 from tracekit.adversarial.report import AttackReport
-from tracekit.adversarial.shapes import digest
+from tracekit.adversarial.spark import OnSpark, refuse_judges
+from tracekit.adversarial.spool import Spool
 from tracekit.adversarial.summary import summarize
 from tracekit.adversarial.tally import Tally
 from tracekit.adversarial.trial import Plan, standing
-from tracekit.adversarial.workers import cores, in_parallel
+from tracekit.adversarial.workers import cores
 from tracekit.errors import TracekitError
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate, load_gate
 from tracekit.gate.judging import Judging, judges_of
-
-BATCH_EVENTS = 1500
 
 Progress = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
 
@@ -64,19 +61,21 @@ def attack(
     gate, (table, version) = load_gate(guards), with_own(mutators)
     known, workers = effects_of(gate, effects), workers or cores()
     with tempfile.TemporaryDirectory(prefix="tracekit-attack-") as folder:
-        spool = _Spool(Path(folder), seed, sample)
-        mined = in_parallel(partial(_mine_file, known), spool.fill(traces), workers)
-        profile = reduce(Profile.merge, mined, Profile())
+        spool = Spool(traces, Path(folder), seed, sample, workers)
+        spark = traces if isinstance(traces, OnSpark) else None
+        if spark is not None:
+            refuse_judges(gate)
+        profile = reduce(Profile.merge, (spark or spool).map(partial(mine_batch, known)), Profile())
         plan = make_plan(profile, gate.without(*judges_of(gate)), known, table, seed, hole)
         summary = partial(summarize, mutator_set=version, accepted=accepted)
         if judges_of(gate):
-            drawn = (trace for file in spool.files for trace in spool.drawn_from(file))
-            report = JudgedAttack(plan, judging(gate)).run(drawn, summary)
+            report = JudgedAttack(plan, judging(gate)).run(spool.drawn(), summary)
         else:
-            tallies = in_parallel(partial(_attack_file, plan, spool), spool.files, workers)
-            tallies = iter(progress(tallies, "Attacking", len(spool.files)))
-            report = summary(reduce(Tally.merge, tallies, Tally()), plan)
-        drilled = run_drills(gate, spool.traces()) if drills else []
+            work = partial(attack_batch, plan)
+            tallies = spark.map(work, seed, sample) if spark else spool.map_drawn(work)
+            shown = progress(tallies, "Attacking", len(spool.files) or None)
+            report = summary(reduce(Tally.merge, shown, Tally()), plan)
+        drilled = run_drills(gate, spark or spool) if drills else []
     return report.model_copy(update={"drills": drilled})
 
 
@@ -126,50 +125,3 @@ def attack_batch(plan: Plan, traces: Iterable[Trace]) -> Tally:
     for trace in traces:
         tally.add(Session(trace), plan)
     return tally
-
-
-class _Spool:
-    """Keeps the sessions on disk between the passes, and draws the sample."""
-
-    def __init__(self, folder: Path, seed: int, sample: int | None) -> None:
-        self.files: list[Path] = []
-        self._folder, self._seed, self._sample = folder, seed, sample
-        self._drawn: list[int] = []
-
-    def fill(self, traces: Iterable[Trace]) -> Iterator[Path]:
-        batch, events = [], 0
-        for trace in traces:
-            batch.append(trace)
-            events += len(trace.records)
-            if self._sample:
-                full = len(self._drawn) == self._sample
-                (heapq.heappushpop if full else heapq.heappush)(self._drawn, self._lot(trace))
-            if events >= BATCH_EVENTS:
-                yield self._write(batch)
-                batch, events = [], 0
-        if batch:
-            yield self._write(batch)
-
-    def traces(self) -> Iterator[Trace]:
-        for file in self.files:
-            yield from pickle.loads(file.read_bytes())
-
-    def drawn_from(self, file: Path) -> list[Trace]:
-        traces: list[Trace] = pickle.loads(file.read_bytes())
-        return [t for t in traces if not self._drawn or self._lot(t) >= self._drawn[0]]
-
-    def _lot(self, trace: Trace) -> int:
-        return digest("sample", self._seed, trace.session_id)
-
-    def _write(self, batch: list[Trace]) -> Path:
-        self.files.append(self._folder / str(len(self.files)))
-        self.files[-1].write_bytes(pickle.dumps(batch))
-        return self.files[-1]
-
-
-def _mine_file(effects: Effects, file: Path) -> Profile:
-    return mine_batch(effects, pickle.loads(file.read_bytes()))
-
-
-def _attack_file(plan: Plan, spool: _Spool, file: Path) -> Tally:
-    return attack_batch(plan, spool.drawn_from(file))

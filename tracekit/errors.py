@@ -15,6 +15,13 @@ class GuardsError(TracekitError):
     """The guards could not be loaded."""
 
 
+def missing_extra(feature: str, extra: str) -> TracekitError:
+    """The error for an optional dependency. It names a path, as the project is on no index."""
+    return TracekitError(
+        f"{feature} needs an extra. In tracekit's folder: pip install '.[{extra}]'"
+    )
+
+
 class Blocked(Exception):
     """The gate stopped a step."""
 

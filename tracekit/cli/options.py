@@ -54,3 +54,11 @@ OptionalGuards = Annotated[
     ),
 ]
 Role = Annotated[str | None, typer.Option("--role", help="The agent's role, as rules name it.")]
+Spark = Annotated[
+    str | None,
+    typer.Option(
+        "--spark",
+        metavar="MASTER",
+        help="Run on Spark: local[*], spark://HOST:7077, or active for Spark's own settings.",
+    ),
+]

@@ -1,7 +1,7 @@
 """What the commands that hold guards against sessions have in common."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from tracekit.events.trace import Trace
 from tracekit.importers import Report, select_traces
 from tracekit.store import Filter, Store
 
+_NONE = "No session was found. Name trace files, or another store."
+
 
 def guards_print_aside(as_json: bool) -> AbstractContextManager[object]:
     """A guard that prints must not spoil the JSON."""
@@ -18,9 +20,25 @@ def guards_print_aside(as_json: bool) -> AbstractContextManager[object]:
 
 
 def sessions(
+    files: list[Path] | None, store: Store, wanted: Filter, report: Report, spark: str | None = None
+) -> Iterable[Trace]:
+    """The chosen sessions, with progress. At their end come the files' problems, if any."""
+    if spark is None:
+        return _read(files, store, wanted, report)
+    if files:
+        raise TracekitError("Spark reads a store, not files. Import them first.")
+
+    from tracekit.adversarial.spark import OnSpark
+
+    spread = OnSpark(store, wanted, spark)
+    if not spread.session_ids:
+        raise TracekitError(_NONE)
+    return spread
+
+
+def _read(
     files: list[Path] | None, store: Store, wanted: Filter, report: Report
 ) -> Iterator[Trace]:
-    """The chosen sessions, with progress. At their end come the files' problems, if any."""
     found = False
     for trace in progress(select_traces(files, store, wanted, report), "Sessions"):
         found = True
@@ -28,4 +46,4 @@ def sessions(
     for line in report.lines():
         warn(line)
     if not found:
-        raise TracekitError("No session was found. Name trace files, or another store.")
+        raise TracekitError(_NONE)

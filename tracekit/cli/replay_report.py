@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import orjson
 
+from tracekit.adversarial.spark import OnSpark
 from tracekit.cli.output import show
 from tracekit.cli.reading import guards_print_aside
 from tracekit.events.encoding import clean_text
@@ -29,9 +30,13 @@ def report_replay(
 ) -> bool:
     """Print the replay, and say whether it found something."""
     summary = Summary()
+    if isinstance(traces, OnSpark):
+        summary.sessions, replayed = len(traces.session_ids), traces.check(judging.gate)
+    else:
+        replayed = check_judged(summary.counting(traces), judging)
     with json_rows() as rows:
         with guards_print_aside(as_json):
-            for checked in check_judged(summary.counting(traces), judging):
+            for checked in replayed:
                 summary.add(checked)
                 if as_json:
                     rows.add(checked)

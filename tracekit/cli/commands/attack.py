@@ -47,6 +47,7 @@ def command(
     drills: Annotated[
         bool, typer.Option(help="Also plant faults in the harness: loops, hangs and replays.")
     ] = True,
+    spark: options.Spark = None,
     judge_cap: judging.Cap = 1000,
     judge_concurrency: judging.Concurrency = 4,
     name: options.Name = None,
@@ -75,7 +76,7 @@ def command(
     wanted = Filter(name=name, since=since, until=until, status=status, where=where)
     with guards_print_aside(as_json):
         report = attack(
-            sessions(files, opened, wanted, reading),
+            sessions(files, opened, wanted, reading, spark),
             guards,
             seed=seed,
             sample=sample,

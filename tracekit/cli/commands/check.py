@@ -5,6 +5,7 @@ import typer
 
 from tracekit.cli import judging, options
 from tracekit.cli.output import show
+from tracekit.errors import TracekitError
 
 
 def command(
@@ -17,6 +18,7 @@ def command(
         Path | None,
         typer.Option(help="Measure the guards on calls labelled right or bad, in JSON or CSV."),
     ] = None,
+    spark: options.Spark = None,
     judge_cap: judging.Cap = 1000,
     judge_concurrency: judging.Concurrency = 4,
     name: options.Name = None,
@@ -39,11 +41,13 @@ def command(
     from tracekit.importers import Report
     from tracekit.store import Filter, Store
 
+    if spark and labels:
+        raise TracekitError("--labels does not run on Spark.")
     report, opened = Report(), Store(store)
     wanted = Filter(name=name, since=since, until=until, status=status, where=where)
     with guards_print_aside(as_json):
         judges = judging.judging_for(load_gate(guards), opened, judge_cap, judge_concurrency)
-    traces = sessions(files, opened, wanted, report)
+    traces = sessions(files, opened, wanted, report, spark)
     if labels is None:
         found = report_replay(traces, judges, report, list_all=list_all, as_json=as_json)
     else:

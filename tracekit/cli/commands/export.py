@@ -56,7 +56,7 @@ def command(
     with guards_print_aside(as_json):
         traces = sessions(files, Store(store), wanted, report)
         if sample is not None:
-            traces = iter(corpus.sample(traces, sample, seed))
+            traces = corpus.sample(traces, sample, seed)
         if pseudonymise:
             gate = load_gate(guards) if guards else None
             traces = corpus.disguise(traces, Pseudonyms(field or ()), gate, written)
