@@ -125,11 +125,12 @@ def test_sessions_that_share_an_id_or_repeat_a_task_are_all_kept(tmp_path):
         (b"", b" ", "times its size"),
         (b'{"messages": "', b"a", "limit"),
         (b'{"messages": [', b"[],", "more values than the limit"),
+        (b"{", b'"":0,', "more keys than the limit"),
     ],
 )
 def test_a_bomb_is_refused_under_a_memory_cap(tmp_path, opening, filler, cause):
     bomb = tmp_path / "bomb.json.gz"
-    bomb.write_bytes(gzip.compress(opening) + gzip.compress(filler * 2**23) * 250)
+    bomb.write_bytes(gzip.compress(opening) + gzip.compress(filler * 2**20) * 2000)
     script = (
         "import resource, sys; resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30));"
         "from tracekit.importers import Report, read_traces;"

@@ -16,6 +16,8 @@ MAX_RECORD_CHARS = 64 * 2**20
 MAX_RECORD_VALUES = 5_000_000
 """Counted as commas and opening brackets: `[],` takes twenty times its size once parsed."""
 
+MAX_RECORD_KEYS = 10_000
+
 _CHUNK = 2**20
 _BLANK = re.compile(r"[ \t\r\n\ufeff]*")
 _NEXT_RECORD = re.compile(r"\n(?=[^\s\]}])")
@@ -75,7 +77,9 @@ def _large_object(cursor: "_Cursor") -> Iterator[Document]:
     line = cursor.line
     fields: dict[str, Any] = {}
     streamed = False
-    for _ in cursor.members("}"):
+    for keys, _ in enumerate(cursor.members("}")):
+        if keys == MAX_RECORD_KEYS:
+            raise _Refused(f"the record has more keys than the limit of {keys:,}", line)
         key = str(cursor.value())
         cursor.expect(":")
         envelope = "info" in fields if key == "simulations" else key in _ENVELOPES and not fields

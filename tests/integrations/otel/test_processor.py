@@ -143,8 +143,8 @@ def test_the_span_in_flight_is_on_record_after_a_kill(extra, kind):
 
 OPENAI_AGENT = """
 import importlib, openai
-for module in sys.argv[1:]:
-    importlib.import_module(module).OpenAIInstrumentor().instrument(tracer_provider=provider)
+for module in map(importlib.import_module, sys.argv[1:]):
+    module.OpenAIInstrumentor().instrument(tracer_provider=provider)
 client, messages = openai.OpenAI(), [{"role": "user", "content": "Hi"}]
 schema = {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]}
 tools = [{"type": "function", "function": {"name": "get_order", "parameters": schema}}]

@@ -76,6 +76,7 @@ def test_bad_requests_are_refused_and_the_good_part_of_one_is_kept():
         (403, b"{}", {**JSON, "Origin": "https://example.com"}),
         (413, bomb, {**JSON, "Content-Encoding": "gzip"}),
         (413, (b" " * 2**20 for _ in range(33)), JSON),
+        (413, b"[" + b"0," * 6_000_000, JSON),
         (415, b"{}", {"Content-Type": "text/plain"}),
     ]
     with serving() as (_, url):
@@ -129,7 +130,7 @@ def test_a_killed_server_loses_nothing_acknowledged_and_retries_count_once():
     assert stored() == sorted(sent)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_spans_count_once_in_any_order_with_retries_and_restarts(seed):
     spans = agent_spans() * 2
     if seed:

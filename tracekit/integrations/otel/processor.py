@@ -4,7 +4,8 @@ import logging
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from opentelemetry.context import Context
@@ -85,8 +86,7 @@ class TracekitSpanProcessor(SpanProcessor):
         if self._pid != os.getpid():  # the lock may be held by a thread that the fork left behind
             self._reset()
         try:
-            with self._lock:
-                handle(_read(span))
+            handle(_read(span))
         except Exception:
             _log.exception("tracekit could not record the span %r", span.name)
 
@@ -102,29 +102,34 @@ class TracekitSpanProcessor(SpanProcessor):
         )
         span = started.placed(span)
         if is_call and started.session is not None:
-            self._intake(started.session.trail.store).begin(started.session.id, span, alone=False)
+            with self._intake(started.session.trail.store) as intake:
+                intake.begin(started.session.id, span, alone=False)
         elif is_call and _shows_its_session(span):
-            intake = self._intake(self._store)
-            intake.begin(intake.route([span]) or span.trace_id, span, alone=not EXPECTED.is_set())
+            with self._intake(self._store) as intake:
+                session_id = intake.route([span]) or span.trace_id
+                intake.begin(session_id, span, alone=not EXPECTED.is_set())
 
     def _end(self, span: Span) -> None:
         started = self._started.pop(span.id, _Started(parent=span.parent))
         span, session = started.placed(span), started.session or session_in_use()
         if span.kind in (*_CALLS, "memory"):
-            if session is not None:
-                self._intake(session.trail.store).record(session.id, [span])
-            elif session_id := self._intake(self._store).route([span]):
-                return self._intake(self._store).record(session_id, [span])
+            with self._intake(session.trail.store if session else self._store) as intake:
+                if session_id := session.id if session else intake.route([span]):
+                    intake.record(session_id, [span])
+            if session is None:
+                return
         if span.parent is None and (begun := self._routes.get(span.trace_id)):
             # If the harness has come into use since the trace began, its calls are recorded there.
-            root = span._replace(kind="other")
-            self._intake(self._store).record(begun, [root], for_now=session is not None)
-        return None
+            with self._intake(self._store) as intake:
+                intake.record(begun, [span._replace(kind="other")], for_now=session is not None)
 
-    def _intake(self, store: Store) -> Intake:
-        if str(store) not in self._intakes:
-            self._intakes[str(store)] = Intake(store, self._routes)
-        return self._intakes[str(store)]
+    @contextmanager
+    def _intake(self, store: Store) -> Iterator[Intake]:
+        """Only writing takes the lock: a traced database driver makes spans inside the store."""
+        with self._lock:
+            if str(store) not in self._intakes:
+                self._intakes[str(store)] = Intake(store, self._routes)
+            yield self._intakes[str(store)]
 
 
 def _shows_its_session(span: Span) -> bool:

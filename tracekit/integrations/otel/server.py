@@ -25,6 +25,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from tracekit.errors import StoreError, TracekitError
+from tracekit.importers.documents import MAX_RECORD_VALUES
 from tracekit.importers.fields import MISSHAPEN, BadRecord, cause_of
 from tracekit.importers.spans.wire import ENVELOPES
 from tracekit.integrations.otel.receiver import Receiver
@@ -119,6 +120,10 @@ def _decoded(body: bytes, request: Request) -> Any:
         raise HTTPException(415, "Content-Encoding must be gzip, deflate or none.")
     if _media_type(request) == _PROTOBUF:
         return json_format.MessageToDict(_SIGNALS[request.url.path][0].FromString(body))
+    if sum(map(body.count, b",[{")) > MAX_RECORD_VALUES:
+        raise HTTPException(
+            413, f"The limit is {MAX_RECORD_VALUES:,} values. Send smaller batches."
+        )
     message = orjson.loads(body)
     if not isinstance(message, dict) or (message and not message.keys() & set(ENVELOPES)):
         raise BadRecord("it has neither resourceSpans nor resourceLogs")
