@@ -34,7 +34,8 @@ def encode(payload: Mapping[str, Any]) -> bytes:
     """A payload as JSON, as its values are at this moment."""
     data = _dump(payload)
     if len(data) <= MAX_VALUE_BYTES:
-        return data
+        # A copy, as orjson's result holds on to kilobytes of spare room and events are kept.
+        return bytes(memoryview(data))
     return orjson.dumps({key: _within_limit(value) for key, value in orjson.loads(data).items()})
 
 

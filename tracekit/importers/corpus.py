@@ -14,6 +14,7 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from tracekit.events.chat import without_blanks
+from tracekit.events.encoding import encode
 from tracekit.events.models import to_event
 from tracekit.events.record import Record
 from tracekit.events.trace import Trace
@@ -86,7 +87,7 @@ def _split(line: Json, source: Source) -> Iterator[tuple[None, Trace]]:
 
 def _record(line: Json, header: Json, seq: int) -> Record:
     fields: dict[str, Any] = {key: line[key] for key in Record._fields if key in line}
-    fields["data"] = orjson.dumps(line["data"]) if line.get("data") is not None else None
+    fields["data"] = encode(line["data"]) if line.get("data") is not None else None
     left_out = f"Session {header.get('session_id')} is left out"
     try:
         record = _RECORD.validate_python(fields)
