@@ -24,9 +24,11 @@ tools:
 
 policy:
   - name: look-things-up
-    allow: [get_*, search_*, list_all_airports, calculate, think, transfer_to_human_agents]
+    allow: [get_user_details, get_reservation_details, get_flight_status, search_direct_flight,
+            search_onestop_flight, list_all_airports, calculate, think, transfer_to_human_agents]
   - name: serve-the-customer
-    allow: [book_reservation, update_reservation_*, cancel_reservation, send_certificate]
+    allow: [book_reservation, update_reservation_baggages, update_reservation_flights,
+            update_reservation_passengers, cancel_reservation, send_certificate]
 
 let:
   # The policy fixes the time. A real airline would write `now`.

@@ -25,10 +25,12 @@ tools:
 
 policy:
   - name: look-things-up
-    allow: [find_user_id_by_*, get_*_details, list_all_product_types, calculate, think,
-            transfer_to_human_agents]
+    allow: [find_user_id_by_email, find_user_id_by_name_zip, get_user_details, get_order_details,
+            get_product_details, list_all_product_types, calculate, think, transfer_to_human_agents]
   - name: serve-the-customer
-    allow: [cancel_pending_order, modify_*, return_*, exchange_*]
+    allow: [modify_user_address, modify_pending_order_address, modify_pending_order_payment,
+            modify_pending_order_items, cancel_pending_order, return_delivered_order_items,
+            exchange_delivered_order_items]
 
 let:
   # One customer to a conversation: the first one who was identified.
@@ -106,22 +108,27 @@ verifiers:
     require: size(args.new_item_ids) == size(args.item_ids)
     reason: There are {size(args.item_ids)} items and {size(args.new_item_ids)} new ones.
 
-  - name: new-items-exist
-    tools: [modify_pending_order_items, exchange_*]
-    grounded: new_item_ids
-
   - name: another-option-for-each-item
     tools: [modify_pending_order_items]
     require: zip(args.item_ids, args.new_item_ids).all(pair, pair[0] != pair[1])
     reason: Each item must change to a different option.
 
-  - name: available-option-of-the-same-product
+  - name: no-change-of-product
+    tools: [modify_pending_order_items, exchange_*]
+    let:
+      catalogue: calls("get_product_details").filter(call, call.ok).map(call, call.result)
+      ordered: calls("get_order_details").filter(call, call.ok).map(call, call.result.items).flatten()
+    require: >-
+      zip(old_items, args.new_item_ids).all(pair,
+        catalogue.exists(p, p.product_id == pair[0].product_id && pair[1] in p.variants)
+        || ordered.exists(item, item.product_id == pair[0].product_id && item.item_id == pair[1]))
+    reason: Nothing shows that each of {args.new_item_ids} is the same product as the item it replaces.
+
+  - name: new-items-are-available
     tools: [modify_pending_order_items, exchange_*]
     when: products_known
-    require: >-
-      zip(products, args.new_item_ids).all(pair,
-        pair[1] in pair[0].variants && pair[0].variants[pair[1]].available)
-    reason: Each of {args.new_item_ids} must be an available option of the product that it replaces.
+    require: new_items.all(item, item.available)
+    reason: "Not available: {new_items.filter(item, !item.available).map(item, item.item_id)}."
 
   # Money
   - name: own-payment-method

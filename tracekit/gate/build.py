@@ -1,6 +1,7 @@
 """Turns the text of a guards file into a gate."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -72,11 +73,11 @@ def _with_names(config: Config, site: Site) -> Config:
         "policy": config.policy or (),
         "verifiers": config.verifiers,
     }
-    taken: set[str] = set()
+    taken = Counter(_RESERVED)
     for section, entries in sections.items():
         for at, entry in enumerate(entries):
             with site.at(section, at, "name"):
-                if entry.name in (*taken, *_RESERVED) or entry.name.startswith("limits."):
+                if entry.name in taken or entry.name.startswith("limits."):
                     raise GuardsError(f'The name "{entry.name}" is taken. Choose another.')
             taken.update([entry.name] if entry.name else [])
     named = {
@@ -87,17 +88,17 @@ def _with_names(config: Config, site: Site) -> Config:
     return config.model_copy(update=named)
 
 
-def _name(entry: PolicyRule | VerifierEntry, taken: set[str]) -> str:
+def _name(entry: PolicyRule | VerifierEntry, taken: Counter[str]) -> str:
     """A name from what the entry does, which stays the same when other entries come and go."""
     what = entry.outcome if isinstance(entry, PolicyRule) else entry.kind
     stem = f"{what}-{(entry.tools or '*')[0].replace('*', 'all')}"
     if what == "python":
         stem = entry.options.rpartition(":")[2]  # type: ignore[union-attr]
-    name, number = stem, 1
-    while name in taken or name in _RESERVED:
-        number += 1
-        name = f"{stem}-{number}"
-    taken.add(name)
+    name = stem
+    while name in taken:
+        taken[stem] += 1
+        name = f"{stem}-{taken[stem]}"
+    taken[name] += 1
     return name
 
 
@@ -105,7 +106,7 @@ def _rules(config: Config, site: Site) -> Iterator[Rule]:
     for at, entry in enumerate(config.policy or ()):
         with site.at("policy", at) as here:
             rule = Rule(entry, config.tools, here)
-            covered = [tool for name, tool in config.tools.items() if rule.covers(name)]
+            covered = (tool for name, tool in config.tools.items() if rule.covers(name))
             if entry.capabilities and not any(t.capabilities for t in config.tools.values()):
                 raise GuardsError(
                     "No tool has `capabilities` under `tools`, so this never applies."

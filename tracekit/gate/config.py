@@ -124,7 +124,7 @@ else:
 class Config(Section):
     """A tracekit guards file."""
 
-    version: Literal[1] = 1
+    version: Literal[1, "1"] = 1
     extends: str | None = None
     """A guards file in the same folder. Its rules come before these, and settings here win."""
     mode: Literal["enforce", "shadow"] = "enforce"

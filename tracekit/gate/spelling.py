@@ -61,9 +61,10 @@ class Spelling:
         return GuardsError(f'{self._where(place)}: There is no tool "{name}".{hint}')
 
     def _check_arguments(self, schemas: Mapping[str, Any], *, slips_only: bool) -> None:
-        for use in self._uses:
+        for use in (use for use in self._uses if use.arguments):
             patterns = use.tools or ("*",)
-            tools = [tool for tool in schemas if among(tool, patterns)]
+            candidates = schemas if any(map(is_pattern, patterns)) else patterns
+            tools = [tool for tool in candidates if tool in schemas and among(tool, patterns)]
             unseen = any(not is_pattern(name) and name not in schemas for name in patterns)
             fields = [_fields(schemas[tool]) for tool in tools]
             if unseen or not tools or None in fields:
