@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 from tracekit.errors import StoreError
 from tracekit.events.trace import Trace
 from tracekit.store.chain import Segment, owner_key
-from tracekit.store.ledger.catalog import Catalog, Place, sealed_head
+from tracekit.store.ledger.catalog import Catalog, Place, State, sealed_head
 
 if TYPE_CHECKING:
     from tracekit.store.archive.reader import SealedReader
@@ -32,7 +32,9 @@ def pages(items: Iterable[T], size: int = _PAGE) -> Iterator[list[T]]:
 def all_places(store: "Store", after_entry: int = 0) -> Iterator[Place]:
     """The segments that later entries have sealed by now, in that order."""
     with store.ledger.catalog() as catalog:
-        last_entry = catalog.state().entries
+        state = catalog.state()
+    report_ledger(store, state)
+    last_entry = state.entries
     position = after_entry + 1, -1
     while True:
         with store.ledger.catalog() as catalog:
@@ -41,6 +43,11 @@ def all_places(store: "Store", after_entry: int = 0) -> Iterator[Place]:
         if len(page) < _PAGE:
             return
         position = page[-1].entry, page[-1].ordinal
+
+
+def report_ledger(store: "Store", state: State) -> None:
+    if state.damaged:
+        store.report(f"The ledger of {store} is damaged, so sealed sessions may be left out.")
 
 
 def session_ids(store: "Store") -> Iterator[str]:

@@ -18,7 +18,7 @@ from tracekit.store.archive.reader import UNREADABLE, is_intact
 from tracekit.store.chain import Segment, owner_key
 from tracekit.store.changes import batches
 from tracekit.store.ledger.catalog import File
-from tracekit.store.reading import unsealed
+from tracekit.store.reading import report_ledger, unsealed
 
 if TYPE_CHECKING:
     from tracekit.store.store import Store
@@ -85,8 +85,7 @@ def _snapshot(store: "Store") -> _Snapshot:
     with store.ledger.catalog() as catalog:
         places = catalog.places(tail.session_id for tail in tails)
         sealed_files, state = catalog.files(), catalog.state()
-    if state.damaged:
-        store.report(f"The ledger of {store} is damaged, so sealed sessions may be left out.")
+    report_ledger(store, state)
     tails = [unsealed(tail, places[tail.session_id]) for tail in tails]
     for tail in tails:
         if tail.damage:

@@ -124,7 +124,9 @@ def read_groups(source: Any) -> Iterator[Any]:
 
 
 def open_parquet(source: Any) -> Any:
-    return pq.ParquetFile(source, page_checksum_verification=True)
+    # Reading ahead joins a bucket's requests. On a disk it only costs a change of thread.
+    remote = not isinstance(source, pa.OSFile)
+    return pq.ParquetFile(source, pre_buffer=remote, page_checksum_verification=True)
 
 
 def _row_groups(tables: Iterable[Any]) -> Iterator[Any]:
