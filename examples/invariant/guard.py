@@ -4,6 +4,9 @@
     tracekit demo
     tracekit attack --name demo-refund --sample 4 \\
         --guards "exec:invariant-env/bin/python examples/invariant/guard.py"
+
+Invariant raises on a history that is too long for its rules, such as that of a runaway loop. The
+report shows those mutants as errors, not as catches.
 """
 
 import json

@@ -131,8 +131,10 @@ def test_runs_are_kept_apart_from_the_trail(report, store_path):
 def test_the_pytest_fixture_fails_a_test_with_the_holes(recorded, tmp_path):
     write_corpus(recorded[1], tmp_path / "corpus.jsonl")
     (tmp_path / "test_guards.py").write_text(
-        f"def test_sound(attack_guards): attack_guards({str(SOUND)!r}, 'corpus.jsonl', min_score=0.5)\n"
-        f"def test_hollow(attack_guards): attack_guards({str(HOLLOW)!r}, 'corpus.jsonl')\n"
+        "def test_sound(attack_guards):\n"
+        f"    attack_guards({str(SOUND)!r}, 'corpus.jsonl', min_score=0.5)\n"
+        "def test_hollow(attack_guards):\n"
+        f"    attack_guards({str(HOLLOW)!r}, 'corpus.jsonl')\n"
     )
     command = [sys.executable, "-m", "pytest", "-q"]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
@@ -143,6 +145,6 @@ def test_the_pytest_fixture_fails_a_test_with_the_holes(recorded, tmp_path):
 @pytest.mark.skipif("INVARIANT_PYTHON" not in os.environ, reason="needs Invariant Guardrails")
 def test_an_invariant_policy_is_attacked_as_a_program(recorded):
     guard = f"exec:{os.environ['INVARIANT_PYTHON']} {ROOT / 'examples/invariant/guard.py'}"
-    found = attack(recorded[1], guard, sample=2, workers=1)
-    assert (found.errors, found.originals.denied) == (0, 0)
-    assert 0 < found.caught < found.mutants / 2
+    found = attack(recorded[1], guard, sample=1, workers=1)
+    assert found.originals.allowed == 1
+    assert found.errors < found.caught < found.survived

@@ -1,0 +1,98 @@
+"""All that users may rely on, read from the program. `python -m tests.surface` writes it down."""
+
+import importlib
+import inspect
+import json
+from pathlib import Path
+
+import typer
+
+from tracekit.cli.app import build
+
+ROOT = Path(__file__).resolve().parent.parent
+PINNED, REFERENCE = ROOT / "tests" / "surface.txt", ROOT / "docs" / "commands.md"
+MODULES = ("tracekit", "tracekit.store", "tracekit.verifiers", "tracekit.adversarial")
+VIEWS = (
+    *("sessions", "events", "llm_calls", "judge_calls"),
+    *("tool_calls", "decisions", "verdicts", "approvals"),
+)
+
+
+def commands(command=None, name="tracekit"):
+    command = command or typer.main.get_command(build())
+    for child, each in sorted(getattr(command, "commands", {}).items()):
+        yield from commands(each, f"{name} {child}")
+    if not hasattr(command, "commands"):
+        yield name, command
+
+
+def _parameters(name, function):
+    yield name
+    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+        if parameter.name != "self" and not parameter.name.startswith("_"):
+            by_position = parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
+            yield f"{name}({parameter.name}{f' at {position}' if by_position else ''})"
+
+
+def python_names():
+    for module in map(importlib.import_module, MODULES):
+        for short in module.__all__:
+            name, value = f"{module.__name__}.{short}", getattr(module, short)
+            if not inspect.isclass(value):
+                yield from _parameters(name, value)
+                continue
+            yield name
+            fields = getattr(value, "model_fields", None) or inspect.get_annotations(value)
+            yield from (f"{name}.{field}" for field in fields if not field.startswith("_"))
+            for member, item in vars(value).items():
+                if member.startswith(("_", "model_config")) and member != "__init__":
+                    continue
+                function = getattr(item, "__func__", item)
+                if inspect.isfunction(function):
+                    yield from _parameters(f"{name}.{member}", function)
+                elif isinstance(item, property):
+                    yield f"{name}.{member}"
+
+
+def guards_keys():
+    schema = json.loads((ROOT / "docs" / "guards.schema.json").read_text())
+    for section, described in {"top": schema, **schema["$defs"]}.items():
+        yield from (f"guards {section}.{key}" for key in described.get("properties", ()))
+
+
+def surface():
+    from tracekit import Store
+
+    lines = [*python_names(), *guards_keys()]
+    for name, command in commands():
+        lines += [name, *(f"{name} {flag}" for p in command.params for flag in p.opts)]
+    for view in VIEWS:
+        lines += [
+            f"view {view}.{field.name} {field.type}" for field in Store().sql(f"FROM {view}").schema
+        ]
+    return sorted(set(lines))
+
+
+def reference():
+    parts = [
+        "# Commands\n\nGenerated from the program by `python -m tests.surface`. With `--json`, "
+        "standard output holds JSON alone. The exit status is 0 if all is fine, 1 if the command "
+        "found something or missed a threshold, and 2 for bad usage, bad input or a fault."
+    ]
+    for name, command in commands():
+        parts.append(f"## {name}\n\n{inspect.cleandoc(command.help or '')}")
+        rows = []
+        for parameter in command.params:
+            is_flag = parameter.opts[0].startswith("-")
+            spelt = " / ".join([*parameter.opts, *parameter.secondary_opts])
+            shown = type(parameter.default) in (int, float, str) and parameter.default != ""
+            default = f" Default: `{parameter.default}`." if shown else ""
+            text = f"{parameter.help or ''}{default}{' Required.' * parameter.required}".strip()
+            rows.append(f"| `{spelt if is_flag else spelt.upper()}` | {text.replace('|', '/')} |")
+        parts.append("\n".join(["| argument | meaning |", "|---|---|", *rows]))
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    PINNED.write_text("\n".join(surface()) + "\n")
+    REFERENCE.write_text(reference())
