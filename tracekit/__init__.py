@@ -12,6 +12,7 @@ from tracekit.harness.sessions import Session, session
 from tracekit.harness.tools import command_tool, tool
 
 if TYPE_CHECKING:
+    from tracekit.integrations.clients import instrument
     from tracekit.store import Filter, Store
     from tracekit.verifiers import verifier
 
@@ -30,12 +31,18 @@ __all__ = [
     "Verdict",
     "approvals",
     "command_tool",
+    "instrument",
     "session",
     "tool",
     "verifier",
 ]
 
-_LAZY = {"Filter": "tracekit.store", "Store": "tracekit.store", "verifier": "tracekit.verifiers"}
+_LAZY = {
+    "instrument": "tracekit.integrations.clients",
+    "Filter": "tracekit.store",
+    "Store": "tracekit.store",
+    "verifier": "tracekit.verifiers",
+}
 
 if not TYPE_CHECKING:
 

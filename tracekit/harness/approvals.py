@@ -60,7 +60,7 @@ def approvals(store: "Store | str | PathLike[str] | None" = None) -> list[Approv
     opened, now = as_store(store), now_us()
     found = []
     for session_id in opened.open_ids():
-        start, book = _read(opened, session_id)
+        start, book = read_book(opened, session_id)
         pending = (w for w in book.waiting.values() if w.status(now) == "pending")
         found += [describe(opened, start, waiting) for waiting in pending]
     return sorted(found, key=lambda approval: approval.requested)
@@ -68,7 +68,7 @@ def approvals(store: "Store | str | PathLike[str] | None" = None) -> list[Approv
 
 def find_approval(store: "Store", event_id: str) -> Approval:
     """The request for this call, or an error that says why it cannot be answered."""
-    start, book = _read(store, split_event_id(event_id)[0])
+    start, book = read_book(store, split_event_id(event_id)[0])
     return describe(store, start, _still_pending(book, event_id))
 
 
@@ -95,7 +95,7 @@ def as_store(store: "Store | str | PathLike[str] | None") -> "Store":
     return store if isinstance(store, Store) else Store(store)
 
 
-def _read(store: "Store", session_id: str) -> tuple[Record, Book]:
+def read_book(store: "Store", session_id: str) -> tuple[Record, Book]:
     records = store.load(session_id).records
     book = Book(records)
     for record in records:

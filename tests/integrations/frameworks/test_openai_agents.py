@@ -1,0 +1,113 @@
+import asyncio
+
+import pytest
+
+import tracekit
+from tests.integrations.frameworks.conftest import import_drivers, refund
+from tests.model_server import calls
+
+drivers = import_drivers()
+agents = drivers.agents
+
+CALLS = "SELECT tool, outcome, status FROM tool_calls ORDER BY seq"
+
+
+@pytest.fixture
+def agent(shop, model_server):
+    return lambda *tools: shop.agent(drivers.OpenAIAgents, model_server.openai_url, tools)
+
+
+def test_always_approve_covers_no_call_with_other_arguments(agent, shop, model_server):
+    model_server.replies(calls(refund(100)), calls(refund(400)), "Done.")
+    support = agent()
+
+    async def approve_for_good():
+        state = (await support.runner.run(support.agent, "Refund W1.")).to_state()
+        state.approve(state.get_interruptions()[0], always_approve=True)
+        await support.runner.run(support.agent, state, approver="ann")
+
+    asyncio.run(approve_for_good())
+    assert shop.ran == ["refund 100"]
+    assert "approval_required" in model_server.requests[-1].results[-1]
+
+
+def test_a_rejection_in_the_state_beats_an_approval_in_the_queue(agent, shop, model_server, rows):
+    model_server.replies(calls(refund(100)), "Sorry.")
+    support = agent()
+    support.run("Refund W1.")
+    tracekit.approvals()[0].approve("bob")
+    assert (support.resume(False, by="ann").answer, shop.ran) == ("Sorry.", [])
+    assert rows(CALLS) == [("refund", "escalate", "rejected")]
+
+
+@pytest.mark.parametrize("amount", [20, 100])
+def test_a_tools_own_need_of_approval_is_asked_once(agent, shop, model_server, amount):
+    model_server.replies(calls(refund(amount)), "Done.")
+    support = agent(agents.function_tool(shop.tools()[0], needs_approval=True))
+    assert support.run("Refund W1.").waiting == ["refund"]
+    assert [approval.rule for approval in tracekit.approvals()] == ["needs_approval"]
+    assert (support.resume(True, by="ann").answer, shop.ran) == ("Done.", [f"refund {amount}"])
+
+
+def test_the_agent_behind_a_handoff_is_gated_in_the_same_session(agent, shop, model_server, rows):
+    billing = drivers.OpenAIAgents(model_server.openai_url, shop.folder, shop.tools(), "billing")
+    support = agent(shop.tools()[1])
+    support.agent.handoffs.append(billing.agent)
+    model_server.replies(calls(("transfer_to_billing", {})), calls(refund(900)), "I may not.")
+    assert (support.run("Refund W1.").answer, shop.ran) == ("I may not.", [])
+    assert rows("SELECT llm_calls, denials FROM sessions") == [(3, 1)]
+
+
+@pytest.mark.parametrize("answers", [(True,), ()])
+def test_a_sub_agents_escalation_pauses_and_resumes_the_run(
+    agent, shop, model_server, rows, answers
+):
+    helper = drivers.OpenAIAgents(model_server.openai_url, shop.folder, shop.tools(), "helper")
+    support = agent(helper.as_tool())
+    model_server.replies(calls(("delegate", {"input": "Go."})), calls(refund(100)), "Did.", "Done.")
+    assert support.run("See to it.").waiting == ["refund"]
+    assert rows("SELECT status FROM sessions") == [("awaiting",)] * 2
+    if not answers:
+        tracekit.approvals()[0].approve("bob")
+    assert (support.resume(*answers).answer, shop.ran) == ("Done.", ["refund 100"])
+    assert rows("SELECT status FROM sessions") == [("completed",)] * 2
+
+
+def test_a_state_that_fits_two_sessions_needs_an_id(agent, model_server):
+    model_server.replies(calls((*refund(100), "call_0")))
+    support = agent()
+    support.run("Refund W1.")
+    support.run("Refund W1.")
+    with pytest.raises(tracekit.TracekitError, match="Pass session_id="):
+        support.resume(True)
+
+
+def test_a_call_that_the_sdks_guardrail_stops_is_not_left_dangling(agent, shop, model_server, rows):
+    @agents.tool_input_guardrail
+    def never(data):
+        return agents.ToolGuardrailFunctionOutput.reject_content("No.")
+
+    model_server.replies(calls(refund(20)), "Sorry.")
+    agent(agents.function_tool(shop.tools()[0], tool_input_guardrails=[never])).run("Refund W1.")
+    assert (shop.ran, rows(CALLS)) == ([], [("refund", "allow", "error")])
+
+
+def test_the_users_hooks_and_filter_run_and_a_plain_run_is_untouched(
+    agent, shop, model_server, rows
+):
+    class Hooks(agents.RunHooks):
+        async def on_tool_end(self, context, agent, tool, result):
+            shop.note(result)
+
+    def briefly(data):
+        return agents.run.ModelInputData(data.model_data.input, "Be brief.")
+
+    async def run_both(support, **how):
+        await support.runner.run(support.agent, "Refund W1.", session_id="a", **how)
+        await agents.Runner.run(support.agent, "Refund W1.")
+
+    model_server.replies(calls(refund(20)), "Done.", calls(refund(900)), "Done.")
+    asyncio.run(run_both(agent(), hooks=Hooks(), run_config={"call_model_input_filter": briefly}))
+    assert shop.ran == ["refund 20", "Refunded 20.", "refund 900"]
+    assert rows("SELECT session_id, llm_calls FROM sessions") == [("a", 2)]
+    assert rows("SELECT count(*) FROM events WHERE payload LIKE '%Be brief.%'") == [(1,)]

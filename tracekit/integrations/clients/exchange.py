@@ -1,0 +1,123 @@
+"""One request of a model client, from before it is sent to the last byte of its reply."""
+
+import sys
+import warnings
+from typing import Any
+
+import orjson
+
+from tracekit.events.encoding import snapshot
+from tracekit.harness.decisions import DECIDING
+from tracekit.harness.live import LiveSession
+from tracekit.harness.model_calls import Heard, ModelCall, unsent_model_call
+from tracekit.harness.scope import find_scope
+from tracekit.importers.fields import MISSHAPEN, BadRecord
+from tracekit.integrations.clients.apis import APIS, Api, ChatCompletions
+from tracekit.integrations.clients.tap import Tap
+
+
+class BrokenReply(Exception):
+    """A failure that came with a successful HTTP status."""
+
+
+class Exchange:
+    """Reads a reply into a model call. It ends that call only if it `owns` it."""
+
+    def __init__(self, api: Api, call: ModelCall, *, owns: bool, hides_usage: bool) -> None:
+        self._api = api
+        self._call = call
+        self._owns = owns
+        self._hides_usage = hides_usage
+        self._outcome: str | None = None
+        call._hear = self._heard
+
+    def receive(self, response: Any) -> None:
+        """Take an HTTP response, whose body may be yet to come."""
+        if "text/event-stream" in response.headers.get("content-type", ""):
+            Tap(response, self._line, self._stream_ended, by_line=True)
+        else:
+            Tap(response, self._whole, self._stream_ended, by_line=False)
+
+    def fail(self, error: BaseException) -> None:
+        self._end("error" if isinstance(error, Exception) else "cancelled", error)
+
+    def _whole(self, body: bytes) -> bool:
+        try:
+            self._api.take(orjson.loads(body))
+        except MISSHAPEN:
+            self._end("error", BrokenReply("The reply is in no form that tracekit reads."))
+        self._complete()
+        return True
+
+    def _line(self, line: bytes) -> bool:
+        """Read a line of a stream, and say whether the caller is to get it."""
+        data = line.removeprefix(b"data:").strip() if line.startswith(b"data:") else b""
+        if data == b"[DONE]":
+            self._complete()
+        if not data.startswith(b"{"):
+            return True
+        try:
+            event = orjson.loads(data)
+            last = self._api.feed(event)
+        except MISSHAPEN:
+            return True
+        # The reply is on record before the caller can act on its end.
+        if last or self._api.error:
+            self._complete()
+        return not (self._hides_usage and event.get("usage") and not event.get("choices"))
+
+    def _stream_ended(self, error: BaseException | None) -> None:
+        if self._api.finished:
+            self._complete()
+        self.fail(error or BrokenReply("The stream ended before the reply did."))
+
+    def _complete(self) -> None:
+        error = self._api.error
+        self._end("error" if error else "ok", BrokenReply(error) if error else None)
+
+    def _end(self, outcome: str, error: BaseException | None) -> None:
+        if self._outcome is None:
+            self._outcome = outcome
+            if self._owns:
+                self._call._end(outcome, error=None if outcome == "cancelled" else error)
+
+    def _heard(self) -> Heard:
+        try:
+            return self._api.heard()._replace(outcome=self._outcome)
+        except (BadRecord, *MISSHAPEN) as error:
+            warnings.warn(f"A model's reply is not recorded in full: {error}", stacklevel=1)
+            return Heard(self._outcome)
+
+
+def begin(client: Any, options: Any, *, record: bool) -> tuple[Exchange | None, Any]:
+    """Put a request on record if it is a model call of the agent. Gives the options to send.
+
+    Raises `LimitReached` if a budget is spent.
+    """
+    path = str(options.url).partition("?")[0]
+    kind = next((api for api in APIS if path.endswith(api.path)), None)
+    call = unsent_model_call()
+    if kind is None or options.method.lower() != "post" or not (record or call) or _is_a_guard():
+        return None, options
+    if hasattr(client, "_copy_and_prepare"):  # Anthropic's body can still hold one-shot iterators
+        options = client._copy_and_prepare(options)
+    if not isinstance(options.json_data, dict):
+        return None, options
+    body = {**options.json_data, **(options.extra_json or {})}
+    api, owns = kind(body), call is None
+    if call is None:
+        call = ModelCall(find_scope(), *api.request(snapshot(body))).__enter__()
+    wants_usage = _has_budget(call._scope.session) or client.base_url.host == "api.openai.com"
+    hides_usage = isinstance(api, ChatCompletions) and wants_usage and api.ask_for_usage(options)
+    return Exchange(api, call, owns=owns, hides_usage=hides_usage), options
+
+
+def _is_a_guard() -> bool:
+    """A judge also runs outside the harness, as in `check`, and says so by OpenTelemetry's key."""
+    otel = sys.modules.get("opentelemetry.context")
+    return DECIDING.get() or bool(otel and otel.get_value(otel._SUPPRESS_INSTRUMENTATION_KEY))
+
+
+def _has_budget(session: LiveSession) -> bool:
+    limits = [member.guard.config.limits for member in session.guarded_line]
+    return any(limit.tokens is not None or limit.cost_usd is not None for limit in limits)

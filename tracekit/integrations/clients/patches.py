@@ -1,0 +1,125 @@
+"""Puts an `Exchange` around each request of the vendors' clients.
+
+Their supported hooks (HTTP event hooks, middleware) are arguments of one client, so they miss
+those that a library makes or that exist already. They also run inside the retry loop. Hence two
+methods of the base classes are wrapped: `request`, outside that loop, and `_process_response`,
+which every way of reading a response passes.
+"""
+
+import functools
+import importlib
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib.util import find_spec
+from typing import Any, Self
+
+from tracekit.harness.scope import EXPECTED
+from tracekit.integrations.clients.exchange import Exchange, begin
+from tracekit.integrations.extras import MissingExtra
+
+Method = Callable[..., Any]
+
+_VENDORS = ("openai", "anthropic")
+_EXCHANGE: ContextVar[Exchange | None] = ContextVar("tracekit_exchange", default=None)
+_lock = threading.Lock()
+
+
+class Instrumentation:
+    """What `instrument` gives. Leaving a `with` block on it undoes it too."""
+
+    def __init__(self) -> None:
+        self.recording = False
+        self._patched: dict[tuple[type, str], tuple[Method, Method]] = {}
+
+    def undo(self) -> None:
+        """Stop recording, and give the clients their methods back."""
+        with _lock:
+            self.recording = False
+            for (owner, name), (original, wrapper) in list(self._patched.items()):
+                # Under another library's wrapper ours has to stay, where it does nothing.
+                if vars(owner)[name] is wrapper:
+                    setattr(owner, name, original)
+                    del self._patched[owner, name]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.undo()
+
+    def _patch(self, owner: type, name: str, wrap: Callable[[Method], Method]) -> None:
+        if (owner, name) not in self._patched:
+            original = vars(owner)[name]
+            wrapper = functools.wraps(original)(wrap(original))
+            self._patched[owner, name] = original, wrapper
+            setattr(owner, name, wrapper)
+
+
+_INSTRUMENTATION = Instrumentation()
+
+
+def instrument() -> Instrumentation:
+    """Record the model calls of every OpenAI and Anthropic client, and hold them to the limits.
+
+    It covers clients that exist already. Calling it again changes nothing.
+    """
+    installed = [vendor for vendor in _VENDORS if find_spec(vendor) is not None]
+    if not installed:
+        raise MissingExtra(",".join(_VENDORS))
+    for vendor in installed:
+        listen(vendor)
+    EXPECTED.set()
+    _INSTRUMENTATION.recording = True
+    return _INSTRUMENTATION
+
+
+def listen(vendor: str) -> None:
+    """Have a vendor's clients fill in the calls that another route records, and add none."""
+    base = importlib.import_module(f"{vendor}._base_client")
+    with _lock:
+        _INSTRUMENTATION._patch(base.SyncAPIClient, "request", _around_request)
+        _INSTRUMENTATION._patch(base.AsyncAPIClient, "request", _around_async_request)
+        for client in (base.SyncAPIClient, base.AsyncAPIClient):
+            _INSTRUMENTATION._patch(client, "_process_response", _before_response)
+
+
+@contextmanager
+def _exchange(client: Any, options: Any) -> Iterator[Any]:
+    """Gives the options to send."""
+    exchange, options = begin(client, options, record=_INSTRUMENTATION.recording)
+    token = _EXCHANGE.set(exchange)
+    try:
+        yield options
+    except BaseException as error:
+        if exchange is not None:
+            exchange.fail(error)
+        raise
+    finally:
+        _EXCHANGE.reset(token)
+
+
+def _around_request(original: Method) -> Method:
+    def request(client: Any, cast_to: Any, options: Any, **how: Any) -> Any:
+        with _exchange(client, options) as sent:
+            return original(client, cast_to, sent, **how)
+
+    return request
+
+
+def _around_async_request(original: Method) -> Method:
+    async def request(client: Any, cast_to: Any, options: Any, **how: Any) -> Any:
+        with _exchange(client, options) as sent:
+            return await original(client, cast_to, sent, **how)
+
+    return request
+
+
+def _before_response(original: Method) -> Method:
+    def process(client: Any, *, response: Any, **how: Any) -> Any:
+        if (exchange := _EXCHANGE.get()) is not None and response.is_success:
+            exchange.receive(response)
+        return original(client, response=response, **how)
+
+    return process

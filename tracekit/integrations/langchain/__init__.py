@@ -1,0 +1,9 @@
+"""Records and gates a LangChain agent or a LangGraph graph."""
+
+from tracekit.integrations.extras import require
+
+require("langchain", "langchain")
+
+from tracekit.integrations.langchain.middleware import TracekitMiddleware  # noqa: E402
+
+__all__ = ["TracekitMiddleware"]

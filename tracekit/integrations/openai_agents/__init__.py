@@ -1,0 +1,9 @@
+"""Records and gates the runs of the OpenAI Agents SDK."""
+
+from tracekit.integrations.extras import require
+
+require("agents", "openai-agents")
+
+from tracekit.integrations.openai_agents.runner import TracekitRunner  # noqa: E402
+
+__all__ = ["TracekitRunner"]
