@@ -111,7 +111,9 @@ def usage_of(usage: Mapping[str, Any], cost_usd: Any = None) -> Usage:
         number_at(
             flat, apart[1], "cache_write_tokens", "cache_write_input_tokens", "cache_creation"
         ),
-        number_at(flat, "reasoning_tokens", "reasoning_output_tokens", "reasoning"),
+        number_at(
+            flat, "reasoning_tokens", "reasoning_output_tokens", "thinking_tokens", "reasoning"
+        ),
         cost_usd,
     ]
     return Usage(*figures).checked()

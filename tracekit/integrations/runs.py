@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class SessionOptions(TypedDict, total=False):
-    """The keywords of `tracekit.session` that hold for every run. `name` is the agent's if unset."""
+    """The keywords of `tracekit.session` that hold for every run."""
 
     name: str
     guards: "str | PathLike[str] | Callable[..., Any] | Gate"

@@ -89,27 +89,26 @@ class Exchange:
             return Heard(self._outcome)
 
 
-def begin(client: Any, options: Any, *, record: bool) -> tuple[Exchange | None, Any]:
-    """Put a request on record if it is a model call of the agent. Gives the options to send.
-
-    Raises `LimitReached` if a budget is spent.
-    """
+def api_of(options: Any, *, record: bool) -> type[Api] | None:
+    """The API of a request, if it is a model call of the agent that is to be recorded."""
+    if options.method.lower() != "post" or not isinstance(options.json_data, dict):
+        return None
+    if not (record or unsent_model_call()) or _is_a_guard():
+        return None
     path = str(options.url).partition("?")[0]
-    kind = next((api for api in APIS if path.endswith(api.path)), None)
+    return next((api for api in APIS if path.endswith(api.path)), None)
+
+
+def begin(kind: type[Api], client: Any, options: Any) -> Exchange:
+    """Put a request on record, unless it is there. Raises `LimitReached` if a budget is spent."""
     call = unsent_model_call()
-    if kind is None or options.method.lower() != "post" or not (record or call) or _is_a_guard():
-        return None, options
-    if hasattr(client, "_copy_and_prepare"):  # Anthropic's body can still hold one-shot iterators
-        options = client._copy_and_prepare(options)
-    if not isinstance(options.json_data, dict):
-        return None, options
     body = {**options.json_data, **(options.extra_json or {})}
     api, owns = kind(body), call is None
     if call is None:
         call = ModelCall(find_scope(), *api.request(snapshot(body))).__enter__()
     wants_usage = _has_budget(call._scope.session) or client.base_url.host == "api.openai.com"
     hides_usage = isinstance(api, ChatCompletions) and wants_usage and api.ask_for_usage(options)
-    return Exchange(api, call, owns=owns, hides_usage=hides_usage), options
+    return Exchange(api, call, owns=owns, hides_usage=hides_usage)
 
 
 def _is_a_guard() -> bool:

@@ -16,7 +16,7 @@ from importlib.util import find_spec
 from typing import Any, Self
 
 from tracekit.harness.scope import EXPECTED
-from tracekit.integrations.clients.exchange import Exchange, begin
+from tracekit.integrations.clients.exchange import Exchange, api_of, begin
 from tracekit.integrations.extras import MissingExtra
 
 Method = Callable[..., Any]
@@ -86,12 +86,10 @@ def listen(vendor: str) -> None:
 
 
 @contextmanager
-def _exchange(client: Any, options: Any) -> Iterator[Any]:
-    """Gives the options to send."""
-    exchange, options = begin(client, options, record=_INSTRUMENTATION.recording)
+def _under_way(exchange: Exchange | None) -> Iterator[None]:
     token = _EXCHANGE.set(exchange)
     try:
-        yield options
+        yield
     except BaseException as error:
         if exchange is not None:
             exchange.fail(error)
@@ -102,16 +100,23 @@ def _exchange(client: Any, options: Any) -> Iterator[Any]:
 
 def _around_request(original: Method) -> Method:
     def request(client: Any, cast_to: Any, options: Any, **how: Any) -> Any:
-        with _exchange(client, options) as sent:
-            return original(client, cast_to, sent, **how)
+        api = api_of(options, record=_INSTRUMENTATION.recording)
+        # Until this step, Anthropic's body can hold iterators that only one of us could read.
+        if api and hasattr(client, "_copy_and_prepare"):
+            options = client._copy_and_prepare(options)
+        with _under_way(begin(api, client, options) if api else None):
+            return original(client, cast_to, options, **how)
 
     return request
 
 
 def _around_async_request(original: Method) -> Method:
     async def request(client: Any, cast_to: Any, options: Any, **how: Any) -> Any:
-        with _exchange(client, options) as sent:
-            return await original(client, cast_to, sent, **how)
+        api = api_of(options, record=_INSTRUMENTATION.recording)
+        if api and hasattr(client, "_copy_and_prepare"):
+            options = await client._copy_and_prepare(options)
+        with _under_way(begin(api, client, options) if api else None):
+            return await original(client, cast_to, options, **how)
 
     return request
 
