@@ -20,6 +20,8 @@ from tracekit.harness.scope import Scope
 from tracekit.harness.tools import signature_of
 from tracekit.integrations.chat import Message
 
+NO_OBJECT = "The arguments are not a JSON object."
+
 
 class _Definition(NamedTuple):
     """Equal for equal definitions, so that a session takes each one in once."""
@@ -45,7 +47,7 @@ def propose(
         can_sandbox=decorated is not None and decorated.name == name,
     )
     if not isinstance(arguments, dict):
-        return proposal._replace(refusal="The arguments are not a JSON object.")
+        return proposal._replace(refusal=NO_OBJECT)
     # A rule must see the amount that will be used, whether or not the model spelt it out.
     defaults = {
         key: schema["default"]

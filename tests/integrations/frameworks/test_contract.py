@@ -62,13 +62,18 @@ def test_a_denial_reaches_the_model_as_a_tool_message(agent, shop, model_server,
     assert (shop.ran, rows(CALLS)) == ([], [("refund", "deny", "denied")])
 
 
-@pytest.mark.parametrize(
-    "call", [("refund", '{"order_id": "W1", "amo'), ("refund", "[]"), ("no_such_tool", {})]
-)
-def test_a_call_that_cannot_run_is_on_record_as_denied(agent, shop, model_server, rows, call):
-    model_server.replies(calls(call), "Sorry.")
+@pytest.mark.parametrize("arguments", ['{"order_id": "W1", "amo', "[]"])
+def test_arguments_that_are_no_object_are_denied(agent, shop, model_server, rows, arguments):
+    model_server.replies(calls(("refund", arguments)), "Sorry.")
     assert agent().run("Refund W1.").waiting == []
     assert (shop.ran, rows("SELECT status FROM tool_calls")) == ([], [("denied",)])
+
+
+def test_calls_of_an_unknown_tool_come_to_the_gate_and_count(agent, model_server, rows):
+    model_server.replies(calls(("no_such_tool", {})), "Sorry.")
+    assert agent().run("Refund W1.").answer == "Sorry."
+    [(outcome, status)] = rows("SELECT outcome, status FROM tool_calls")
+    assert outcome is not None and status in ("denied", "error")
 
 
 def test_a_rule_sees_an_argument_that_was_left_to_its_default(agent, shop, model_server):

@@ -10,6 +10,7 @@ from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 from tracekit.errors import TracekitError
+from tracekit.events.chat import AskedCall
 from tracekit.harness.decisions import DECIDING
 from tracekit.harness.model_calls import ModelCall, unsent_model_call
 from tracekit.harness.runtime import BLOCKING, complete
@@ -68,6 +69,9 @@ class Listener(BaseCallbackHandler):
                 model=about.get("model_name"),
                 response_id=about.get("id"),
             )
+            for bad in getattr(message, "invalid_tool_calls", ()):  # no `ToolNode` is given these
+                asked = AskedCall(bad["id"], bad["name"] or "", bad["args"])
+                complete(gating.deny(call._scope, BLOCKING, asked, gating.NO_OBJECT))
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **run: Any) -> None:
         if (call := self._calls.pop(run_id, None)) is not None:
