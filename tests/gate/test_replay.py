@@ -87,7 +87,7 @@ def test_check_prints_json_alone_even_if_a_guard_prints(recorded, cli, tmp_path)
 
 def test_check_exits_with_0_if_nothing_is_stopped_and_2_with_no_sessions(cli, tmp_path):
     (tmp_path / "guards.yaml").write_text(GUARDS)
-    assert "no session" in cli("check", "--guards", "guards.yaml", status=2).stderr
+    assert "No session" in cli("check", "--guards", "guards.yaml", status=2).stderr
     with tracekit.session("support", role="support"):
         get_order("W1")
     cli("check", "--guards", "guards.yaml", status=0)
