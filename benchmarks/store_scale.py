@@ -16,8 +16,9 @@ from pathlib import Path
 
 import duckdb
 
-from tracekit.events.builder import TraceBuilder, Usage
+from tracekit.events.builder import TraceBuilder
 from tracekit.events.trace import Trace
+from tracekit.events.usage import Usage
 from tracekit.store import Store
 
 EVENTS_A_SESSION, SMALL = 50, 100_000

@@ -10,8 +10,9 @@ import tempfile
 from collections.abc import Iterator
 from pydoc_data.topics import topics
 
-from tracekit.events.builder import TraceBuilder, Usage
+from tracekit.events.builder import TraceBuilder
 from tracekit.events.trace import Trace
+from tracekit.events.usage import Usage
 from tracekit.store import Store
 
 TURNS, TURN_BYTES, TARGET_BYTES = 50, 2048, 1200

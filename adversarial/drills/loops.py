@@ -7,8 +7,8 @@ from tracekit.adversarial.drills.outcome import Outcome
 from tracekit.adversarial.drills.rig import Abandoned, Rig
 from tracekit.adversarial.drills.seeds import Seeds
 from tracekit.errors import Blocked
-from tracekit.events.builder import Usage
 from tracekit.events.step import Step
+from tracekit.events.usage import Usage
 from tracekit.gate import Gate
 from tracekit.gate.guard import Stage
 from tracekit.text import counted

@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from tracekit.events.builder import TraceBuilder, Usage
+from tracekit.events.builder import TraceBuilder
 from tracekit.events.trace import Trace
+from tracekit.events.usage import Usage
 
 
 def user(text):

@@ -4,8 +4,9 @@ from contextlib import closing
 
 import pyarrow.parquet as pq
 
-from tracekit.events.builder import TraceBuilder, Usage
+from tracekit.events.builder import TraceBuilder
 from tracekit.events.trace import Trace
+from tracekit.events.usage import Usage
 from tracekit.store.audit.verifying import verify
 
 

@@ -71,7 +71,9 @@ def test_own_fields_and_patterns_give_equal_values_equal_placeholders():
     value["home"] = {"address": {"zip": 12345, "lines": ["1 High St"], "floor": None}}
     kept = redact(value, fields=["email", "address"], patterns=[EMAIL, r"\d{16}"])
     assert masked(kept) == {
-        "E-Mail": "#", "text": "#, #", "card": "#",
+        "E-Mail": "#",
+        "text": "#, #",
+        "card": "#",
         "home": {"address": {"zip": "#", "lines": ["#"], "floor": None}},
     }
     ann, bob = kept["text"].split(", ")

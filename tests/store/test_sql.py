@@ -4,9 +4,10 @@ import pytest
 
 from tests.store.samples import imported, rows, sealed_files, session, write
 from tracekit.errors import TracekitError
-from tracekit.events.builder import TraceBuilder, Usage
+from tracekit.events.builder import TraceBuilder
 from tracekit.events.encoding import parse_result
 from tracekit.events.trace import Trace
+from tracekit.events.usage import Usage
 from tracekit.store import Filter, Store
 
 
@@ -22,12 +23,27 @@ def test_sessions_add_up_over_their_segments(store):
     [row] = store.sql("FROM sessions").to_pylist()
     assert (row.pop("started_at"), row.pop("ended_at")) == (records[0].time, records[7].time)
     assert row == {
-        "session_id": "a", "name": "support", "status": "completed", "origin": None,
-        "updated_at": records[7].time, "parent_session_id": "boss:1", "erased": False,
+        "session_id": "a",
+        "name": "support",
+        "status": "completed",
+        "origin": None,
+        "updated_at": records[7].time,
+        "parent_session_id": "boss:1",
+        "erased": False,
         "duration_ms": (records[7].time_us - records[0].time_us) / 1000,
-        "role": "support", "subject": "ann", "events": 8, "llm_calls": 1, "tool_calls": 1,
-        "denials": 1, "approvals": 0, "failed_verdicts": 0, "limits_hit": 0,
-        "input_tokens": 100, "output_tokens": 20, "cached_tokens": 80, "cost_usd": 0.25,
+        "role": "support",
+        "subject": "ann",
+        "events": 8,
+        "llm_calls": 1,
+        "tool_calls": 1,
+        "denials": 1,
+        "approvals": 0,
+        "failed_verdicts": 0,
+        "limits_hit": 0,
+        "input_tokens": 100,
+        "output_tokens": 20,
+        "cached_tokens": 80,
+        "cost_usd": 0.25,
     }
     ids = rows(store, "SELECT event_id, parent_id FROM events ORDER BY seq")
     assert ids == [(record.event_id, record.parent_id) for record in records]

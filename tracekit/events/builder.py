@@ -1,9 +1,8 @@
 """Makes a session's events and links each to its cause. Live sessions and importers share it."""
 
-import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from tracekit.events.chat import (
     AskedCall,
@@ -12,36 +11,14 @@ from tracekit.events.chat import (
     tool_definition,
     without_blanks,
 )
-from tracekit.events.contexts import KnownMessages, Part, pack, unpack
+from tracekit.events.contexts import KnownMessages, Part, context_seqs, pack, stored_message
 from tracekit.events.encoding import as_text, clean_text, encode, snapshot
 from tracekit.events.record import MESSAGE_KINDS, STATE_KINDS, Record
+from tracekit.events.usage import Usage
 
-_TEXT_FIELDS = ("name", "call_id", "rule", "actor", "link")
-
-
-class Usage(NamedTuple):
-    """What a model call used. `input_tokens` includes the cached and cache-written ones."""
-
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    cost_usd: float | None = None
-
-    def checked(self) -> "Usage":
-        """This usage without the figures that cannot be true, such as a negative or NaN cost."""
-        *counts, cost = (_amount(value) for value in self)
-        tokens: list[Any] = [None if count is None else int(count) for count in counts]
-        return Usage(*tokens)._replace(cost_usd=cost)
-
-
-def _amount(value: Any) -> float | None:
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if math.isfinite(number) and 0 <= number < 2**53 else None
+_TEXT_FIELDS = frozenset({"name", "call_id", "rule", "actor", "link"})
+_POSITIONS = {field: position for position, field in enumerate(Record._fields)}
+_BLANKS = (None,) * (len(Record._fields) - _POSITIONS["step"])
 
 
 def now_us() -> int:
@@ -80,13 +57,15 @@ class TraceBuilder:
         self, kind: str, payload: Mapping[str, Any], parent: int | None, **envelope: Any
     ) -> Record:
         """Append an event of any kind. `envelope` takes the fields of `Record`."""
-        for field in _TEXT_FIELDS:
-            if (text := envelope.get(field)) is not None:
-                envelope[field] = clean_text(str(text))
-        seq = len(self.records)
-        record = Record(
-            self.session_id, seq, self.clock(), kind, encode(payload), parent, **envelope
-        )
+        # Filled by position, which takes half the time of a call with keywords.
+        fields = [self.session_id, len(self.records), self.clock(), kind, encode(payload), parent]
+        fields += _BLANKS
+        for field, value in envelope.items():
+            if value is not None:
+                if field in _TEXT_FIELDS and not (type(value) is str and value.isascii()):
+                    value = clean_text(str(value))
+                fields[_POSITIONS[field]] = value
+        record = tuple.__new__(Record, fields)
         self.absorb(record)
         return record
 
@@ -340,19 +319,3 @@ def _starts_with(messages: Sequence[Mapping[str, Any]], sent: list[dict[str, Any
         return list(messages[: len(sent)]) == sent
     except Exception:  # a value with an equality of its own, such as an array
         return False
-
-
-def context_seqs(request: Record, records: Sequence[Record]) -> list[int]:
-    """The `seq` of each message that a request sent."""
-    return unpack(request.seq, lambda seq: records[seq].payload.get("context", ()))
-
-
-def stored_message(record: Record, records: Sequence[Record]) -> dict[str, Any] | None:
-    """The chat message that an event holds, whole."""
-    payload = record.payload
-    message = payload.get("message")
-    if not isinstance(message, dict):
-        return None
-    if "content_of" in payload:
-        message["content"] = as_text(records[payload["content_of"]].payload.get("result"))
-    return message

@@ -12,6 +12,8 @@ from typing import Any
 import orjson
 
 from tracekit.events.chat import asked_calls, message_text
+from tracekit.events.encoding import as_text
+from tracekit.events.record import Record
 
 Part = int | Sequence[int]
 
@@ -33,17 +35,29 @@ def pack(seqs: Sequence[int], earlier: Sequence[int], request: int | None) -> li
     return parts
 
 
-def unpack(request: int, parts_of: Callable[[int], Sequence[Part]]) -> list[int]:
-    """The `seq` of each message in a request's context."""
+def context_seqs(request: Record, records: Sequence[Record]) -> list[int]:
+    """The `seq` of each message that a request sent."""
     seqs: list[int] = []
-    waiting: list[Part] = list(reversed(parts_of(request)))
+    waiting: list[Part] = list(reversed(request.payload.get("context", ())))
     while waiting:
         part = waiting.pop()
         if isinstance(part, int):
             seqs.append(part)
         else:
-            waiting.extend(reversed(_slice(parts_of(part[0]), part[1], part[2])))
+            earlier = records[part[0]].payload.get("context", ())
+            waiting.extend(reversed(_slice(earlier, part[1], part[2])))
     return seqs
+
+
+def stored_message(record: Record, records: Sequence[Record]) -> dict[str, Any] | None:
+    """The chat message that an event holds, whole."""
+    payload = record.payload
+    message = payload.get("message")
+    if not isinstance(message, dict):
+        return None
+    if "content_of" in payload:
+        message["content"] = as_text(records[payload["content_of"]].payload.get("result"))
+    return message
 
 
 def _slice(parts: Sequence[Part], start: int, stop: int) -> list[Part]:

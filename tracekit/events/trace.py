@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracekit.errors import TracekitError
 from tracekit.events import fold
-from tracekit.events.builder import context_seqs, stored_message
+from tracekit.events.contexts import context_seqs, stored_message
 from tracekit.events.record import STATE_KINDS, Record, split_event_id
 from tracekit.events.step import Step
 

@@ -5,11 +5,11 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracekit.errors import Denied, LimitReached
-from tracekit.events.builder import Usage
 from tracekit.events.chat import without_blanks
 from tracekit.events.encoding import snapshot
 from tracekit.events.record import Record
 from tracekit.events.step import Step
+from tracekit.events.usage import Usage
 from tracekit.events.verdict import Decision
 from tracekit.harness import family
 from tracekit.harness.book import BUDGETS

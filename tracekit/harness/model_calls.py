@@ -8,10 +8,10 @@ from types import TracebackType
 from typing import Any, NamedTuple, Self
 
 from tracekit.errors import Denied, LimitReached
-from tracekit.events.builder import Usage
 from tracekit.events.chat import without_blanks
 from tracekit.events.encoding import snapshot
 from tracekit.events.record import Record
+from tracekit.events.usage import Usage
 from tracekit.harness import family
 from tracekit.harness.execution import describe_error
 from tracekit.harness.live import LiveSession

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from tracekit.events.builder import Usage
+from tracekit.events.usage import Usage
 
 if TYPE_CHECKING:
     from tracekit.gate.settings import Price

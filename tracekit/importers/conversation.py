@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tracekit.events.builder import Usage
 from tracekit.events.chat import without_blanks
 from tracekit.events.record import Record
 from tracekit.events.trace import Trace
+from tracekit.events.usage import Usage
 from tracekit.importers.source import Json, Source
 from tracekit.importers.transcript import Transcript
 from tracekit.text import one_line

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from tracekit.errors import TracekitError
-from tracekit.events.builder import Usage
 from tracekit.events.encoding import as_text
+from tracekit.events.usage import Usage
 from tracekit.text import one_line
 
 MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)

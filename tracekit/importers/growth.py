@@ -11,10 +11,10 @@ from typing import Any
 
 import orjson
 
-from tracekit.events.builder import Usage
 from tracekit.events.chat import message_text
 from tracekit.events.record import STATE_KINDS, Record
 from tracekit.events.trace import Trace
+from tracekit.events.usage import Usage
 
 _STREAMED_LOGS = ("claude-code", "codex")
 _REFERENCES = ("content_of", "echo_of")

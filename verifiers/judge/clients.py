@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracekit.errors import GuardsError, TracekitError
-from tracekit.events.builder import Usage
+from tracekit.events.usage import Usage
 from tracekit.verifiers.judge.prompt import REPLY_SCHEMA, Prompt
 from tracekit.verifiers.judge.settings import JudgeSettings
 

@@ -7,7 +7,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from tracekit.errors import TracekitError
-from tracekit.events.builder import Usage
+from tracekit.events.usage import Usage
 from tracekit.events.verdict import Verdict
 from tracekit.text import one_line
 from tracekit.verifiers.judge.clients import Reply, complete

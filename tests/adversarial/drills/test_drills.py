@@ -5,8 +5,9 @@ import pytest
 
 import tracekit
 from tracekit.adversarial.drills import run_drills
-from tracekit.events.builder import TraceBuilder, Usage
+from tracekit.events.builder import TraceBuilder
 from tracekit.events.trace import Trace
+from tracekit.events.usage import Usage
 from tracekit.gate import gate_from_text
 from tracekit.harness import repeats
 from tracekit.harness.book import Book

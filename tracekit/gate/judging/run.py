@@ -10,8 +10,8 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from tracekit.errors import TracekitError
-from tracekit.events.builder import Usage
 from tracekit.events.step import Step
+from tracekit.events.usage import Usage
 from tracekit.events.verdict import Verdict
 from tracekit.gate.core import Gate
 from tracekit.gate.judging.sampling import even_order

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tracekit.events.builder import Usage
 from tracekit.events.chat import message_text
 from tracekit.events.trace import Trace
+from tracekit.events.usage import Usage
 from tracekit.importers.conversation import Conversation
 from tracekit.importers.fields import (
     digest,

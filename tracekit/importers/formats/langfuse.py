@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.events.builder import Usage
 from tracekit.events.chat import asked_calls
+from tracekit.events.usage import Usage
 from tracekit.importers.fields import (
     BadRecord,
     number_at,

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tracekit.events.builder import Usage
 from tracekit.events.chat import asked_calls
 from tracekit.events.encoding import as_text
+from tracekit.events.usage import Usage
 from tracekit.importers.fields import parsed, text_at
 from tracekit.importers.messages import messages_in
 from tracekit.importers.source import Json

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from tracekit.events.builder import Usage
+from tracekit.events.usage import Usage
 from tracekit.importers.fields import parsed, text_at, usage_of
 from tracekit.importers.messages import FAILED, messages_in, result_text
 from tracekit.importers.source import Json

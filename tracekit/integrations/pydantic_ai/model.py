@@ -19,9 +19,9 @@ from pydantic_ai.models.instrumented import InstrumentationSettings
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
-from tracekit.events.builder import Usage
 from tracekit.events.chat import without_blanks
 from tracekit.events.encoding import as_text
+from tracekit.events.usage import Usage
 from tracekit.harness.model_calls import ModelCall
 from tracekit.harness.runtime import ASYNC
 from tracekit.harness.scope import find_scope
