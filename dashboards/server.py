@@ -73,7 +73,7 @@ def _sign_in_host() -> str | None:
     if not st.secrets.load_if_toml_exists() or "auth" not in st.secrets:
         return None
     if find_spec("authlib") is None:
-        raise TracekitError("Sign-in is configured, and needs: pip install 'streamlit[auth]'")
+        raise TracekitError("Sign-in is configured, but the `sign-in` extra is not installed.")
     host = urlsplit(str(st.secrets["auth"].get("redirect_uri", ""))).hostname
     if host is None:
         raise TracekitError("[auth] in .streamlit/secrets.toml needs a redirect_uri.")

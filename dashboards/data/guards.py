@@ -11,7 +11,7 @@ from tracekit.events.record import Record
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate, gate_from_text
 from tracekit.store import Store
-from tracekit.text import counted, one_line
+from tracekit.text import one_line
 
 _YAML_NAME = re.compile(r"\w[\w .-]{0,100}\.ya?ml", re.ASCII)
 
@@ -41,24 +41,23 @@ class Guards(NamedTuple):
 
 
 class Recorded(NamedTuple):
-    """One version of the guards, and the newest session that used it."""
+    """One version of the guards, with its newest session and the name of its oldest."""
 
     digest: str
     session_id: str
     name: str
-    sessions: int
 
     @property
     def label(self) -> str:
-        used = f"{counted(self.sessions, 'session')}, lately {one_line(self.name, 40)}"
-        return f"Guards {self.digest[:8]} ({used})"
+        """It stays the same while agents write, so that a choice made by it holds."""
+        return f"Guards {self.digest[:8]}, recorded by {one_line(self.name, 40)}"
 
 
 def recorded_versions(store: Store) -> list[Recorded]:
     """Those most recently used first."""
     query = """
         SELECT guards AS digest, arg_max(session_id, time) AS session_id,
-            arg_max(name, time) AS name, count(*) AS sessions
+            arg_min(name, time) AS name
         FROM (SELECT session_id, guards, time FROM events WHERE kind = 'guards' AND NOT erased)
         JOIN (SELECT session_id, name FROM events WHERE kind = 'session_start') USING (session_id)
         GROUP BY guards ORDER BY max(time) DESC LIMIT 20

@@ -21,6 +21,8 @@ class Bucket(NamedTuple):
     sessions: int = 0
     tool_calls: int = 0
     cost_usd: float | None = None
+    unpriced: int = 0
+    """Sessions that called a model, at a cost that is not known."""
     tokens: int = 0
     denials: int = 0
     failed_verdicts: int = 0
@@ -38,6 +40,7 @@ class Suspect(NamedTuple):
     cost_usd: float | None
     denials: int
     limits_hit: int
+    failed_calls: int
     looping_tool: str | None
     repeats: int | None
     times_median: float | None
@@ -51,7 +54,7 @@ def over_time(store: Store, sessions: Filter) -> list[Bucket]:
     condition, values = sessions.condition()
     query = f"""
         WITH chosen AS MATERIALIZED (
-            SELECT epoch(started_at) AS started_s, tool_calls, cost_usd, input_tokens,
+            SELECT epoch(started_at) AS started_s, tool_calls, llm_calls, cost_usd, input_tokens,
                 output_tokens, denials, failed_verdicts, approvals
             FROM sessions WHERE {condition}
         ), size AS (
@@ -63,6 +66,7 @@ def over_time(store: Store, sessions: Filter) -> list[Bucket]:
         )
         SELECT floor(started_s / size_s)::BIGINT AS bucket, size_s, count(*) AS sessions,
             sum(tool_calls)::BIGINT AS tool_calls, sum(cost_usd) AS cost_usd,
+            count(*) FILTER (llm_calls > 0 AND cost_usd IS NULL) AS unpriced,
             sum(coalesce(input_tokens, 0)::DOUBLE + coalesce(output_tokens, 0)) AS tokens,
             sum(denials)::BIGINT AS denials, sum(failed_verdicts)::BIGINT AS failed_verdicts,
             sum(approvals)::BIGINT AS approvals
@@ -97,12 +101,17 @@ def suspects(store: Store, sessions: Filter, most: int = 10) -> list[Suspect]:
                     AND session_id IN (SELECT session_id FROM chosen WHERE tool_calls >= {LOOP})
                 GROUP BY session_id, name, hash(payload -> '$.arguments') HAVING repeats >= {LOOP}
             ) GROUP BY session_id
+        ), failures AS (
+            SELECT session_id, count(*) AS failed FROM events
+            WHERE kind = 'tool_result' AND outcome IN ('error', 'timeout') GROUP BY session_id
         ), weighed AS (
-            SELECT * EXCLUDE (ratio), CASE WHEN ratio >= {_OUTLIER} THEN ratio END AS times_median,
+            SELECT * EXCLUDE (ratio, failed), coalesce(failed, 0) AS failed_calls,
+                CASE WHEN ratio >= {_OUTLIER} THEN ratio END AS times_median,
                 coalesce(3 + log10(repeats), 0) + coalesce(2 + log10(times_median), 0)
                     + 3 * (limits_hit > 0)::INT + 3 * (status = 'interrupted')::INT
-                    + 2 * (status = 'failed')::INT + (denials > 0)::INT AS weight
-            FROM chosen LEFT JOIN loops USING (session_id)
+                    + 2 * (status = 'failed')::INT + (denials > 0)::INT
+                    + coalesce(failed / (failed + 1), 0) AS weight
+            FROM chosen LEFT JOIN loops USING (session_id) LEFT JOIN failures USING (session_id)
         )
         SELECT * EXCLUDE (weight), count(*) OVER () AS "of" FROM weighed WHERE weight > 0
         ORDER BY weight DESC, started_at DESC, session_id LIMIT {most}

@@ -40,9 +40,8 @@ class Story:
 
     @cached_property
     def problems(self) -> list[Row]:
-        """The first row with a problem in each stretch."""
-        firsts = (next((row for row in s.rows if row.problem), None) for s in self.stretches)
-        return [row for row in firsts if row is not None]
+        """The rows with a problem. A loop is one, even of calls that all succeed."""
+        return [s.first for s in self.stretches if s.is_loop or s.first.problem]
 
     @property
     def opening(self) -> Row:

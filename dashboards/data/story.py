@@ -48,10 +48,9 @@ class Row:
     @cached_property
     def problem(self) -> Record | None:
         """The event that best says what went wrong here, if something did."""
-        trouble = [e for e in self.events if is_trouble(e) and e.kind != "tool_attempt"]
-        # A failed verdict that only asked for a person is no problem once that person agrees.
-        settled = [e for e in trouble if e.kind != "verdict"]
-        return next(iter(settled), None)
+        # A verdict that matters ends in a decision, and a failed attempt in a result.
+        final = (event for event in self.events if event.kind not in ("verdict", "tool_attempt"))
+        return next(filter(is_trouble, final), None)
 
     @property
     def children(self) -> list[str]:

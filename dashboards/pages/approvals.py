@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from hashlib import sha256
 
 import streamlit as st
 
@@ -10,7 +9,7 @@ from tracekit.dashboards.data.approvals import Answered, answered
 from tracekit.dashboards.data.replay import Place, Stories
 from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view import steps
-from tracekit.dashboards.view.canvas import draw, number_param, redraw_when
+from tracekit.dashboards.view.canvas import draw, key_of, number_param, redraw_when
 from tracekit.dashboards.view.details import arguments, ruling, section
 from tracekit.dashboards.view.formats import duration, moment
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url, url
@@ -50,7 +49,7 @@ def show(setting: Setting) -> None:
     stories = Stories(store.load)
     for approval in waiting[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]:
         # Widgets belong to one request, so a click never lands on another that took its place.
-        key = sha256(f"{approval.event_id} {approval.requested}".encode()).hexdigest()
+        key = key_of(approval.event_id, approval.requested)
         with st.container(border=True, key=f"card-{key}"):
             place = stories.at(approval.event_id)
             draw(f"title-{key}", _title(approval, place))

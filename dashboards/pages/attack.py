@@ -129,7 +129,7 @@ def _hole(hole: Hole) -> Node:
     head = el("summary", el("strong.line.grow", hole.title), survivors, marks)
     example, rule = hole.example, wording.rule_text(hole)
     lines = (
-        el(".change.good" if line.startswith("-") else ".change.bad", line)
+        el(".change.plain" if line.startswith("-") else ".change.bad", line)
         for line in wording.diff_lines(example)
     )
     fault = section(

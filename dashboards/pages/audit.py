@@ -101,8 +101,10 @@ def _drift(setting: Setting, names: list[str]) -> None:
         draw("findings", notice("info", "No guards to compare", remedy))
         return
     left, right = st.columns(2)
-    chosen = left.selectbox("Guards", [_GIVEN] * bool(setting.guards) + list(versions))
-    name = right.selectbox("Sessions named", names, None, placeholder="Any")
+    chosen = left.selectbox(
+        "Guards", [_GIVEN] * bool(setting.guards) + list(versions), key="guards"
+    )
+    name = right.selectbox("Sessions named", names, None, placeholder="Any", key="named")
     try:
         if version := versions.get(chosen):
             guards = guards_of(store.load(version.session_id), version.digest)

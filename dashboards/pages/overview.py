@@ -20,6 +20,8 @@ from tracekit.harness.approvals import approvals
 from tracekit.store import Filter
 from tracekit.text import counted, one_line
 
+Words = Callable[[float], str]
+
 _NEWEST = 6
 _PERIODS = {"1h": "Hour", "24h": "Day", "7d": "Week", "30d": "Month", None: "All time"}
 
@@ -50,22 +52,25 @@ def _figures(buckets: Sequence[Bucket], waiting: int, since: str | None) -> Iter
     def listed(words: str, **query: str) -> Node:
         return el("a", words, href=url("sessions", since=since, **query))
 
-    priced = any(bucket.cost_usd is not None for bucket in buckets)
-    calls, tokens = counted(total("tool_calls"), "call"), f"{compact(total('tokens'))} tokens"
-    for label, field, words, tone, note in (
-        ("Sessions", "sessions", compact, "accent", listed(calls)),
-        ("Cost", "cost_usd", dollars, "info", listed(tokens, order="Highest cost")),
-        ("Denials", "denials", compact, "bad", listed("See sessions", having="Denials")),
-        (
-            "Failed verdicts",
-            "failed_verdicts",
-            compact,
-            "model",
-            listed("See sessions", having="Failed verdicts"),
-        ),
-    ):
-        value = words(total(field) if priced or field != "cost_usd" else None)
-        yield figure(label, value, note, "plain", _chart(buckets, field, words, tone))
+    def tile(label: str, field: str, words: Words, tone: str, *note: Child) -> Node:
+        return figure(
+            label, words(total(field)), note, "plain", _chart(buckets, field, words, tone)
+        )
+
+    yield tile(
+        "Sessions", "sessions", compact, "accent", listed(counted(total("tool_calls"), "call"))
+    )
+    if any(bucket.cost_usd is not None for bucket in buckets):
+        tokens = listed(f"{compact(total('tokens'))} tokens", order="Highest cost")
+        unpriced = (
+            f" · {counted(total('unpriced'), 'session')} unpriced" if total("unpriced") else None
+        )
+        yield tile("Cost", "cost_usd", dollars, "info", tokens, unpriced)
+    else:
+        yield tile("Tokens", "tokens", compact, "info", "No cost is on record")
+    yield tile("Denials", "denials", compact, "bad", listed("See sessions", having="Denials"))
+    failed = listed("See sessions", having="Failed verdicts")
+    yield tile("Failed verdicts", "failed_verdicts", compact, "model", failed)
     asked = el("a", f"{total('approvals'):,} asked for in all", href=url("approvals"))
     chart = _chart(buckets, "approvals", compact, "warn")
     yield figure(
@@ -73,7 +78,7 @@ def _figures(buckets: Sequence[Bucket], waiting: int, since: str | None) -> Iter
     )
 
 
-def _chart(buckets: Sequence[Bucket], field: str, words: Callable[[Any], str], tone: str) -> Node:
+def _chart(buckets: Sequence[Bucket], field: str, words: Words, tone: str) -> Node:
     first, last = buckets[0].start, buckets[-1].start
     days = (last - first).days
     style = "%b %Y" if days > 300 else "%d %b" if days > 1 else "%H:%M:%S"
@@ -115,5 +120,7 @@ def _reasons(suspect: Suspect) -> Iterator[Child]:
         yield badge("Hit a limit", "warn")
     if suspect.status in ("interrupted", "failed"):
         yield badge("Its process died" if suspect.status == "interrupted" else "Failed", "bad")
+    if suspect.failed_calls:
+        yield badge(counted(suspect.failed_calls, "failed call"), "plain")
     if suspect.denials:
         yield badge(counted(suspect.denials, "denial"), "plain")

@@ -22,6 +22,15 @@ from tracekit.events.encoding import as_text
 from tracekit.text import counted, one_line
 
 _VIEWS = {None: "Details", "conversation": "Conversation", "events": "Events"}
+_VERBS = {
+    "error": "failed",
+    "failed": "in failure",
+    "timeout": "timed out",
+    "unknown": "has an unknown result",
+    "expired": "was not approved in time",
+    "interrupted": "when its process died",
+    **{status: f"was {status}" for status in ("denied", "rejected", "withheld")},
+}
 _OVER = ("completed", "failed", "cancelled")
 
 
@@ -76,27 +85,31 @@ def _verdict(story: Story) -> Node:
     answer = button("A call waits for approval", url("approvals")) if waiting else None
     died = "Its process died before the session ended." if story.trace.interrupted else ""
     if not story.problems:
-        words = "No call failed, and no guard denied a step."
-        return notice("warn" if died or waiting else "good", died or words, None, answer)
+        words = died or "No call of this session failed, was denied or went into a loop."
+        return notice("warn" if died or waiting else "plain", words, None, answer)
     row = story.problems[0]
-    stretch, problem = story.stretch(row), row.problem or row.head
+    stretch = story.stretch(row)
     what = f"{steps.title(row)} {_verb(row)}"
-    if stretch.is_loop and row is stretch.first:
+    if stretch.is_loop:
         what += f" {len(stretch.repeats):,} times with the same arguments"
         for tool, rows in stretch.other_calls.items():
             what += f", and {tool} was called {counted(len(rows), 'time')} in between"
-    result = problem.payload.get("result")
-    cause = one_line(describe(problem) if result is None else as_text(result), 200)
+    cause = steps.summary(row)
+    if row.problem:
+        result = row.problem.payload.get("result")
+        cause = one_line(describe(row.problem) if result is None else as_text(result), 200)
     jump = button("Jump to first problem", event_url(row.head.event_id), primary=True)
     return notice("bad", one_line(what, 200), f"{cause} {died}", answer, jump)
 
 
 def _verb(row: Row) -> str:
-    if row.problem and row.problem.actor == "shadow":
+    if row.problem is None:
+        return "was called"
+    if row.problem.actor == "shadow":
         return "would have been denied"
-    verbs = {"error": "failed", "failed": "in failure", "timeout": "timed out"}
-    verbs |= {"unknown": "has an unknown result", "expired": "was not approved in time"}
-    return verbs.get(row.status or "", f"was {row.status or 'stopped'}")
+    if row.is_call and row.problem.kind == "sub_session":
+        return "led to a sub-session that did not complete"
+    return _VERBS.get(row.status or "", "was stopped")
 
 
 def _controls(place: Place, view: str | None) -> Iterator[Node]:
@@ -116,22 +129,26 @@ def _first(rows: Sequence[Row], view: str | None) -> str | None:
 def _steps(lineage: Sequence[Place], view: str | None) -> Node:
     story = lineage[0].story
     count = el("span.muted", counted(len(story.trace.records), "event"))
-    rows = el(".pane", steps.step_list(lineage, view), data_keep_scroll="")
+    rows = el(".pane", steps.step_list(lineage, view), data_pane="steps")
     return el("section.card", el("header", el("h2", "Steps"), count), rows, aria_label="Steps")
 
 
 def _selected(place: Place, view: str | None) -> Node:
     row = place.row
+    page = number_param("page", 1)
+    body: Child
     if view == "conversation":
-        body = conversation(place, number_param("page", 1))
+        body = conversation(place, page)
     else:
         body = raw_events(row) if view == "events" else details(place)
     name = steps.glyph(row), el("h2.line", steps.title(row)), steps.status_badge(row)
     links = {label: event_url(place.event_id, key) for key, label in _VIEWS.items()}
     copy = el("a.small", "Copy link", href=event_url(place.event_id, view), data_copy="")
     head = el("header", el(".row.grow", name), copy, tabs(links, _VIEWS[view]))
-    pane = el(".pane.stack", _within_loop(place, view), body)
-    return el("section.card", head, pane, aria_label="Selected step")
+    from_end = "" if view == "conversation" else None
+    shows = f"{place.event_id} {view} {page}"
+    pane = el(".pane.stack", body, data_pane=shows, data_from_end=from_end)
+    return el("section.card", head, _within_loop(place, view), pane, aria_label="Selected step")
 
 
 def _within_loop(place: Place, view: str | None) -> Child:
@@ -147,7 +164,7 @@ def _within_loop(place: Place, view: str | None) -> Child:
         for ahead in [[row for row in rows if row.number > number]]
     )
     return el(
-        ".row",
+        ".row.loop",
         el("strong.grow", f"{word} {done:,} of {len(stretch.repeats):,}"),
         others,
         button("Earlier", _first(stretch.rows[max(at - 1, 0) : at], view)),

@@ -9,7 +9,7 @@ from tracekit.dashboards.data.story import Row
 from tracekit.dashboards.pages.choosing import ask_for_a_session, session_param
 from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view import steps
-from tracekit.dashboards.view.canvas import draw
+from tracekit.dashboards.view.canvas import draw, key_of
 from tracekit.dashboards.view.details import replayed
 from tracekit.dashboards.view.formats import pretty
 from tracekit.dashboards.view.nodes import Node, el, event_url, url
@@ -35,7 +35,7 @@ def show(setting: Setting) -> None:
     about = el("span.mono", one_line(session_id, 80)), " · No tool runs, and nothing is saved."
     back = event_url(event_id) if event_id else url("replay", session=session_id)
     draw("heading", heading("What if", about, button("Back to the replay", back)))
-    editor, results = st.columns([2, 3], gap="medium")
+    editor, results = st.columns([5, 6], gap="medium")
     with editor:
         guards = _edit_guards(setting, trace)
         edited = _edit_call(story, story.row(event_id) if event_id else story.opening)
@@ -58,7 +58,7 @@ def _edit_guards(setting: Setting, trace: Trace) -> Guards:
     starts = {"This session's guards": own, "The guards given to --guards": given}
     recorded = {v.label: v for v in recorded_versions(setting.store)}
     options = [*(label for label, guards in starts.items() if guards), *recorded, "Simple limits"]
-    chosen = st.selectbox("Start from", options)
+    chosen = st.selectbox("Start from", options, key=key_of(trace.session_id))
     start = starts.get(chosen)
     if version := recorded.get(chosen):
         start = guards_of(setting.store.load(version.session_id), version.digest)
@@ -76,7 +76,8 @@ def _edit_call(story: Story, selected: Row) -> tuple[Row, str] | None:
         n: f"#{rows[n].head.seq} {steps.title(rows[n])} {steps.summary(rows[n])}" for n in numbers
     }
     at = numbers.index(selected.number) if selected.number in rows else 0
-    row = rows[st.selectbox("Call", numbers, at, format_func=labels.__getitem__)]
+    key = key_of(selected.head.event_id, "call")
+    row = rows[st.selectbox("Call", numbers, at, labels.__getitem__, key=key)]
     return row, st.text_area("Arguments", pretty(row.head.payload.get("arguments")), height=120)
 
 

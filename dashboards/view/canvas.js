@@ -30,16 +30,19 @@ function scrub({ target }) {
   go(target.dataset.address.replace(/\d+$/, target.dataset.stops.split(" ")[target.value]));
 }
 
+// A pane keeps its place for as long as it shows the same thing, which its data-pane names.
 function replace(root, tree) {
-  const scrolled = root.querySelector("[data-keep-scroll]")?.scrollTop;
+  const panes = () => [...root.querySelectorAll("[data-pane]")];
+  const scrolled = new Map(panes().map((pane) => [pane.dataset.pane, pane.scrollTop]));
   root.replaceChildren(build(JSON.parse(tree)));
-  const list = root.querySelector("[data-keep-scroll]");
-  const current = list?.querySelector("[aria-current]");
-  if (!current) return;
-  list.scrollTop = scrolled ?? 0;
-  const top = current.offsetTop - list.scrollTop;
-  if (top < 0 || top + current.offsetHeight > list.clientHeight) {
-    list.scrollTop = current.offsetTop - list.clientHeight / 2;
+  for (const pane of panes()) {
+    const start = "fromEnd" in pane.dataset ? pane.scrollHeight : 0;
+    pane.scrollTop = scrolled.get(pane.dataset.pane) ?? start;
+    const current = pane.querySelector("[aria-current]");
+    const top = current ? current.offsetTop - pane.scrollTop : 0;
+    if (top < 0 || top + current?.offsetHeight > pane.clientHeight) {
+      pane.scrollTop = current.offsetTop - pane.clientHeight / 2;
+    }
   }
 }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
@@ -16,6 +17,11 @@ _REFRESH_S = 2
 def draw(key: str, *children: Child) -> None:
     """Show some nodes. `key` names this place on the page, and holds no trace text."""
     _canvas()(key=key, data={"tree": orjson.dumps(el(".stack", children), default=list).decode()})
+
+
+def key_of(*names: object) -> str:
+    """A key for a widget that belongs to something in a trace. Keys end up in class names."""
+    return sha256(repr(names).encode()).hexdigest()[:32]
 
 
 def redraw_when(changed: Callable[[], bool]) -> None:

@@ -19,7 +19,7 @@ def conversation(place: Place, page: int) -> Iterator[Child]:
     """Page 1 holds the newest messages."""
     request = place.request()
     if request is None:
-        messages, about = place.history.messages, "No model call led to this. Before it came"
+        messages, about = place.history.messages, "No model call led to this step. Before it came"
     else:
         messages = place.story.trace.model_input(request.event_id)["messages"]
         about = f"{one_line(request.name or 'The model')} was sent"
@@ -35,8 +35,8 @@ def conversation(place: Place, page: int) -> Iterator[Child]:
             for text, to in (("First", last), ("Earlier", page + 1), ("Later", page - 1))
             if 1 <= to <= last and to != page
         ]
-    yield el(".row", el("span.muted.grow", words), paging)
     yield el(".stack.tight", map(_message, messages[start:stop]))
+    yield el(".row", el("span.muted.grow", words), paging)
 
 
 def _message(message: Mapping[str, Any]) -> Node:

@@ -23,22 +23,32 @@ def section(title: Child, *body: Child) -> Node:
     return el(".stack.tight", el("h3", title), body)
 
 
-def details(place: Place) -> Iterator[Child]:
-    row, head = place.row, place.row.head
-    if head.data is None:
-        yield el("p.muted", "The content of this event was erased.")
-    elif row.is_call:
-        yield section("Arguments, and where they came from", arguments(place))
-    elif text := said(head):
-        yield prose(text)
-    elif head.kind not in ("model_request", "model_response"):
-        yield values(head.payload)
+def details(place: Place) -> list[Child]:
+    """What went wrong comes first, and the rest in the order in which it happened."""
+    row = place.row
     results = row.of_kind("tool_attempt", "tool_result")
-    outcome = [_guards(row), section("Result", map(_result, results)) if results else None]
-    yield outcome[::-1] if row.problem in results else outcome  # what went wrong comes first
-    if calls := row.of_kind("model_response", "judge_call"):
-        yield section("Model call", map(_model_call, calls))
-    yield from _setup(row)
+    calls = row.of_kind("model_response", "judge_call")
+    parts: list[Child] = [
+        _content(place),
+        _guards(row),
+        section("Result", map(_result, results)) if results else None,
+        section("Model call", map(_model_call, calls)) if calls else None,
+        _setup(row),
+    ]
+    if row.problem and row.problem.kind in ("decision", "approval_answer", "tool_result"):
+        parts.insert(0, parts.pop(2 if row.problem in results else 1))
+    return parts
+
+
+def _content(place: Place) -> Node | None:
+    head = place.row.head
+    if head.data is None:
+        return el("p.muted", "The content of this event was erased.")
+    if place.row.is_call:
+        return section("Arguments, and where they came from", arguments(place))
+    if text := said(head):
+        return prose(text)
+    return None if head.kind in ("model_request", "model_response") else values(head.payload)
 
 
 def _guards(row: Row) -> Node | None:
@@ -64,7 +74,7 @@ def arguments(place: Place) -> Node:
     if not origins:
         return code(place.row.head.payload.get("arguments"))
     rows = ((el("span.mono.muted.text", o.path), _value(o.value), _source(o)) for o in origins)
-    return el(".entries", (el(".entry.argument", row) for row in rows))
+    return el(".entries.arguments", (el(".entry", row) for row in rows))
 
 
 def _source(origin: Origin) -> Node:
@@ -114,7 +124,12 @@ def ruling(
     read: Mapping[str, Any] | None = None,
     aside: Child = None,
 ) -> Node:
-    head = badge(outcome), el("strong.text", rule), el("span.muted.small.grow", kind), aside
+    head = (
+        badge(outcome),
+        rule and el("strong.text", rule),
+        el("span.muted.small.grow", kind),
+        aside,
+    )
     return el(".entry", el(".row", head), reason and prose(reason), values(read) if read else None)
 
 

@@ -17,7 +17,7 @@ TIMES = "\N{MULTIPLICATION SIGN}"
 
 _AROUND = 60
 _SLOTS = 120
-_CHAIN_START, _CHAIN_END = 2, 7
+_CHAIN_START, _CHAIN_END = 1, 4
 _SPOKEN = ("input", "message", "model_response", "output")
 _TITLES = {
     "session_start": "Session started",
@@ -77,7 +77,7 @@ def glyph(row: Row) -> Node:
 def step(stretch: Stretch, view: str | None = None, *, current: bool = False) -> Node:
     row = stretch.first
     times = badge(f"{TIMES} {len(stretch.repeats):,}", tone(row)) if stretch.is_loop else None
-    others = [f"{tool} {TIMES} {len(rows):,}" for tool, rows in stretch.other_calls.items()]
+    others = [_tally(tool, rows) for tool, rows in stretch.other_calls.items()]
     timed = (e for each in stretch.rows for e in each.of_kind("model_response", "tool_result"))
     took_ms = sum(event.duration_ms or 0 for event in timed)
     took = el("span.muted.time", duration(took_ms / 1000)) if took_ms >= 1 else None
@@ -90,6 +90,11 @@ def step(stretch: Stretch, view: str | None = None, *, current: bool = False) ->
         href=event_url(row.head.event_id, view),
         aria_current="step" if current else None,
     )
+
+
+def _tally(tool: str, rows: Sequence[Row]) -> str:
+    problems = sum(1 for row in rows if row.problem)
+    return f"{tool} {TIMES} {len(rows):,}" + f" ({problems:,} went wrong)" * bool(problems)
 
 
 def step_list(lineage: Sequence[Place], view: str | None) -> Iterator[Child]:
@@ -118,7 +123,7 @@ def _more(words: str, stretch: Stretch, view: str | None) -> Node:
 
 
 def chain(lineage: Sequence[Place], view: str | None = None) -> Node:
-    """Each cause under its own cause. The middle of a long chain is a link into it."""
+    """Each cause under its own cause. The middle of a long chain is folded."""
     causes = [stretch for place in lineage for stretch in place.causes() if stretch.first.number]
     hidden = causes[_CHAIN_START:-_CHAIN_END]
     if len(hidden) < 2:
@@ -126,7 +131,12 @@ def chain(lineage: Sequence[Place], view: str | None = None) -> Node:
     return el(
         ".chain",
         (step(stretch, view) for stretch in causes[:_CHAIN_START]),
-        _more(f"⋮ {counted(len(hidden), 'more cause')}", hidden[-1], view),
+        el(
+            "details",
+            el("summary", counted(len(hidden), "more cause")),
+            (_more("↑ Further back", stretch, view) for stretch in hidden[:-_AROUND][-1:]),
+            (step(stretch, view) for stretch in hidden[-_AROUND:]),
+        ),
         (step(stretch, view) for stretch in causes[-_CHAIN_END:]),
     )
 
