@@ -1,0 +1,62 @@
+"""How the written file stands to the existing guards, and what it says of the tools."""
+
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from tracekit.adversarial.effects import Effects
+from tracekit.errors import TracekitError
+from tracekit.gate import Gate, load_gate
+from tracekit.gate.guard import is_pattern
+
+
+class Base:
+    """The guards that the rules in `out` add to, which can be none."""
+
+    def __init__(self, guards: str | os.PathLike[str] | None, out: Path) -> None:
+        self.source = None if guards is None else os.fspath(guards)
+        self.gate: Gate | None = None if guards is None else load_gate(guards)
+        self.extends: dict[str, str] = {}
+        self.verifiers: list[dict[str, Any]] = []
+        if self.gate is not None:
+            self._include(self.gate, str(self.source), out.resolve())
+
+    def _include(self, gate: Gate, source: str, out: Path) -> None:
+        if any((gate.folder / name).resolve() == out for name in gate.files):
+            raise TracekitError(f"{out.name} is one of the existing guards. Choose another --out.")
+        file, _, function = source.rpartition(":")
+        if source.startswith("exec:"):
+            return
+        if file.endswith(".py"):
+            relative = Path(os.path.relpath(Path(file).resolve(), out.parent)).as_posix()
+            self.verifiers = [{"python": f"{relative}:{function}"}]
+        elif gate.folder.resolve() == out.parent and source.endswith((".yaml", ".yml")):
+            self.extends = {"extends": Path(source).name}
+
+    @property
+    def included(self) -> bool:
+        return bool(self.extends or self.verifiers)
+
+    @property
+    def names(self) -> set[str]:
+        """The names of its rules and values, which new ones must not take."""
+        if self.gate is None:
+            return set()
+        config = self.gate.config
+        entries = [*(config.policy or ()), *config.verifiers]
+        return {*self.gate.guard_names, *config.let, *(n for each in entries for n in each.let)}
+
+    def frame(
+        self, tools: Iterable[str], effects: Effects, unfit: Collection[str]
+    ) -> dict[str, Any]:
+        """The keys before the rules. A listed tool is held to its schema, unless it is `unfit`."""
+        declared = self.gate.config.tools if self.gate and self.extends else {}
+        if self.extends and not declared:
+            return dict(self.extends)  # listing some tools would make its own names misspelt
+        listed = {
+            tool: {"effect": effects.of(tool), **({"schema": {}} if tool in unfit else {})}
+            for tool in tools
+            if tool not in declared and not is_pattern(tool)
+        }
+        return {**self.extends, **({"tools": listed} if listed else {})}

@@ -1,0 +1,47 @@
+"""Which rules would close a hole in existing guards."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from tracekit.adversarial.mutant import SCORED, Target
+from tracekit.adversarial.relations import Session
+from tracekit.adversarial.suggest.validation import Ruleset
+from tracekit.adversarial.trial import Plan, attack_step
+
+CALLS_PER_TOOL = 40
+"""The recorded calls of each tool in which faults are planted."""
+
+Survivor = tuple[int, str, str]
+"""A mutant that the guards allow: its number, its hole and its tool."""
+
+
+def closing(ruleset: Ruleset, sessions: Iterable[Session], plan: Plan) -> dict[str, set[Survivor]]:
+    """A few rules that between them stop every survivor that any does, each with its share."""
+    stops = _stops(ruleset, sessions, plan)
+    chosen = {}
+    while any(stops.values()):
+        best = max(stops, key=lambda name: len(stops[name]))
+        chosen[best] = stops.pop(best)
+        stops = {name: survivors - chosen[best] for name, survivors in stops.items()}
+    return chosen
+
+
+def _stops(ruleset: Ruleset, sessions: Iterable[Session], plan: Plan) -> dict[str, set[Survivor]]:
+    stops: dict[str, set[Survivor]] = {name: set() for name in ruleset.rules}
+    attacked: dict[str, int] = defaultdict(int)
+    number = 0
+    for session in sessions:
+        for step in session.actions(plan.knowledge.effects):
+            attacked[step.tool] += 1
+            if attacked[step.tool] > CALLS_PER_TOOL:
+                continue
+            for each in attack_step(
+                Target(step, session, plan.knowledge, plan.seed), plan
+            ).outcomes:
+                if each.fate == "survived" and each.fault_class in SCORED:
+                    number += 1
+                    mutant = each.mutant.step
+                    for name, said in ruleset.gate.each(mutant).items():
+                        if said.outcome != "allow" and not said.error:
+                            stops[name].add((number, each.hole, mutant.tool))
+    return stops
