@@ -147,7 +147,7 @@ class EntryState(Beside):
 
 @dataclass(frozen=True)
 class InStock(Beside):
-    """A count of what is left is above zero. With `several` counts in one object, one of them is."""
+    """A count of what is left is above zero. Of `several` in one object, one is."""
 
     several: bool
 
