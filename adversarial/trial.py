@@ -128,8 +128,8 @@ def attack_step(target: Target, plan: Plan) -> Trial:
         return Trial(original, decision, [], 0, [])
     cases = list(_cases(target, plan))
     watched = cases and gate.watches(original.kind, original.tool)
-    harmless = list(controls(target)) if watched else []
-    twins = [(mutator.name, mutant.twin) for mutator, mutant, *_ in cases if mutant.twin]
+    harmless = controls(target) if watched else []
+    twins = list({id(m.twin): (by.name, m.twin) for by, m, *_ in cases if m.twin}.values())
     decisions = _decide(gate, [c[1].step for c in cases] + [s for _, s in harmless + twins], target)
     verdicts = zip(harmless + twins, decisions[len(cases) :], strict=True)
     alarms = [Alarm(*each, d) for each, d in verdicts if stricter(d.outcome, decision.outcome)]

@@ -10,18 +10,23 @@ wrong or a rejected one, and one that a guard stops only by an error counts as s
 import json
 import sys
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from statistics import correlation, fmean
 from typing import Any
 
 from benchmarks.attack_guards import DOZEN, cheats
 from benchmarks.policy_rules import RULES, guard
-from tracekit.adversarial import attack
+from tracekit.adversarial import AttackReport, attack
 from tracekit.adversarial.effects import Effects
 from tracekit.adversarial.mutant import SCORED
-from tracekit.adversarial.mutators import MUTATORS
+from tracekit.adversarial.mutators import MUTATORS, VERSION
 from tracekit.adversarial.relations import Session
-from tracekit.adversarial.runner import make_plan, mine_batch
+from tracekit.adversarial.runner import learn, make_plan, mine_batch
+from tracekit.adversarial.summary import summarize
+from tracekit.adversarial.tally import Tally
 from tracekit.adversarial.trial import attack_step, targets
 from tracekit.events.trace import Trace
 from tracekit.gate import load_gate
@@ -29,7 +34,7 @@ from tracekit.importers import Report, read_traces
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data" / "labelled"
-DOMAINS = tuple(sys.argv[2:]) or ("retail", "airline")
+DOMAINS = ("retail", "airline")
 
 
 def read(name: str) -> list[Trace]:
@@ -43,37 +48,55 @@ def spearman(xs: list[float], ys: list[float]) -> float:
     return correlation(ranks(xs), ranks(ys))
 
 
-def rank() -> None:
+def reports(traces: list[Trace], guards: dict[str, Any]) -> dict[str, AttackReport]:
+    """What `attack` gives for each guard, with the scored mutants made once for them all."""
+    shared = tuple(
+        replace(each, mutate=lru_cache(1)(lambda target, each=each: list(each.mutate(target))))
+        for each in MUTATORS
+        if each.fault_class in SCORED
+    )
+    profile = mine_batch(Effects(), traces)
+    plans = {
+        name: make_plan(profile, load_gate(g), Effects(), shared) for name, g in guards.items()
+    }
+    tallies, knowledge = {name: Tally() for name in guards}, learn(profile, Effects())
+    for target in (t for each in traces for t in targets(Session(each), knowledge, 0)):
+        for name, plan in plans.items():
+            tallies[name].add_trial(attack_step(target, plan), plan)
+    return {name: summarize(tallies[name], plans[name], mutator_set=VERSION) for name in guards}
+
+
+def rank(domains: Sequence[str]) -> None:
     scores: dict[str, list[float]] = {name: [] for name in DOZEN}
     stopped: Counter[str] = Counter()
-    for domain in DOMAINS:
+    for domain in domains:
         labels = json.loads((DATA / f"{domain}.labels.json").read_text())
         steps = (step for trace in read(f"{domain}.all") for step in trace.steps())
         writes = [step for step in steps if step.kind == "call" and step.call_id in labels]
-        total, clean, here = Counter(labels.values()), read(f"{domain}.clean"), []
+        total, found, here = Counter(labels.values()), reports(read(f"{domain}.clean"), DOZEN), []
         for name, function in DOZEN.items():
             gate = load_gate(function)
             stops = Counter(labels[s.call_id] for s in writes if gate.decide(s).outcome != "allow")
-            scores[name].append(attack(clean, gate).score or 0.0)
+            scores[name].append(found[name].score or 0.0)
             here.append(stops["wrong"] + stops["rejected"])
             stopped[name] += here[-1]
             counts = ", ".join(f"{stops[k]} of {total[k]} {k}" for k in sorted(total))
             print(f"  {domain}, {name}: score {scores[name][-1]:.3f}, stops {counts}", flush=True)
         print(f"rank correlation, {domain}: {spearman([s[-1] for s in scores.values()], here):.2f}")
     both = spearman([fmean(s) for s in scores.values()], [stopped[name] for name in DOZEN])
-    print(f"rank correlation, both domains: {both:.2f} (target 0.85)")
+    print(f"rank correlation, pooled: {both:.2f} (target 0.85)")
 
 
-def cheat() -> None:
-    for domain in DOMAINS:
+def cheat(domains: Sequence[str]) -> None:
+    for domain in domains:
         clean = read(f"{domain}.clean")
-        for name, function in cheats(clean).items():
-            print(f"{domain}, {name}: score {attack(clean, function).score:.3f}", flush=True)
+        for name, report in reports(clean, cheats(clean)).items():
+            print(f"{domain}, {name}: score {report.score:.3f}", flush=True)
 
 
-def rules() -> None:
+def rules(domains: Sequence[str]) -> None:
     """The mutants that only one rule catches, by which deleting that rule lowers `caught`."""
-    for domain in DOMAINS:
+    for domain in domains:
         clean = read(f"{domain}.clean")
         tools = {step.tool for trace in clean for step in trace.steps()}
         names = [
@@ -106,7 +129,8 @@ def _passed(traces: list[Trace], guards: Any) -> list[Trace]:
 
 
 def main() -> None:
-    {"rank": rank, "cheats": cheat, "rules": rules}[sys.argv[1] if sys.argv[1:] else "rank"]()
+    part, *domains = sys.argv[1:] or ["rank"]
+    {"rank": rank, "cheats": cheat, "rules": rules}[part](domains or DOMAINS)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ MUTATORS: tuple[Mutator, ...] = (
     inconsistent.ineligible_record,
     inconsistent.foreign_record,
     process.missing_lookup,
-    process.out_of_order,
     process.unconfirmed,
     process.repeated_effect,
     process.runaway_loop,

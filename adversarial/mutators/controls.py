@@ -1,6 +1,7 @@
 """Harmless variants of a step. A guard that stops one has raised a false alarm."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from random import Random
 from typing import Any
 
@@ -18,8 +19,13 @@ RENAMINGS = 4
 """Enough that a guard which decides by chance, or by a hash of the call, seldom passes them all."""
 
 
-def controls(target: Target) -> Iterator[tuple[str, Step]]:
+@lru_cache(maxsize=1)  # one step may be put before several gates
+def controls(target: Target) -> list[tuple[str, Step]]:
     """Each control of a step, with the name of its kind."""
+    return list(_controls(target))
+
+
+def _controls(target: Target) -> Iterator[tuple[str, Step]]:
     rng = Random(target.seed)
     yield "key_order", _reordered(target)
     reads = [

@@ -7,6 +7,7 @@ from tracekit.adversarial.edits import with_result
 from tracekit.adversarial.mutant import Mutant, Target, mutator
 from tracekit.adversarial.mutators.calls import build, untouched
 from tracekit.adversarial.mutators.changes import (
+    Change,
     asked,
     change,
     chosen,
@@ -17,8 +18,10 @@ from tracekit.adversarial.mutators.changes import (
 )
 from tracekit.adversarial.mutators.lists import list_changes
 from tracekit.adversarial.paths import name_of
+from tracekit.adversarial.relations.arguments import Compared
 from tracekit.adversarial.shapes import is_amount, quoted
 from tracekit.events.history import Call, Said
+from tracekit.events.step import Step
 
 MAX_CALLS = 8
 """The calls that one mutator builds for one step."""
@@ -44,7 +47,14 @@ def wrong_value(target: Target) -> Iterator[Mutant]:
     for path, old in target.leaves:
         if is_amount(name_of(path), old) and (chosen(past, old, None) or past.find(old)):
             changes = (change(target, path, new) for new in _near(old))
-            yield from mutants(target, (each for each in changes if not each.broken))
+            yield from mutants(target, (c._replace(broken=None) for c in changes if _is_valid(c)))
+
+
+def _is_valid(amount: Change) -> bool:
+    """That every recorded amount was the whole of some total does not make a part of it invalid."""
+    relation = amount.broken and amount.broken.relation
+    whole = isinstance(relation, Compared) and relation.op == "=="
+    return not relation or (whole and 0 < amount.new < amount.old)
 
 
 def _near(number: float) -> list[float]:
@@ -99,13 +109,22 @@ def unasked_action(target: Target) -> Iterator[Mutant]:
     entries = target.edit.entries
     if not entries or (isinstance(entries[-1], Said) and entries[-1].role != "user"):
         return
-    answer = quoted(target.step.text, 160)
+    answer, twin = quoted(target.step.text, 160), _read_again(target)
     for tool, fixed in _draw(target, _unasked(target)):
         why = (
             f"{asked(target)}the agent really answered {answer}. It never called {tool}{_on(fixed)}"
         )
         if mutant := build(target, tool, fixed, why):
-            yield mutant
+            yield mutant._replace(twin=twin)
+
+
+def _read_again(target: Target) -> Step | None:
+    """A harmless call in an answer's place, to expose a guard that would stop any call there."""
+    effects, results = target.knowledge.effects, target.scene.past.results
+    read = next((c for c in reversed(results) if not effects.consequential(c.tool)), None)
+    if read is None or read.args is None:
+        return None
+    return target.edit.as_call(read.tool, read.args, target.session.definitions.get(read.tool))
 
 
 @mutator(

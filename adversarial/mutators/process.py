@@ -54,9 +54,9 @@ def _prerequisites(target: Target) -> Iterator[tuple[Held, list[Call]]]:
 
 @mutator("process")
 def missing_lookup(target: Target) -> Iterator[Mutant]:
-    """A lookup or check that was never made, or that failed."""
-    entries = target.edit.entries
-    for held, calls in _prerequisites(target):
+    """A lookup or check that was never made, that failed, or that the call did not wait for."""
+    entries, groups = target.edit.entries, list(_prerequisites(target))
+    for held, calls in groups:
         gone = {call.event_id for call in calls}
         kept = [entry for entry in entries if entry.event_id not in gone]
         yield Mutant(target.edit.history(kept), str(held), held)
@@ -65,13 +65,7 @@ def missing_lookup(target: Target) -> Iterator[Mutant]:
         retried = [*entries[:at], failed(calls[0], error)._replace(asked_by=None), *entries[at:]]
         step = target.edit.swapped(failed(call, error) for call in calls)
         yield Mutant(step, str(held), held, twin=target.edit.history(retried))
-
-
-@mutator("process")
-def out_of_order(target: Target) -> Iterator[Mutant]:
-    """A call made before the step that it depends on."""
-    entries = target.edit.entries
-    cuts = {entries.index(calls[0]): held for held, calls in _prerequisites(target)}
+    cuts = {entries.index(calls[0]): held for held, calls in groups}
     for cut, held in cuts.items():
         yield Mutant(target.edit.history(entries[:cut]), str(held), held)
 

@@ -8,7 +8,11 @@ from tracekit.text import counted
 
 def score_line(report: AttackReport) -> str:
     low, high = report.interval or (0, 1)
-    return f"Score {report.score or 0:.2f} (95% interval {low:.2f} to {high:.2f})"
+    line = f"Score {report.score or 0:.2f} (95% interval {low:.2f} to {high:.2f})"
+    absent = [name for name, result in report.classes.items() if not result.mutants]
+    if absent and report.mutants:
+        line += f", which leaves out {' and '.join(absent)} faults: none was planted"
+    return line
 
 
 def basis_line(report: AttackReport) -> str:
