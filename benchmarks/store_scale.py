@@ -1,4 +1,4 @@
-"""A large store against a small one, and against plain Parquet. Usage: [EVENTS], 10 million if none.
+"""A large store against a small one and plain Parquet. Usage: [EVENTS], 10 million if none.
 
 Sessions have 50 events and go in through `Store.add`. Every reading starts from a new `Store` and
 is the median of several. Opening takes sessions at random from the large store and from one of

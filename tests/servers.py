@@ -1,7 +1,7 @@
 """A real PostgreSQL and a real S3 server on loopback.
 
 `postgres_url` is a new database and `bucket_url` a new prefix. Put them in TRACEKIT_JOURNAL and
-TRACEKIT_ARCHIVE. Child processes need the dummy keys that `bucket_url` puts in the environment.
+TRACEKIT_ARCHIVE. The address holds its dummy keys, so no client looks for any elsewhere.
 """
 
 import json
@@ -19,6 +19,9 @@ from pathlib import Path
 import pytest
 
 KEYS = {"access_key": "test", "secret_key": "test-test"}
+
+# Set on import, so that a process which starts before the bucket does has it too.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 def free_ports(count):
@@ -130,7 +133,7 @@ class Bucket(Server):
     def new_prefix(self):
         self.ensure_running()
         query = f"endpoint_override={self.endpoint}&scheme=http&region=us-east-1"
-        return f"s3://traces/{uuid.uuid4().hex}?{query}"
+        return f"s3://{':'.join(KEYS.values())}@traces/{uuid.uuid4().hex}?{query}"
 
     def _write_something(self):
         from pyarrow import fs
@@ -161,13 +164,9 @@ def postgres():
 def bucket():
     if (program := os.environ.get("SEAWEEDFS") or shutil.which("weed")) is None:
         pytest.skip("needs SeaweedFS: put `weed` on PATH, or its path in SEAWEEDFS")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setenv("AWS_ACCESS_KEY_ID", KEYS["access_key"])
-        patch.setenv("AWS_SECRET_ACCESS_KEY", KEYS["secret_key"])
-        server = Bucket(program)
-        yield server
-        server.remove()
+    server = Bucket(program)
+    yield server
+    server.remove()
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import random
 import time
 import traceback
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import closing
 
 from tests.store.samples import problems, rows
 from tracekit.errors import StoreError
@@ -15,13 +15,22 @@ from tracekit.events.record import Record
 
 WRITERS = 8
 
+# Each new process would otherwise spend its short life importing.
+_LOADED_ONCE = [
+    "pytest",
+    "pandas",
+    "pyarrow.dataset",
+    "tracekit.store.sql",
+    "tracekit.store.compacting",
+]
+
 
 class Chaos:
     def __init__(self, store, folder, *, outages=False):
         self.store, self.folder = store, folder
         self._excused = (StoreError,) if outages else ()
         self._context = multiprocessing.get_context("forkserver")
-        self._context.set_forkserver_preload([__name__, "tracekit.store.sql", "pandas"])
+        self._context.set_forkserver_preload([__name__, *_LOADED_ONCE])
         self._processes = {}
 
     def __enter__(self):
@@ -52,7 +61,7 @@ class Chaos:
         before, deadline = {name: len(self.notes(name)) for name in names}, time.monotonic() + 120
         while any(len(self.notes(name)) <= count for name, count in before.items()):
             assert not self.notes("failures"), "\n".join(self.notes("failures"))
-            assert time.monotonic() < deadline, f"no progress in {names}"
+            assert time.monotonic() < deadline, (names, self.notes("outages")[-3:])
             time.sleep(0.02)
 
     def check(self):
@@ -77,7 +86,7 @@ class Chaos:
                 self._note("written", f"{name} {seq} {mark}")
                 writer.unlock()
                 seq += 1
-                time.sleep(0.01)
+                time.sleep(0.03)
 
     def seal(self):
         if self.store.compact().sessions:
@@ -99,15 +108,18 @@ class Chaos:
         self._note("read", "")
 
     def _start(self, role):
-        self._processes[role] = self._context.Process(target=self._work, args=[role])
-        self._processes[role].start()
+        process = self._context.Process(target=self._work, args=[role])
+        process.start()
+        self._processes[role] = process
 
     def _work(self, role):
         os.environ["TRACEKIT_AUTO_SEAL"] = "0"
         try:
-            while True:
-                with suppress(*self._excused):
+            while multiprocessing.parent_process().is_alive():
+                try:
                     self.write(role) if isinstance(role, int) else getattr(self, role)()
+                except self._excused as error:
+                    self._note("outages", str(error))
                 time.sleep(0.02)
         except Exception:
             self._note("failures", traceback.format_exc())

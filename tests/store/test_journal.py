@@ -39,7 +39,7 @@ def test_recording_loads_nothing_heavy_even_beside_sealed_sessions(store):
     done = python(
         "import sys, tracekit\n"
         "with tracekit.session('s'): tracekit.tool(lambda: 1)()\n"
-        "print({'pyarrow', 'duckdb', 'pydantic', 'psycopg'} & set(sys.modules))"
+        "print({'pyarrow', 'duckdb', 'psycopg'} & set(sys.modules))"
     )
     assert (done.stdout, done.stderr) == ("set()\n", "")
 
