@@ -30,13 +30,15 @@ def import_traces(
     A session that is stored already gains the events that it lacks. One that only shares its id
     with a stored one is kept as `ID~digest`, and `report.notes` says so.
     """
+    from tracekit.store.adding import Added  # it loads Arrow, which reading files does not need
+
     with closing(Scratch()) as scratch:
         run = _Import(report, scratch)
         total = store.add(progress(run.parents(paths)), run.revise)
         # A sub-session points at an event of its parent, whose place is known once that is stored.
         for depth in range(1, run.deepest + 1):
             added = store.add(run.children(depth), run.revise)
-            total = total._make(map(sum, zip(total, added, strict=True)))
+            total = Added(*(a + b for a, b in zip(total, added, strict=True)))
         return total
 
 
