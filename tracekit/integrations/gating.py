@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import orjson
 
@@ -23,7 +24,8 @@ from tracekit.integrations.chat import Message
 NO_OBJECT = "The arguments are not a JSON object."
 
 
-class _Definition(NamedTuple):
+@dataclass(frozen=True)
+class _Definition:
     """Equal for equal definitions, so that a session takes each one in once."""
 
     json: str

@@ -10,7 +10,7 @@ from tracekit.harness.approvals import Approval
 from tracekit.harness.lifecycle import close_session
 from tracekit.harness.live import LiveSession
 from tracekit.harness.scope import SCOPE, Scope, current_session, stray_refusal
-from tracekit.harness.sessions import session
+from tracekit.harness.sessions import Session, session
 
 if TYPE_CHECKING:
     from tracekit.gate import Gate
@@ -37,7 +37,7 @@ def checked(options: SessionOptions) -> SessionOptions:
     if unknown := options.keys() - SessionOptions.__optional_keys__:
         known = ", ".join(SessionOptions.__annotations__)
         raise TracekitError(f"There is no keyword {min(unknown)!r}. There are: {known}.")
-    session(**{"name": "", **options})
+    _session(options, "", None)
     return options
 
 
@@ -61,7 +61,7 @@ class Run:
             self.session = parent
         else:
             session_id = thread if parent is None else _child_id(parent, call, thread, name)
-            self.session = session(**{**options, "name": name}, id=session_id)._opener()
+            self.session = _session(options, name, session_id)._opener()
         self.session.paused = False
         self.scope = Scope(self.session)
 
@@ -77,6 +77,11 @@ class Run:
     def close(self, error: BaseException | None = None) -> None:
         if self._owns:
             close_session(self.session, error)
+
+
+def _session(options: SessionOptions, name: str, session_id: Any) -> Session:
+    keywords: dict[str, Any] = {**options, "name": name, "id": session_id}
+    return session(**keywords)
 
 
 def _child_id(parent: LiveSession, call: int | None, thread: Any, name: str) -> str | None:

@@ -1,15 +1,20 @@
 """`tracekit.instrument()` with the real clients, against a model server on loopback."""
 
 import asyncio
+import contextlib
 import gc
 import json
 from typing import NamedTuple
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import tracekit
 from tests.fake_judge import vote
 from tests.model_server import Reply, calls
+from tracekit.integrations.otel import TracekitSpanProcessor
 
 openai = pytest.importorskip("openai", reason="needs the openai extra")
 anthropic = pytest.importorskip("anthropic", reason="needs the anthropic extra")
@@ -264,3 +269,17 @@ def test_other_endpoints_are_left_alone(model_server, rows):
     with pytest.raises(openai.NotFoundError):
         client.embeddings.create(model="m", input="Hello")
     assert rows(USED) == []
+
+
+@pytest.mark.parametrize("session", [contextlib.nullcontext, lambda: tracekit.session("s")])
+def test_a_call_that_the_span_processor_sees_too_counts_once(model_server, rows, session):
+    provider, spans = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(TracekitSpanProcessor())
+    provider.add_span_processor(SimpleSpanProcessor(spans))
+    api = Api("messages", model_server)
+    resource = api.resource(open_telemetry={"tracer_provider": provider})
+    with session():
+        resource.create(**api.request())
+        list(api.stream(resource))
+    provider.shutdown()
+    assert (len(spans.get_finished_spans()), rows(USED)) == (2, [FULL] * 2)

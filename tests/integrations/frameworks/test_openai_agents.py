@@ -1,8 +1,10 @@
 import asyncio
+import sys
 
 import pytest
 
 import tracekit
+from tests.conftest import ROOT
 from tests.integrations.frameworks.conftest import import_drivers, refund
 from tests.model_server import calls
 
@@ -111,3 +113,23 @@ def test_the_users_hooks_and_filter_run_and_a_plain_run_is_untouched(
     assert shop.ran == ["refund 20", "Refunded 20.", "refund 900"]
     assert rows("SELECT session_id, llm_calls FROM sessions") == [("a", 2)]
     assert rows("SELECT count(*) FROM events WHERE payload LIKE '%Be brief.%'") == [(1,)]
+
+
+def test_the_tools_of_an_mcp_server_are_gated_and_resumed(agent, shop, model_server):
+    from agents.mcp import MCPServerStdio
+
+    script = ROOT / "tests" / "integrations" / "mcp" / "shop_server.py"
+    program = {"command": sys.executable, "args": [str(script)], "cwd": shop.folder}
+    support = agent(shop.tools()[1])
+
+    async def run_and_approve():
+        async with MCPServerStdio(program, client_session_timeout_seconds=None) as server:
+            support.agent.mcp_servers.append(server)
+            state = (await support.runner.run(support.agent, "Refund W1.")).to_state()
+            assert shop.ran == []
+            state.approve(*state.get_interruptions())
+            await support.runner.run(support.agent, state)
+
+    model_server.replies(calls(refund(900), refund(100)), "Done.")
+    asyncio.run(run_and_approve())
+    assert shop.ran == ["refund 100"]

@@ -50,7 +50,7 @@ class Sightings:
         for request in reversed(self._calls["model_request"][-RECENT:]):
             response = self.responses.get(request.seq)
             if self.by_harness(request):
-                if self._coincides(request, span, response is None) and _alike(request, span):
+                if self._is_same_request(request, response, span):
                     return self._claim(span, request)
             elif response is not None and _repeats(span, request, response):
                 return self._claim(span, request)
@@ -88,6 +88,13 @@ class Sightings:
             if record.kind == kind and (kind == "model_request" or record.name == span.name):
                 return self._claim(span, record)
         return None
+
+    def _is_same_request(self, request: Record, response: Record | None, span: Span) -> bool:
+        if response is not None and response.call_id and span.response_id:
+            return response.call_id == span.response_id and request.seq not in self._claimed
+        # An instrumented client has its response on record before a span inside its call ends.
+        was_open = response is None or response.time_us >= span.start_us
+        return self._coincides(request, span, was_open) and _alike(request, span)
 
     def _coincides(self, record: Record, span: Span, is_open: bool) -> bool:
         """Whether the harness recorded a call inside a span or around it."""

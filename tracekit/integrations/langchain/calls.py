@@ -35,13 +35,16 @@ async def call_tool(
     run: GraphRun, runtime: Runtime, request: ToolCallRequest, handler: Callable[..., Any]
 ) -> Any:
     place = request.runtime.execution_info
-    node, this = run.node(place and place.task_id), object()
+    node, this = run.node(place.task_id if place else None), object()
+    event_id = None
     while True:
         node.running.add(this)
         try:
             with run.entered():
                 return await _perform(run, runtime, request, handler)
         except ApprovalRequired as blocked:
+            if blocked.event_id == event_id:  # it waits in a store that is not this session's
+                raise
             event_id = blocked.event_id
         finally:
             node.running.discard(this)

@@ -37,7 +37,7 @@ class GraphRun(Run):
         same = outer is not None and outer.options is options and outer.scope is SCOPE.get()
         thread = config.get("configurable", {}).get("thread_id")
         super().__init__({"name": name} if same else options, name, thread)
-        self.options = options
+        self.options: SessionOptions = options
         self.watched = watched
         self._nodes: weakref.WeakValueDictionary[Any, Node] = weakref.WeakValueDictionary()
 

@@ -105,7 +105,7 @@ def _scope(parent: UUID | None) -> Scope | None:
         run is None or run.session is active.session
     ):
         return find_scope()
-    return run and run.scope
+    return run.scope if run else None
 
 
 LISTENER = Listener()

@@ -13,6 +13,7 @@ from agents import (
     RunHooks,
     Tool,
 )
+from agents.lifecycle import RunHooksBase
 from agents.models import get_default_model
 from agents.run import CallModelData, ModelInputData
 
@@ -64,7 +65,7 @@ class _Requests:
 class _Hooks(RunHooks[Any]):
     def __init__(self, run: AgentRun, users: RunHooks[Any]) -> None:
         self._run, self._users = run, users
-        for name in vars(RunHooks[Any].__origin__).keys() - vars(_Hooks).keys():  # type: ignore[attr-defined]
+        for name in vars(RunHooksBase).keys() - vars(_Hooks).keys():
             if name.startswith("on_"):
                 setattr(self, name, getattr(users, name))
 

@@ -33,16 +33,22 @@ class AgentRun(Run):
             thread = paused_session(options.get("store"), input)
         super().__init__(options, agent.name, thread, apart=outer is not None)
         self.outer: AgentRun | None = outer
-        self.inside = scope and scope.call
+        self.inside = scope.call if scope else None
         """The call of the outer run that started this one."""
         self.paused_calls: set[int | None] = set()
         self.tools: dict[str, FunctionTool] = {}
         self.model_call: ModelCall | None = None
         self.admitted: dict[str, Admitted | Denied] = {}
         self.answers: Answers = outer.answers if outer else Answers(approver, set(), {})
-        if resumed and not self.answers.approved and not self.answers.rejected:
-            self.answers = read_answers(self.session, input, approver)
-        for call_id, reason in self.answers.rejected.items() if resumed else ():
+        if resumed:
+            with self.entered():
+                self._take_answers(input)
+
+    def _take_answers(self, state: RunState[Any]) -> None:
+        """The outermost state holds the answers for its sub-agents too."""
+        if not (self.answers.approved or self.answers.rejected):
+            self.answers = read_answers(self.session, state, self.answers.approver)
+        for call_id, reason in self.answers.rejected.items():
             gating.reject(self.session, call_id, self.answers.approver, reason)
 
     @contextmanager
