@@ -10,7 +10,7 @@ from typing import Any
 
 from tracekit.adversarial.effects import Effects
 from tracekit.adversarial.paths import ITEMS, VALUES, Pattern, name_of, select
-from tracekit.adversarial.relations import Held, Profile, Relation, held
+from tracekit.adversarial.relations import Held, Profile, Relation
 from tracekit.adversarial.relations.arguments import (
     Apart,
     AtDomain,
@@ -22,23 +22,34 @@ from tracekit.adversarial.relations.arguments import (
     Within,
 )
 from tracekit.adversarial.relations.process import After, Confirmed, NotAfter
-from tracekit.adversarial.relations.records import Grounded, Listed, LookedUp, Matched, Owned
-from tracekit.adversarial.shapes import EMAIL, is_key
+from tracekit.adversarial.relations.records import (
+    Beside,
+    Grounded,
+    InStock,
+    Listed,
+    LookedUp,
+    Matched,
+    Owned,
+    State,
+)
+from tracekit.adversarial.shapes import EMAIL, is_key, names_state
+from tracekit.adversarial.suggest.entries import Stocked
+from tracekit.adversarial.suggest.evidence import Evidence
 from tracekit.gate.guard import is_pattern
 
 FEW, SOME, MANY = 3, 10, 20
 """The sessions needed for a tie between values, for a limit on one, and for a habit."""
 
 
-def choose(profile: Profile, effects: Effects) -> tuple[list[Held], list[tuple[Held, str]]]:
+def choose(evidence: Evidence, effects: Effects) -> tuple[list[Held], list[tuple[Held, str]]]:
     """The relations to make rules of, and those that lack the support, each with what it lacks."""
     by_tool = defaultdict(list)
-    for each in held(profile, min_sessions=1):
+    for each in evidence.held():
         if not is_pattern(each.tool):
             by_tool[each.tool].append(each)
     chosen, weak = [], []
     for tool, found in by_tool.items():
-        choice = _Choice(tool, found, profile, effects)
+        choice = _Choice(tool, found, evidence.profile, effects)
         chosen += [each for each in choice.strong if not choice.is_redundant(each)]
         weak += [(h, lack) for h, lack in choice.lacks.items() if not choice.is_redundant(h)]
     return chosen, weak
@@ -75,21 +86,28 @@ class _Choice:
                 return ITEMS in source.pattern or VALUES in source.pattern
             case Compared(arg=arg):
                 return len(set(map(repr, self._values(arg)))) >= FEW
-            case NotAfter():
-                return self.tool not in self.effects.idempotent
+            case NotAfter(arg=arg):
+                # A record that can be changed can rightly be changed twice.
+                final = self.effects.of(self.tool) == "irreversible"
+                return self.tool not in self.effects.idempotent and (final or not arg)
+            case OneOf(arg=(name,)):
+                return not self._has_enum(name)
             case After(tools=tools):
                 # Where a value came from is checked as such, by whichever tool it was found.
                 return not any(set(tools) & _reads(each) for each in self._kept())
         return True
+
+    def _has_enum(self, name: str) -> bool:
+        steps = self.profile.exemplars[self.tool].values()
+        place = ("parameters", "properties", name, "enum")
+        return all(select(step.definition, place) for step in steps)
 
     def _kept(self) -> Iterator[Relation]:
         return (relation for tool, relation in self.profile.kept if tool == self.tool)
 
     def _lack(self, each: Held) -> str | None:
         relation = each.relation
-        if isinstance(relation, Confirmed | Owned) and _is_manner(relation):
-            if not self._holds_for_all_tools(relation):
-                return "calls of other tools did otherwise, so it may be a habit"
+        if isinstance(relation, Confirmed):
             needed, seen = MANY, each.pooled_sessions
         elif self._is_habit(each):
             needed, seen = MANY, each.sessions
@@ -98,16 +116,11 @@ class _Choice:
             needed, seen = SOME if limits and not _is_sign(relation) else FEW, each.pooled_sessions
         return f"it needs {needed} sessions" if seen < needed else None
 
-    def _holds_for_all_tools(self, relation: Relation) -> bool:
-        kept, calls = self.profile.kept, self.profile.scope_calls
-        scope = relation.arg, relation.needs
-        return all(kept[tool, relation] >= calls[tool, *scope] for tool in self.profile.exemplars)
-
     def _is_habit(self, each: Held) -> bool:
         """Whether an agent that did otherwise might well be right too."""
         match each.relation:
             case LookedUp(wanted=wanted):
-                return not any(_checks(other.relation, wanted) for other in self.strong)
+                return not any(other.relation.lookup == wanted for other in self.strong)
             case Within(arg=arg):
                 wider = self._like(Listed, arg, self.found)
                 return any(other.pooled_sessions > each.pooled_sessions for other in wider)
@@ -115,7 +128,9 @@ class _Choice:
                 return bool(arg) or not any(isinstance(h.relation, Grounded) for h in self.found)
             case OneOf(values=values):
                 return len(values) == 1
-            case Compared(op="==") | After():
+            case State(field=field, values=values):
+                return not names_state(field) and not isinstance(values[0], bool)
+            case Compared(op="==") | After() | Owned(known_from=None):
                 return True
         return False
 
@@ -139,11 +154,6 @@ def _merit(each: Held) -> tuple[bool, int, int]:
     return isinstance(relation, Within), depth, each.pooled_sessions
 
 
-def _is_manner(relation: Confirmed | Owned) -> bool:
-    """Whether it is about how the conversation went, which is the same whatever the tool."""
-    return isinstance(relation, Confirmed) or relation.known_from is None
-
-
 def _is_sign(relation: Relation) -> bool:
     return isinstance(relation, Bounded) and relation.op == ">="
 
@@ -152,10 +162,6 @@ def _reads(relation: Relation) -> set[str]:
     if isinstance(relation, Listed):
         return {relation.source.tool}
     return {relation.wanted.tool} if isinstance(relation, LookedUp) else set()
-
-
-def _checks(relation: Relation, lookup: Any) -> bool:
-    return relation.lookup == lookup
 
 
 def _covers(strong: Relation, weak: Relation) -> bool:
@@ -173,6 +179,14 @@ def _covers(strong: Relation, weak: Relation) -> bool:
             return True
         case Matched(other=other), Listed(arg=(name, *_)) | Filled(arg=(name,)):
             return name == other
-        case Owned(lookup=lookup), Listed(arg=arg):
+        case Stocked(source=source, field=field), InStock():
+            return same_arg and (source, field) == (weak.source, weak.field)
+        case Within(lookup=lookup), Beside(source=source):
+            # What the record holds already need not still be on offer elsewhere.
+            return same_arg and lookup is not None and lookup.tool != source.tool
+        case (Listed(arg=arg), Owned(known_from=None, lookup=lookup)):
+            # Both tie the record to the user, and a tool's word is surer than a match of text.
             return lookup is not None and arg == (lookup.arg,)
+        case Owned(known_from=source, lookup=lookup), Listed(arg=arg):
+            return source is not None and lookup is not None and arg == (lookup.arg,)
     return False

@@ -27,7 +27,6 @@ class Support(Data):
 
     calls: int
     sessions: int
-    """The sessions that had such a call, counted once for each of the rule's tools."""
 
 
 class Suggested(Data):

@@ -1,25 +1,26 @@
 """Relations, written as the entries of a guards file."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from tracekit.adversarial.relations import Held, Profile, Relation
 from tracekit.adversarial.relations.arguments import Bounded
 from tracekit.adversarial.relations.cel import literal, member, succeeded
-from tracekit.adversarial.relations.process import Confirmed, NotAfter
-from tracekit.adversarial.relations.records import LookedUp
-from tracekit.adversarial.relations.scene import Lookup
+from tracekit.adversarial.relations.process import After, Confirmed, NotAfter
+from tracekit.adversarial.relations.records import LookedUp, Owned, State
+from tracekit.adversarial.shapes import words
 from tracekit.adversarial.suggest import wording
-from tracekit.adversarial.suggest.report import Support
+from tracekit.adversarial.suggest.conditions import Bind, condition, present
 from tracekit.verifiers.cel.helpers import FUNCTIONS, VARIABLES
 
-_RECORD = re.compile(r'("(?:\\.|[^"\\])*")|(?<![.\w])record\b')
+_FIRST = (After, LookedUp, Owned, State)
+"""The gate gives the reason of the first rule that fails, so the most basic ones lead."""
 _CEL_WORDS = (
     "as bool break bytes cel const continue double duration dyn else false for function has if "
     "import in int let list loop map math namespace null optional package return size string "
-    "timestamp true type uint var void while a b call each item other pair value"
+    "timestamp true type uint var void while a b call each entry found item other pair value"
 )
 _RESERVED = frozenset({*_CEL_WORDS.split(), *VARIABLES, *FUNCTIONS})
 
@@ -32,7 +33,6 @@ class Rule(NamedTuple):
     says: str
     cause: str
     """What it says, without the values that other sessions would shift."""
-    support: Support
 
     @property
     def name(self) -> str:
@@ -42,6 +42,9 @@ class Rule(NamedTuple):
     def tools(self) -> list[str]:
         return list(self.entry["tools"])
 
+    def only(self, tools: list[str]) -> "Rule":
+        return self._replace(entry={**self.entry, "tools": tools})
+
 
 class Writer:
     """Writes rules whose names are none of those `taken`. Tools that share a relation share one."""
@@ -49,47 +52,41 @@ class Writer:
     def __init__(self, profile: Profile, taken: Collection[str] = ()) -> None:
         self._profile = profile
         self._taken = set(taken)
-        self._records: dict[str, str] = {}
+        self._names: dict[str, str] = {}
 
     def rules(self, chosen: Iterable[Held]) -> list[Rule]:
-        groups = defaultdict(list)
+        tools = defaultdict(list)
         for each in chosen:
-            groups[_shared(each.relation)].append(each)
-        return [self._rule(group) for group in groups.values()]
+            tools[_shared(each.relation)].append(each.tool)
+        return [self._rule(relation, tools[relation]) for relation in sorted(tools, key=_rank)]
 
-    def _rule(self, group: list[Held]) -> Rule:
-        relation = group[0].relation
-        name = self._unused(wording.name(relation), "-", self._taken)
-        let = self._let(group[0])
-        entry = {"name": name, "tools": [each.tool for each in group]}
-        support = Support(
-            calls=sum(each.calls for each in group), sessions=sum(each.sessions for each in group)
-        )
-        check = self._check(group, next(iter(let), ""))
-        return Rule(entry | check, let, str(_shared(relation)), _shared(relation).cause, support)
+    def _rule(self, relation: Relation, tools: list[str]) -> Rule:
+        stem = wording.name(relation)
+        stem += f"-to-{'-'.join(words(tools[0]))}" if stem in self._taken else ""
+        let: dict[str, str] = {}
+        check = self._check(relation, tools, partial(self._bind, let))
+        entry = {"name": self._unused(stem, "-"), "tools": tools, **check}
+        return Rule(entry, let, wording.says(relation), relation.cause)
 
-    def _check(self, group: list[Held], record: str) -> dict[str, Any]:
-        relation = group[0].relation
+    def _check(self, relation: Relation, tools: list[str], bind: Bind) -> dict[str, Any]:
         if isinstance(relation, Confirmed):
             return {"confirmed": {"explicit": False}}
         if verifier := relation.verifier():
             return verifier
-        when = " && ".join(self._conditions(group, record))
+        record = self._record(relation, bind)
+        when = " && ".join(self._preconditions(relation, tools, record))
         check: dict[str, Any] = {"when": when} if when else {}
-        check["require"] = _condition(relation, record)
+        check["require"] = condition(relation, record, bind)
         check["reason"] = wording.reason(relation, record)
         if isinstance(relation, Bounded) and relation.op == "<=":
             check["escalate"] = True  # an amount that is merely unusual is for a person to judge
         return check
 
-    def _conditions(self, group: list[Held], record: str) -> Iterator[str]:
+    def _preconditions(self, relation: Relation, tools: list[str], record: str) -> Iterator[str]:
         """A rule applies only where all that it reads is there, since an error would deny."""
-        relation = group[0].relation
         for arg in sorted(relation.reads):
-            value = member("args", arg)
-            if not all(self._is_required(each.tool, arg) for each in group):
-                yield f"has({value})" if value == f"args.{arg}" else f"{literal(arg)} in args"
-                yield f"{value} != null"
+            if not all(self._is_required(tool, arg) for tool in tools):
+                yield f"{present('args', arg)} && {member('args', arg)} != null"
         if relation.lookup:
             yield f"{record} != null"
         elif isinstance(relation.needs, str):
@@ -100,49 +97,45 @@ class Writer:
         calls = self._profile.scope_calls
         steps = self._profile.exemplars[tool].values()
         schemas = [(step.definition or {}).get("parameters") for step in steps]
-        return calls[tool, (arg,), None] == calls[tool, (), None] and all(
-            isinstance(schema, dict) and arg in (schema.get("required") or ()) for schema in schemas
-        )
+        required = [each.get("required") if isinstance(each, dict) else None for each in schemas]
+        always = calls[tool, (arg,), None] == calls[tool, (), None]
+        return always and all(isinstance(names, list) and arg in names for names in required)
 
-    def _let(self, held: Held) -> dict[str, str]:
-        relation = held.relation
+    def _record(self, relation: Relation, bind: Bind) -> str:
+        """The name of the record that a relation reads, in its newest state."""
         lookup = relation.wanted if isinstance(relation, LookedUp) else relation.lookup
         if lookup is None:
-            return {}
-        source = _latest(lookup, sorted(b for a, b in self._profile.refreshers if a == lookup.tool))
-        if source not in self._records:
-            noun = wording.noun(lookup)
-            noun += "_record" if noun in _RESERVED else ""
-            self._records[source] = self._unused(noun, "_", self._taken)
-        return {self._records[source]: source}
+            return ""
+        others = sorted(b for a, b in self._profile.refreshers if a == lookup.tool)
+        tools = literal([lookup.tool, *others] if others else lookup.tool)
+        latest = f"latest({tools}, {literal(lookup.field)}, {member('args', lookup.arg)})"
+        return bind(wording.noun(lookup), latest)
 
-    def _unused(self, stem: str, joint: str, taken: set[str]) -> str:
+    def _bind(self, let: dict[str, str], stem: str, expression: str) -> str:
+        if expression not in self._names:
+            name = "_".join(words(stem)) or "record"
+            self._names[expression] = self._unused(
+                f"the_{name}" if name in _RESERVED else name, "_"
+            )
+        let[self._names[expression]] = expression
+        return self._names[expression]
+
+    def _unused(self, stem: str, joint: str) -> str:
         name, number = stem, 1
-        while name in taken:
+        while name in self._taken:
             number += 1
             name = f"{stem}{joint}{number}"
-        taken.add(name)
+        self._taken.add(name)
         return name
 
 
 def _shared(relation: Relation) -> Relation:
     """The relation as all tools that kept it have it."""
-    return (
-        NotAfter("call of the tool", arg=relation.arg)
-        if isinstance(relation, NotAfter)
-        else relation
-    )
+    if isinstance(relation, NotAfter):
+        return NotAfter("call of the tool", arg=relation.arg)
+    return relation
 
 
-def _latest(lookup: Lookup, refreshers: list[str]) -> str:
-    tools = literal([lookup.tool, *refreshers] if refreshers else lookup.tool)
-    return f"latest({tools}, {literal(lookup.field)}, {member('args', lookup.arg)})"
-
-
-def _condition(relation: Relation, record: str) -> str:
-    match relation:
-        case LookedUp():
-            return f"{record} != null"
-        case NotAfter(tool=tool):
-            return relation.cel().replace(f"calls({literal(tool)})", "calls(tool)", 1)
-    return _RECORD.sub(lambda match: match[1] or record, relation.cel())
+def _rank(relation: Relation) -> tuple[int, tuple[str, ...]]:
+    kind = type(relation)
+    return _FIRST.index(kind) if kind in _FIRST else len(_FIRST), relation.arg

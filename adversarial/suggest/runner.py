@@ -12,15 +12,17 @@ from typing import IO
 from tracekit.adversarial.effects import Effects
 from tracekit.adversarial.mutant import SCORED
 from tracekit.adversarial.mutators import MUTATORS
-from tracekit.adversarial.relations import Held, Profile, Session
+from tracekit.adversarial.relations import Held, Session
 from tracekit.adversarial.runner import effects_of, make_plan
 from tracekit.adversarial.suggest.base import Base
 from tracekit.adversarial.suggest.choice import choose
 from tracekit.adversarial.suggest.document import render, require_replaceable
+from tracekit.adversarial.suggest.evidence import Evidence
 from tracekit.adversarial.suggest.gaps import closing
 from tracekit.adversarial.suggest.report import LeftOut, Stopped, Suggested, Suggestion
 from tracekit.adversarial.suggest.rules import Rule, Writer
-from tracekit.adversarial.suggest.validation import Alarms, Ruleset, failed_calls, lets
+from tracekit.adversarial.suggest.validation import Replay, Ruleset, failed_calls, lets
+from tracekit.adversarial.suggest.wording import says
 from tracekit.errors import TracekitError
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate, gate_from_text
@@ -66,7 +68,7 @@ class _Corpus:
     """The sessions, dealt into folds and counted. They wait on disk for the later passes."""
 
     def __init__(self, traces: Iterable[Trace], effects: Effects, spool: IO[bytes]) -> None:
-        self.folds = [Profile() for _ in range(FOLDS)]
+        self.folds = [Evidence() for _ in range(FOLDS)]
         self.unfit: set[str] = set()
         """The tools of which a call that did not fail broke their own schema."""
         self._spool, self._kept = spool, 0
@@ -78,9 +80,9 @@ class _Corpus:
                 pickle.dump(trace, spool)
                 self._kept += 1
 
-    def profile(self, *, without: int | None = None) -> Profile:
+    def evidence(self, *, without: int | None = None) -> Evidence:
         folds = (fold for at, fold in enumerate(self.folds) if at != without)
-        return reduce(Profile.merge, folds, Profile())
+        return reduce(Evidence.merge, folds, Evidence())
 
     def __iter__(self) -> Iterator[tuple[int, Session]]:
         """Each session that has a consequential call, after its fold."""
@@ -98,18 +100,19 @@ def _unfit(session: Session) -> set[str]:
 class _Run:
     def __init__(self, corpus: _Corpus, base: Base, effects: Effects) -> None:
         self.corpus, self.base, self.effects = corpus, base, effects
-        self.profile = corpus.profile()
+        self.evidence = corpus.evidence()
+        self.profile = self.evidence.profile
         if not self.profile.exemplars:
             raise TracekitError(
                 "No session has a successful call of a consequential tool, so there is nothing to "
                 "mine. Name other sessions, or set an effect, as in --effect refund=write."
             )
-        self.held_out = Alarms()
+        self.own, self.held_out = Replay(), Replay()
         self.left_out: list[LeftOut] = []
         self.closes: dict[str, list[str]] = defaultdict(list)
 
     def suggestion(self, out: Path) -> Suggestion:
-        chosen, weak = choose(self.profile, self.effects)
+        chosen, weak = choose(self.evidence, self.effects)
         rules = self._validated(Writer(self.profile, self.base.names).rules(chosen))
         if self.base.gate:
             rules = self._needed(rules, self.base.gate)
@@ -128,35 +131,41 @@ class _Run:
             let=lets(rules),
             rules=[self._suggested(rule) for rule in rules],
             left_out=self.left_out,
-            held_out=self.held_out.total,
+            held_out=Stopped(stopped=self.held_out.total[True], calls=self.held_out.total.total()),
             failed_calls=self._failed_calls(Ruleset(rules)),
         )
 
     def _validated(self, rules: list[Rule]) -> list[Rule]:
         """The rules that pass all their own sessions, and nearly all that were left out."""
-        whole, own = Ruleset(rules), Alarms()
+        whole = Ruleset(rules)
         folds = [self._mined_without(fold) for fold in range(FOLDS)]
         for fold, session in self.corpus:
-            own.add(whole, session, self.effects)
+            self.own.add(whole, session, self.effects)
             self.held_out.add(folds[fold], session, self.effects)
         kept = []
         for rule in rules:
-            unseen = self.held_out.of(rule)
-            if rule.name not in whole.rules:
-                why = "its values cannot be written as a rule"
-            elif own.of(rule).stopped:
-                why = f"as a rule it stops {own.of(rule)} of the calls that it came from"
-            elif unseen.stopped > TOLERATED * unseen.calls:
-                why = f"it stopped {unseen} of the calls left out of the mining"
-            else:
-                kept.append(rule)
-                continue
-            self.left_out.append(LeftOut(says=rule.says, tools=rule.tools, why=why))
+            by_fault = defaultdict(list)
+            for tool in rule.tools:
+                loads = rule.name in whole.rules
+                fault = (
+                    self._fault(rule.only([tool])) if loads else "it cannot be written as a rule"
+                )
+                by_fault[fault].append(tool)
+            kept += [rule.only(by_fault.pop(""))] if "" in by_fault else []
+            self.left_out += [LeftOut(says=rule.says, tools=t, why=w) for w, t in by_fault.items()]
         return kept
 
+    def _fault(self, rule: Rule) -> str:
+        own, unseen = self.own.stopped(rule), self.held_out.stopped(rule)
+        if own.stopped or not own.calls:
+            return f"as a rule it passes {own.calls - own.stopped} of {own.calls} of its own calls"
+        if unseen.stopped > TOLERATED * unseen.calls:
+            return f"it stopped {unseen} of the calls left out of the mining"
+        return ""
+
     def _mined_without(self, fold: int) -> Ruleset:
-        profile = self.corpus.profile(without=fold)
-        return Ruleset(Writer(profile).rules(choose(profile, self.effects)[0]))
+        evidence = self.corpus.evidence(without=fold)
+        return Ruleset(Writer(evidence.profile).rules(choose(evidence, self.effects)[0]))
 
     def _needed(self, rules: list[Rule], gate: Gate) -> list[Rule]:
         """The rules that stop what the existing guards allow. A judge is not asked."""
@@ -177,8 +186,8 @@ class _Run:
             tools=rule.tools,
             says=rule.says,
             entry=rule.entry,
-            support=rule.support,
-            held_out=self.held_out.of(rule),
+            support=self.own.support(rule),
+            held_out=self.held_out.stopped(rule),
             closes=self.closes[rule.name],
         )
 
@@ -186,5 +195,5 @@ class _Run:
 def _too_weak(weak: list[tuple[Held, str]]) -> list[LeftOut]:
     tools = defaultdict(list)
     for held, why in weak:
-        tools[str(held.relation), why].append(held.tool)
+        tools[says(held.relation), why].append(held.tool)
     return [LeftOut(says=says, tools=each, why=why) for (says, why), each in tools.items()]

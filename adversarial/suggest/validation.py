@@ -1,13 +1,13 @@
 """Runs rules over recorded sessions, through the real gate."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tracekit.adversarial.effects import Effects
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.suggest.document import dump
-from tracekit.adversarial.suggest.report import Stopped
+from tracekit.adversarial.suggest.report import Stopped, Support
 from tracekit.adversarial.suggest.rules import Rule
 from tracekit.errors import GuardsError
 from tracekit.events.step import Step
@@ -30,8 +30,12 @@ class Ruleset:
         self.rules = {rule.name: rule for rule in rules}
 
     def ask(self, step: Step) -> dict[str, bool]:
-        """For each rule that covers a call, whether it stops it."""
-        return {name: said.outcome != "allow" for name, said in self.gate.each(step).items()}
+        """For each rule that applies to a call, whether it stops it."""
+        return {
+            name: said.outcome != "allow"
+            for name, said in self.gate.each(step).items()
+            if any(verdict.status != "not_applicable" for _, verdict in said.verdicts)
+        }
 
 
 def _gate(rules: Sequence[Rule]) -> Gate:
@@ -47,33 +51,35 @@ def _loads(rule: Rule) -> bool:
 
 
 @dataclass
-class Alarms:
-    """The good calls that rules stopped, in all and by the cause and tool of each rule."""
+class Replay:
+    """What rules made of good calls: in all, and by the cause of each rule and the tool."""
 
-    calls: Counter[tuple[str, str] | None] = field(default_factory=Counter)
-    stopped: Counter[tuple[str, str] | None] = field(default_factory=Counter)
+    total: Counter[bool] = field(default_factory=Counter)
+    answers: Counter[tuple[str, str, bool]] = field(default_factory=Counter)
+    sessions: dict[str, Counter[frozenset[str]]] = field(
+        default_factory=lambda: defaultdict(Counter)
+    )
+    """For each cause, the sessions by the tools to which it applied in them."""
 
     def add(self, ruleset: Ruleset, session: Session, effects: Effects) -> None:
+        applied = defaultdict(set)
         for step in session.actions(effects):
             answers = ruleset.ask(step)
-            self._count(None, any(answers.values()))
+            self.total[any(answers.values())] += 1
             for name, stopped in answers.items():
-                self._count((ruleset.rules[name].cause, step.tool), stopped)
+                self.answers[ruleset.rules[name].cause, step.tool, stopped] += 1
+                applied[ruleset.rules[name].cause].add(step.tool)
+        for cause, tools in applied.items():
+            self.sessions[cause][frozenset(tools)] += 1
 
-    def _count(self, key: tuple[str, str] | None, stopped: bool) -> None:
-        self.calls[key] += 1
-        self.stopped[key] += stopped
+    def stopped(self, rule: Rule) -> Stopped:
+        counts = {s: sum(self.answers[rule.cause, t, s] for t in rule.tools) for s in (True, False)}
+        return Stopped(stopped=counts[True], calls=sum(counts.values()))
 
-    def of(self, rule: Rule) -> Stopped:
-        keys = [(rule.cause, tool) for tool in rule.tools]
-        return Stopped(
-            stopped=sum(self.stopped[key] for key in keys),
-            calls=sum(self.calls[key] for key in keys),
-        )
-
-    @property
-    def total(self) -> Stopped:
-        return Stopped(stopped=self.stopped[None], calls=self.calls[None])
+    def support(self, rule: Rule) -> Support:
+        found = self.sessions[rule.cause].items()
+        sessions = sum(count for tools, count in found if not tools.isdisjoint(rule.tools))
+        return Support(calls=self.stopped(rule).calls, sessions=sessions)
 
 
 def failed_calls(session: Session, effects: Effects) -> list[Step]:

@@ -30,6 +30,7 @@ from tracekit.adversarial.relations.records import (
 )
 from tracekit.adversarial.relations.scene import Lookup
 from tracekit.adversarial.shapes import names_id, words
+from tracekit.adversarial.suggest.entries import Covered, OfEntry, Stocked, Together
 
 MAX_NAME_WORDS = 10
 
@@ -38,6 +39,10 @@ def noun(lookup: Lookup) -> str:
     """What a record is called: `order` for the one that `order_id` names."""
     parts = words(lookup.arg)[:-1] if names_id(lookup.arg) else ()
     return "_".join(parts or words(lookup.tool)[1:] or ["record"])
+
+
+def says(relation: Relation) -> str:
+    return "the user did not refuse" if isinstance(relation, Confirmed) else str(relation)
 
 
 def name(relation: Relation) -> str:
@@ -71,6 +76,12 @@ def _title(relation: Relation) -> str:  # noqa: C901  (one case for each kind)
             return f"{arg} is {field if values == (True,) else either(values)}"
         case InStock(field=field):
             return f"{arg} has {field}"
+        case Together(sibling=sibling):
+            return f"{arg} goes with {sibling}"
+        case Covered(sibling=sibling):
+            return f"{arg} covers {sibling}"
+        case Stocked(sibling=sibling, field=field, source=source):
+            return f"{field} for {sibling} in {source.tool}"
         case Bounded(op="<="):
             return f"{arg} has a usual size"
         case Bounded(op=op):
@@ -90,11 +101,15 @@ def _title(relation: Relation) -> str:  # noqa: C901  (one case for each kind)
 def reason(relation: Relation, record: str) -> str:
     """A sentence that quotes the values at fault. `record` is the name of the looked-up result."""
     arg, ours = _text(spell(relation.arg).removesuffix("[]")), _shown("args", relation.arg)
-    thing = _thing(relation.lookup) if relation.lookup else "the call"
+    thing = _thing(relation.lookup) if relation.lookup else ""
     if isinstance(relation, Pair):
         other = _text(spell(relation.other).removesuffix("[]"))
+        other += f" of {thing}" if relation.lookup else ""
         theirs = _shown(record or "args", relation.other)
-        return f"{arg} is {ours}, and {other} of {thing} is {theirs}. {_demand(relation)}"
+        return f"{arg} is {ours}. It must {_tie(relation)} {other}: {theirs}."
+    if isinstance(relation, OfEntry):
+        beside = f"{_text(relation.sibling)} is {_shown('args', relation.beside)}"
+        return f"{arg} is {ours}, and {beside}. {_demand(relation)}"
     match relation:
         case State(field=field, values=values):
             found = _shown(record, (field,))
@@ -117,16 +132,21 @@ def reason(relation: Relation, record: str) -> str:
     return f"{arg} is {ours}. {_demand(relation)}"
 
 
+def _tie(relation: Pair) -> str:
+    if isinstance(relation, Compared):
+        return f"be {_BOUNDS[relation.op]}"
+    ties = {Within: "be among", SameLength: "be as long as", Apart: "differ from"}
+    return ties.get(type(relation), "agree with")
+
+
 def _demand(relation: Relation) -> str:  # noqa: C901  (one case for each kind)
     match relation:
-        case Within():
-            return "The former must be among the latter."
-        case Compared(op=op):
-            return f"The former must be {_BOUNDS[op]} the latter."
-        case SameLength():
-            return "They must be equally long."
-        case Apart():
-            return "They must differ."
+        case Together():
+            return "No result lists these together."
+        case Covered(source=source, field=field):
+            return _text(f"That is more than its {field} in {source.tool}.")
+        case Stocked(source=source, field=field):
+            return _text(f"{source.tool} shows no {field} for that.")
         case Bounded(op=op, limit=limit):
             return f"It must be {_BOUNDS[op]} {limit:,}."
         case OneOf(values=values):
@@ -138,9 +158,9 @@ def _demand(relation: Relation) -> str:  # noqa: C901  (one case for each kind)
         case Listed(source=source):
             return _text(f"It must be among the {spell(source.pattern)} that {source.tool} gave.")
         case EntryState(source=source, field=field, values=values):
-            return _text(f"Its {field} in {source.tool} must be {either(values)}.")
+            return _text(f"{source.tool} must list it with {field} {either(values)}.")
         case InStock(source=source, field=field):
-            return _text(f"Its {field} in {source.tool} must be above 0.")
+            return _text(f"{source.tool} must list it with {field} above 0.")
         case AtDomain(domain=domain):
             return f"It must be an address at {_text(domain)}."
         case Inside(folder=folder):
