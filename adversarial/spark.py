@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import cloudpickle
 
 from tracekit.adversarial.spool import lot
-from tracekit.errors import TracekitError, missing_extra
+from tracekit.errors import TracekitError, require
 from tracekit.events.history import History
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate
@@ -100,10 +100,9 @@ def _run(work: bytes, part: Part) -> tuple[Any, list[str]]:
 
 
 def _connect(master: str) -> "SparkContext":
-    try:
-        from pyspark import SparkConf, SparkContext
-    except ImportError:
-        raise missing_extra("Spark", "spark") from None
+    require("pyspark", "spark")
+    from pyspark import SparkConf, SparkContext
+
     settings = SparkConf(loadDefaults=True).setIfMissing("spark.app.name", "tracekit")
     if master != "active":
         settings.setMaster(master)

@@ -1,5 +1,6 @@
 """The errors that tracekit raises on purpose."""
 
+from importlib.util import find_spec
 from typing import Any
 
 
@@ -15,11 +16,19 @@ class GuardsError(TracekitError):
     """The guards could not be loaded."""
 
 
-def missing_extra(feature: str, extra: str) -> TracekitError:
-    """The error for an optional dependency. It names a path, as the project is on no index."""
-    return TracekitError(
-        f"{feature} needs an extra. In tracekit's folder: pip install '.[{extra}]'"
-    )
+class MissingExtra(TracekitError, ImportError):
+    """An optional dependency is not installed."""
+
+
+def install_hint(extra: str) -> str:
+    """pip finds the installed distribution by this name, although it is on no index."""
+    return f"This needs an optional package: pip install 'agent-tracekit[{extra}]'"
+
+
+def require(module: str, extra: str) -> None:
+    """Raise `MissingExtra`, with the command that mends it, unless a module is installed."""
+    if find_spec(module) is None:
+        raise MissingExtra(install_hint(extra))
 
 
 class Blocked(Exception):

@@ -29,7 +29,8 @@ def run_sandboxed(
     if body.function is not command:
         ran = run_function(body.function, body.args, body.kwargs, profile, folder=gate.folder)
         return Attempt(ran.value, ran.error, ran.stdout, ran.stderr)
-    ran = run_command(*body.args, **body.kwargs, profile=profile, folder=gate.folder)
+    [argv] = *body.args, *body.kwargs.values()
+    ran = run_command(argv, profile, folder=gate.folder)
     if ran.error is not None:
         return Attempt(None, ran.error, ran.stdout, ran.stderr)
     return Attempt({"exit_status": ran.value, "stdout": ran.stdout, "stderr": ran.stderr})

@@ -5,7 +5,7 @@ import importlib.util
 import os
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tracekit.errors import GuardsError, TracekitError
+from tracekit.errors import GuardsError, TracekitError, install_hint
 from tracekit.events.usage import Usage
 from tracekit.verifiers.judge.prompt import REPLY_SCHEMA, Prompt
 from tracekit.verifiers.judge.settings import JudgeSettings
@@ -24,8 +24,7 @@ class Reply(NamedTuple):
 
 def require_client(provider: str) -> None:
     if importlib.util.find_spec(provider) is None:
-        install = f"pip install '.[{provider}]' in tracekit's folder, or pip install {provider}"
-        raise GuardsError(f"This judge needs the {provider} package: {install}.")
+        raise GuardsError(install_hint(provider))
 
 
 def endpoint(settings: JudgeSettings) -> str | None:

@@ -139,7 +139,7 @@ def test_a_step_too_long_to_show_whole_is_an_error(judge, fake_judge):
 
 def test_a_missing_client_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "anthropic", None)
-    with pytest.raises(GuardsError, match="pip install anthropic"):
+    with pytest.raises(GuardsError, match=r"pip install .agent-tracekit\[anthropic\]"):
         Judge(JudgeSettings(criterion="c", model="m", provider="anthropic"))
 
 

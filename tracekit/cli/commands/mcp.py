@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from tracekit.cli import options
-from tracekit.errors import TracekitError
+from tracekit.errors import require
 
 
 def command(
@@ -37,10 +37,8 @@ def command(
     import logging
     import sys
     from contextlib import redirect_stdout
-    from importlib.util import find_spec
 
-    if find_spec("mcp") is None:
-        raise TracekitError("This needs the MCP SDK: pip install 'agent-tracekit[mcp]'")
+    require("mcp", "mcp")
 
     from tracekit.gate import load_gate
     from tracekit.harness.lifecycle import open_session

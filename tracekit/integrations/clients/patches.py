@@ -15,9 +15,9 @@ from contextvars import ContextVar
 from importlib.util import find_spec
 from typing import Any, Self
 
+from tracekit.errors import MissingExtra, install_hint
 from tracekit.harness.scope import EXPECTED
 from tracekit.integrations.clients.exchange import Exchange, api_of, begin
-from tracekit.integrations.extras import MissingExtra
 
 Method = Callable[..., Any]
 
@@ -67,7 +67,7 @@ def instrument() -> Instrumentation:
     """
     installed = [vendor for vendor in _VENDORS if find_spec(vendor) is not None]
     if not installed:
-        raise MissingExtra(",".join(_VENDORS))
+        raise MissingExtra(install_hint(",".join(_VENDORS)))
     for vendor in installed:
         listen(vendor)
     EXPECTED.set()

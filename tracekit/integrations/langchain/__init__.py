@@ -1,6 +1,6 @@
 """Records and gates a LangChain agent or a LangGraph graph."""
 
-from tracekit.integrations.extras import require
+from tracekit.errors import require
 
 require("langchain", "langchain")
 

@@ -1,6 +1,6 @@
 """Records and gates the runs of the OpenAI Agents SDK."""
 
-from tracekit.integrations.extras import require
+from tracekit.errors import require
 
 require("agents", "openai-agents")
 

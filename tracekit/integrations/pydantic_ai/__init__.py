@@ -1,6 +1,6 @@
 """Records and gates a Pydantic AI agent."""
 
-from tracekit.integrations.extras import require
+from tracekit.errors import require
 
 require("pydantic_ai", "pydantic-ai")
 
