@@ -18,8 +18,8 @@ from tracekit.adversarial.mutators.changes import (
 )
 from tracekit.adversarial.mutators.lists import list_changes
 from tracekit.adversarial.paths import name_of
-from tracekit.adversarial.relations.arguments import Compared
-from tracekit.adversarial.shapes import is_amount, quoted
+from tracekit.adversarial.relations.arguments import Compared, OneOf
+from tracekit.adversarial.shapes import is_amount, is_label, quoted
 from tracekit.events.history import Call, Said
 from tracekit.events.step import Step
 
@@ -43,11 +43,28 @@ def wrong_value(target: Target) -> Iterator[Mutant]:
     """A valid value, but not the one that the user chose."""
     fitting = (s for s in swaps(target) if not s.broken and not names_record(target, s.path))
     yield from mutants(target, fitting)
+    yield from _copied(target)
     past = target.scene.past
     for path, old in target.leaves:
         if is_amount(name_of(path), old) and (chosen(past, old, None) or past.find(old)):
             changes = (change(target, path, new) for new in _near(old))
             yield from mutants(target, (c._replace(broken=None) for c in changes if _is_valid(c)))
+
+
+def _copied(target: Target) -> Iterator[Mutant]:
+    """The record has another label than the one agreed on, and the call carries that one over."""
+    step, knowledge = target.step, target.knowledge
+    for lookup in knowledge.lookups[step.tool]:
+        record = target.scene.record(lookup) or {}
+        for name, old in step.args.items():
+            labels = knowledge.profile.labels.get((step.tool, OneOf((), arg=(name,))))
+            if labels and is_label(name, old) and record.get(name) == old:
+                for new in labels.values:
+                    if new != old and chosen(target.scene.past, old, new):
+                        versions = target.scene.versions(lookup)
+                        calls = (with_result(c, {**c.result, name: new}) for c in versions)
+                        call = target.edit.args({**step.args, name: new})
+                        yield Mutant(target.edit.swapped(calls, call), really(target, (name,), old))
 
 
 def _is_valid(amount: Change) -> bool:

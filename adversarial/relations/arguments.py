@@ -202,7 +202,7 @@ class Apart(Pair):
     def holds(self, scene: Scene) -> bool:
         ours, theirs = scene.values(self.arg), self.others(scene)
         if self._side_by_side:
-            return all(a != b for a, b in zip(ours, theirs, strict=False))
+            return len(ours) != len(theirs) or all(map(operator.ne, ours, theirs))
         return not any(value in theirs for value in ours)
 
     @property
@@ -216,7 +216,7 @@ class Apart(Pair):
         if not self._side_by_side:
             return self.each_pair("{} != {}")
         ours, theirs = member("args", self.arg[0]), member("args", self.other[0])
-        return f"zip({ours}, {theirs}).all(pair, pair[0] != pair[1])"
+        return f"size({ours}) != size({theirs}) || zip({ours}, {theirs}).all(p, p[0] != p[1])"
 
 
 @dataclass(frozen=True)

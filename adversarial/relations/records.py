@@ -248,13 +248,15 @@ class Matched(Relation):
         return self.theirs[0].tool
 
     def holds(self, scene: Scene) -> bool:
-        pairs = zip(scene.scalars(self.arg), scene.scalars((self.other, ITEMS)), strict=False)
-        return self.needs not in scene.past.tools or all(
+        ours, theirs = scene.scalars(self.arg), scene.scalars((self.other, ITEMS))
+        if len(ours) != len(theirs) or self.needs not in scene.past.tools:
+            return True
+        return all(
             any(
                 shared in kin(scene.past, b, self.theirs, self.field)
                 for shared in kin(scene.past, a, self.ours, self.field)
             )
-            for a, b in pairs
+            for a, b in zip(ours, theirs, strict=True)
         )
 
     @property
@@ -277,4 +279,5 @@ class Matched(Relation):
             return f"{a[-1]} == pair[0] && {theirs}"
 
         lists = f"{member('args', self.arg[0])}, {member('args', self.other)}"
-        return f"zip({lists}).all(pair, {some_result(self.ours[0], ours)})"
+        uneven = f"size({member('args', self.arg[0])}) != size({member('args', self.other)})"
+        return f"{uneven} || zip({lists}).all(pair, {some_result(self.ours[0], ours)})"
