@@ -47,14 +47,16 @@ def _id(run: Run) -> str:
 
 
 def _score(score: float | None) -> str:
-    return NOTHING if score is None else f"{score:.2f}"
+    """Only a perfect score reads 1.00."""
+    return NOTHING if score is None else f"{score if score == 1 else min(score, 0.99):.2f}"
 
 
 def _figures(report: AttackReport) -> Iterator[Node]:
     spread = report.interval and "95% interval {:.2f} to {:.2f}. ".format(*report.interval)
     yield figure("Score", _score(report.score), (spread, wording.basis_line(report)))
     for name, result in report.classes.items():
-        yield figure(name, _score(result.score), wording.caught(result))
+        counts = wording.caught(result) if result.mutants else "None planted, so not in the score"
+        yield figure(name, _score(result.score), counts)
     harmless, originals = report.harmless, report.originals
     alarms = f"of {counted(harmless.controls, 'harmless control')}. "
     alarms += f"{originals.denied:,} of {counted(originals.calls, 'recorded call')} denied"
@@ -122,6 +124,7 @@ def _holes(report: AttackReport) -> Node:
 
 def _hole(hole: Hole) -> Node:
     marks = (
+        None if hole.scored else el("span.muted.time", "not in the score"),
         badge("accepted") if hole.accepted else None,
         badge(hole.fault_class, "bad" if hole.scored else "plain"),
     )

@@ -12,7 +12,7 @@ from tracekit.text import counted, one_line
 
 _SHOWN = 30
 _LONG_RESULT = 300
-_TONES = {"user": "info", "assistant": "model", "tool": "good"}
+_TONES = {"user": "info", "assistant": "model"}
 
 
 def conversation(place: Place, page: int) -> Iterator[Child]:
