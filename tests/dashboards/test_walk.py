@@ -151,6 +151,7 @@ def test_what_if_replays_edited_guards_and_arguments(page, expect, address, stor
     own = page.locator(".card", has_text="This session")
     expect(own).to_contain_text(re.compile(r"(?<!\d)0 of \d+ calls"))
     arguments = page.get_by_role("textbox", name="Arguments")
+    expect(arguments).to_have_value(re.compile("amount"))
     arguments.fill(re.sub(r'"amount": [\d.]+', '"amount": 999', arguments.input_value()))
     page.get_by_role("button", name="Replay").click()
     expect(call).to_contain_text("The refund is 999")
