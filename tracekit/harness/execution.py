@@ -87,6 +87,9 @@ async def finish(
 ) -> None:
     """Record how an admitted call ended. Raises `Denied` if its result must be withheld."""
     error, trail = attempt.error, session.trail
+    if trail.held_here:  # the garbage collector has closed a generator in mid-transaction
+        session.lost.add(call.seq)
+        return
     if error is None:
         viewed = work.view(attempt.value) if work and work.view else attempt.value
         outcome, payload = "ok", {"result": viewed}

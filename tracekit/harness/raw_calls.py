@@ -1,5 +1,6 @@
 """`Harness`: takes a model's raw tool call and gives the message to send back."""
 
+import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -11,7 +12,7 @@ from tracekit.harness.execution import Work, describe_error, perform
 from tracekit.harness.proposal import Body, Proposal
 from tracekit.harness.runtime import ASYNC, BLOCKING, Runtime, complete
 from tracekit.harness.scope import Scope, find_scope
-from tracekit.harness.signatures import ToolSignature
+from tracekit.harness.signatures import ToolSignature, core_of
 from tracekit.harness.tools import cut, signature_of
 
 _DEFAULT_RESULT_CHARS = 100_000
@@ -73,7 +74,10 @@ class Harness:
         if signature is None:
             refusal = f"There is no tool {asked.tool!r}. There are: {', '.join(self._tools)}."
             return proposal._replace(refusal=refusal), Work(tuple)
-        proposal = proposal._replace(definition=signature.definition, can_sandbox=True)
+        # Below another decorator, the tool's own claims the call, and takes it to the sandbox.
+        below = signature_of(core_of(signature.function))
+        can_sandbox = below is None or below.name == signature.name
+        proposal = proposal._replace(definition=signature.definition, can_sandbox=can_sandbox)
         if not isinstance(arguments, dict):
             return proposal._replace(refusal="The arguments are not a JSON object."), Work(tuple)
         try:
@@ -82,7 +86,7 @@ class Harness:
             return proposal._replace(refusal=f"The arguments do not fit: {error}"), Work(tuple)
         missing = {key: value for key, value in signature.defaults.items() if key not in arguments}
         proposal = proposal._replace(arguments={**arguments, **missing})
-        return proposal, Work(_runner(body, runtime), body)
+        return proposal, Work(_runner(signature, body, runtime), None if below else body)
 
 
 def shown_to_model(scope: Scope, value: Any) -> str:
@@ -97,31 +101,39 @@ def is_signal(error: BaseException) -> bool:
 
 
 def _signature(function: Callable[..., Any], name: str | None) -> ToolSignature:
+    # What a partial has bound is the developer's choice, which a model must not override.
+    ignored = set(function.keywords if isinstance(function, functools.partial) else ())
+    if (decorated := signature_of(core_of(function))) is not None:
+        name, ignored = name or decorated.name, ignored | decorated.ignored
+    return ToolSignature(_undecorated(function), name, ignored)
+
+
+def _undecorated(function: Any) -> Any:
+    """A function without `@tracekit.tool`, unless another decorator is above it and must run."""
+    if isinstance(function, functools.partial):
+        return functools.partial(_undecorated(function.func), *function.args, **function.keywords)
     decorated = signature_of(function)
-    if decorated is None:
-        return ToolSignature(function, name or function.__name__)
-    owner = getattr(function, "__self__", None)
-    bare = decorated.function if owner is None else decorated.function.__get__(owner)
-    return ToolSignature(bare, name or decorated.name)
+    if decorated is None or function.__wrapped__ is not decorated.function:
+        return function
+    if inspect.ismethod(function):
+        return decorated.function.__get__(function.__self__)
+    return decorated.function
 
 
-def _runner(body: Body, runtime: Runtime) -> Callable[[], Any]:
+def _runner(signature: ToolSignature, body: Body, runtime: Runtime) -> Callable[[], Any]:
     def run() -> Any:
         value = body.function(**body.kwargs)
         return list(value) if inspect.isgenerator(value) else value
 
     async def arun() -> Any:
-        if inspect.isasyncgenfunction(body.function):
-            return [item async for item in body.function(**body.kwargs)]
-        return await run()
+        value = run() if signature.is_async else await runtime.offload(run)
+        if inspect.isasyncgen(value):
+            return [item async for item in value]
+        return await value if inspect.iscoroutine(value) else value
 
-    if not (
-        inspect.iscoroutinefunction(body.function) or inspect.isasyncgenfunction(body.function)
-    ):
-        return run if runtime is BLOCKING else lambda: runtime.offload(run)
-    if runtime is BLOCKING:
-        raise TracekitError(f"{body.function.__name__} is async. Use `await harness.arun(...)`.")
-    return arun
+    if runtime is BLOCKING and signature.is_async:
+        raise TracekitError(f"{signature.name} is async. Use `await harness.arun(...)`.")
+    return run if runtime is BLOCKING else arun
 
 
 def _reply(raw: dict[str, Any], asked: AskedCall, text: str, *, failed: bool) -> dict[str, Any]:

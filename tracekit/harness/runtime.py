@@ -9,7 +9,10 @@ import inspect
 import threading
 import time
 from collections.abc import Callable, Coroutine
+from types import CoroutineType
 from typing import Any, NamedTuple, Protocol, TypeVar
+
+from tracekit.errors import TracekitError
 
 T = TypeVar("T")
 
@@ -84,9 +87,17 @@ class Blocking:
 
 def _caught(run: Callable[[], Any]) -> Attempt:
     try:
-        return Attempt(run())
+        value = run()
     except BaseException as error:
         return Attempt(error=error)
+    if type(value) is not CoroutineType:
+        return Attempt(value)
+    # Awaited later, it would run with no timeout, and its result would pass no verifier.
+    value.close()
+    remedy = "Put @tracekit.tool on an `async def`, or use `await harness.arun(...)`."
+    return Attempt(
+        error=TracekitError(f"A sync tool gave a coroutine, which was not run. {remedy}")
+    )
 
 
 class _Async:

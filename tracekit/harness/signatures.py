@@ -1,11 +1,11 @@
 """A function as a tool: its definition, and its arguments as one object."""
 
+import functools
 import inspect
 import typing
 import weakref
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -17,21 +17,31 @@ DECORATED: "weakref.WeakSet[ToolSignature]" = weakref.WeakSet()
 """The tools that this process knows of."""
 
 
+def core_of(function: Callable[..., Any]) -> Callable[..., Any]:
+    """What a partial calls, or else the function itself."""
+    return core_of(function.func) if isinstance(function, functools.partial) else function
+
+
 class ToolSignature:
     def __init__(
-        self, function: Callable[..., Any], name: str, ignore: Collection[str] = ()
+        self, function: Callable[..., Any], name: str | None = None, ignore: Collection[str] = ()
     ) -> None:
         self.function = function
-        self.name = name
+        core = core_of(function)
+        self.name: str = name or getattr(core, "__name__", type(core).__name__)
+        code = core if inspect.isroutine(core) else type(core).__call__
+        self.is_async = inspect.iscoroutinefunction(code) or inspect.isasyncgenfunction(code)
+        self.is_generator = inspect.isgeneratorfunction(code) or inspect.isasyncgenfunction(code)
         parameters = list(inspect.signature(function).parameters.values())
-        self._ignored = {*ignore, *(p.name for p in parameters[:1] if p.name in ("self", "cls"))}
+        self.ignored = {ignore} if isinstance(ignore, str) else set(ignore)
+        self.ignored.update(p.name for p in parameters[:1] if p.name in ("self", "cls"))
         self._positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
         self._rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
         self._open = any(p.kind is p.VAR_KEYWORD for p in parameters)
         self._named = {
             p.name: p
             for p in parameters
-            if p.kind is not p.VAR_KEYWORD and p.name not in self._ignored
+            if p.kind is not p.VAR_KEYWORD and p.name not in self.ignored
         }
         # A rule must see the amount that will be used, whether or not the caller spelt it out.
         self.defaults = {n: p.default for n, p in self._named.items() if type(p.default) in _PLAIN}
@@ -44,12 +54,14 @@ class ToolSignature:
         named.update(kwargs)
         for name, default in self.defaults.items():
             named.setdefault(name, default)
-        for name in self._ignored:
+        for name in self.ignored:
             named.pop(name, None)
         return named
 
     def from_json(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """A model's arguments, with objects and strings made into the classes that are declared."""
+        if hidden := sorted(self.ignored & arguments.keys()):
+            raise ValueError(f"{self.name} takes no {hidden[0]!r}.")
         adapters = self._adapters
         return {
             name: adapters[name].validate_python(value) if name in adapters else value
@@ -60,7 +72,7 @@ class ToolSignature:
         """The tool as OpenAI's chat API takes it."""
         return self._definition
 
-    @cached_property
+    @functools.cached_property
     def _definition(self) -> dict[str, Any]:
         from pydantic import TypeAdapter
 
@@ -74,7 +86,7 @@ class ToolSignature:
             "additionalProperties": self._open,
             **shared,
         }
-        description = inspect.getdoc(self.function) or ""
+        description = inspect.getdoc(core_of(self.function)) or ""
         function = {"name": self.name, "description": description, "parameters": parameters}
         return {"type": "function", "function": function}
 
@@ -82,12 +94,12 @@ class ToolSignature:
     def _rest_declared(self) -> str | None:
         return next((n for n, p in self._named.items() if p.kind is p.VAR_POSITIONAL), None)
 
-    @cached_property
+    @functools.cached_property
     def _adapters(self) -> "dict[str, TypeAdapter[Any]]":
         """An adapter for each parameter whose type the recorded JSON can be held to."""
         from pydantic import TypeAdapter
 
-        namespace = getattr(inspect.unwrap(self.function), "__globals__", {})
+        namespace = getattr(inspect.unwrap(core_of(self.function)), "__globals__", {})
         adapters: dict[str, TypeAdapter[Any]] = {}
         for name, parameter in self._named.items():
             if parameter.annotation is parameter.empty or name == self._rest_declared:

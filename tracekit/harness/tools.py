@@ -1,10 +1,10 @@
 """`@tracekit.tool`: sends every call of a function down the harness's path."""
 
 import functools
-import inspect
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar, cast, overload
 
+from tracekit.errors import TracekitError
 from tracekit.events.encoding import snapshot
 from tracekit.harness import streams
 from tracekit.harness.boxed import command, run_sandboxed
@@ -31,7 +31,9 @@ def tool(
     """
 
     def decorate(function: F) -> F:
-        signature = ToolSignature(function, name or function.__name__, ignore)
+        if not callable(function):
+            raise TracekitError(f"A tool is a function. To name one, pass name={function!r}.")
+        signature = ToolSignature(function, name, ignore)
         wrapper: Any = functools.wraps(function)(_wrap(signature))
         wrapper.__tracekit_tool__ = signature
         DECORATED.add(signature)
@@ -87,11 +89,9 @@ def _wrap(signature: ToolSignature) -> Callable[..., Any]:
         return _shown(scope, (await perform(scope, ASYNC, proposal, work)).unwrap())
 
     EXPECTED.set()
-    if inspect.isasyncgenfunction(function):
-        return streams.wrap_async(signature)
-    if inspect.isgeneratorfunction(function):
-        return streams.wrap(signature)
-    return acall if inspect.iscoroutinefunction(function) else call
+    if signature.is_generator:
+        return streams.wrap_async(signature) if signature.is_async else streams.wrap(signature)
+    return acall if signature.is_async else call
 
 
 def cut(text: str, limit: int) -> str:
