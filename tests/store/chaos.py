@@ -72,8 +72,8 @@ class Chaos:
             self.store.compact()
 
     def write(self, number):
-        """Pairs of writers share their sessions, which end and are resumed over and over."""
-        name = f"{number // 2}-{random.randrange(12)}"
+        """Pairs of writers share their sessions, which are resumed for a few seconds."""
+        name = f"{number // 2}-{int(time.time()) - random.randrange(6)}"
         with closing(self.store.open(name, own=number % 2 == 0)) as writer:
             seq = 0
             for last in (False, False, False, True):

@@ -178,3 +178,15 @@ def test_a_filter_chooses_alike_in_a_store_and_outside(store):
 def test_a_bad_filter_says_what_is_wrong(store, chosen, message):
     with pytest.raises(TracekitError, match=message):
         store.traces(chosen)
+
+
+def test_a_query_starts_again_if_a_merge_replaces_its_files(store, monkeypatch):
+    store.add([imported("a")]), store.add([imported("b")])
+    scan = store.archive.scan
+
+    def merge_first(paths):
+        Store().compact()
+        return scan(paths)
+
+    monkeypatch.setattr(store.archive, "scan", merge_first)
+    assert rows(store, "SELECT count(*) FROM events") == [(16,)] and not store.damage

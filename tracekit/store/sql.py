@@ -25,7 +25,13 @@ if TYPE_CHECKING:
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
-_MISTAKES = (duckdb.ParserException, duckdb.CatalogException, duckdb.PermissionException)
+_NO_SIGN_OF_DAMAGE = (
+    duckdb.BinderException,
+    duckdb.CatalogException,
+    duckdb.ConversionException,
+    duckdb.ParserException,
+    duckdb.PermissionException,
+)
 
 
 class _Snapshot(NamedTuple):
@@ -47,13 +53,11 @@ def run(store: "Store", query: str, parameters: Parameters) -> Any:
         try:
             sealed = store.archive.scan([file.path for file in readable]) if readable else None
             return _execute(query, parameters, snapshot, sealed)
-        except _MISTAKES as error:
-            raise _query_error(error) from None
         except (duckdb.Error, *UNREADABLE) as error:
             raise_if_outage(error)
             # A merge may have replaced a file under the query, or a file is damaged.
             if set(snapshot.files) <= set(_files(store)):
-                blamed = isinstance(error, duckdb.BinderException | duckdb.ConversionException)
+                blamed = isinstance(error, _NO_SIGN_OF_DAMAGE)
                 changed = [] if blamed else [f for f in readable if not is_intact(store.archive, f)]
                 if not (damaged := _judge(store, changed)) and _files(store) == snapshot.files:
                     raise _query_error(error) from None
