@@ -186,6 +186,8 @@ class ToolResult(_StepEvent):
     duration_ms: float | None = None
     result: Any = None
     attempts: int = 1
+    cut_short: bool = False
+    """Whether it was cancelled in mid-run, and so may or may not have had its effect."""
     stdout: str | None = None
     stderr: str | None = None
 

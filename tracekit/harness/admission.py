@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracekit.events.chat import tool_definition
 from tracekit.events.record import Record
+from tracekit.events.step import Step
 from tracekit.harness import decisions, escalation, repeats
 from tracekit.harness.book import Waiting
 from tracekit.harness.decisions import Ruling
@@ -37,36 +38,44 @@ async def admit(scope: Scope, runtime: Runtime, proposal: Proposal) -> Admitted:
         )
         refusal = ("context", failure) if failure else None
     session.hear_ancestors()
-    step, fresh = None, None
+    undecided = request = None
     with trail:
         call = repeats.waiting_call(session, proposal) if trail.book.waiting else None
+        was_waiting = call is not None
         if call is None:
             if (earlier := repeats.finished_call(session, proposal)) is not None:
-                # Each resumption may ask once more. Beyond that it is a loop, which must count.
-                if trail.book.waiting or earlier.seq not in session.replayed:
-                    session.replayed.update(() if trail.book.waiting else [earlier.seq])
+                if repeats.may_replay(session, earlier):
                     return Admitted(earlier, trail.book.results[earlier.seq])
                 refusal = "repeat", f"This call has run already, as {earlier.event_id}."
             call = _record(scope, proposal, details)
             step = trail.advance()
             if step is not None and session.slow_gate:
-                trail.sync_now = False
+                undecided, trail.sync_now = step, False
             else:
                 rulings = [] if step is None else decisions.decide(session, step)
-                fresh, step = _settle(session, call, proposal, rulings, refusal), None
-                if fresh is None:
-                    return Admitted(call)
-    if (asked := step) is not None:
-        # A slow guard runs outside the lock, so that it holds up no other call and no approver.
-        rulings = await runtime.offload(lambda: decisions.decide(session, asked))
+                request = _settle(session, call, proposal, rulings, refusal)
+    if undecided is not None:
+        rulings = await _decide_unlocked(session, runtime, call, undecided)
         with trail:
-            fresh = _settle(session, call, proposal, rulings, refusal)
-        if fresh is None:
-            return Admitted(call)
-    if fresh is not None:
-        await escalation.notify(session, runtime, fresh)
-    await escalation.redeem(session, runtime, call, proposal)
+            request = _settle(session, call, proposal, rulings, refusal)
+    if request is not None:
+        await escalation.notify(session, runtime, request)
+    if request is not None or was_waiting:
+        await escalation.redeem(session, runtime, call, proposal)
     return Admitted(call)
+
+
+async def _decide_unlocked(
+    session: "LiveSession", runtime: Runtime, call: Record, step: Step
+) -> list[Ruling]:
+    """A slow guard runs outside the lock, so that it holds up no other call and no approver."""
+    try:
+        return await runtime.offload(lambda: decisions.decide(session, step))
+    except BaseException:
+        with session.trail:
+            session.trail.rule(call, "deny", "session", "It was cancelled before a decision.")
+            session.settle()
+        raise
 
 
 def _record(scope: Scope, proposal: Proposal, details: dict[str, Any]) -> Record:

@@ -11,10 +11,14 @@ async def send_answer(session: LiveSession, runtime: Runtime, text: str, *, fina
     """Record an answer. Raises `Denied` if it must be withheld."""
     trail, watched = session.trail, session.watches("answer", "")
     details, failure = await decisions.look_up(session, runtime) if watched else ({}, None)
+    session.hear_ancestors()
     with trail as events:
         payload = without_blanks({"text": text, "final": final, **details})
         output = events.add("output", payload, events.last_said)
         step = trail.advance()
+        if not session.closed and (stopped := session.stop_reason()):
+            trail.rule(output, "deny", "session", stopped)
+            raise Denied(stopped, output.event_id, "session")
     if step is None or not watched:
         return
     rulings = await runtime.offload(lambda: decisions.decide(session, step))

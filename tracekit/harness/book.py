@@ -1,7 +1,7 @@
 """What the harness remembers of a session, folded from its events so as to survive a crash."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tracekit.events.record import Record
 
@@ -38,10 +38,18 @@ class Book:
         """The calls that may or may not have had their effect."""
         self.guards: set[str] = set()
         self.children: dict[str, Record] = {}
+        """The newest event about each sub-session."""
+        self.openings: dict[str, Record] = {}
+        """The first event about each."""
         self.cancelled: Record | None = None
         self.exhausted: Record | None = None
+        self.requests = 0
         self.requests_since_exhausted = 0
         self.refusals_since_exhausted = 0
+
+    @property
+    def waiting_children(self) -> list[str]:
+        return [child for child, record in self.children.items() if record.outcome == "awaiting"]
 
     def feed(self, record: Record) -> None:
         if (handler := _HANDLERS.get(record.kind)) is not None:
@@ -67,10 +75,11 @@ class Book:
         call = self._records[record.step or 0]
         self.unfinished.pop(call.seq, None)
         self.results[call.seq] = record
-        if record.outcome in ("unknown", "timeout"):
+        cut_short = record.outcome == "cancelled" and record.payload.get("cut_short")
+        if cut_short or record.outcome in ("unknown", "timeout"):
             self.in_doubt.append(call)
         elif self.in_doubt and record.outcome == "ok":
-            self.in_doubt = [c for c in self.in_doubt if _identity(c) != _identity(call)]
+            self.in_doubt = [c for c in self.in_doubt if not _is_same(c, call)]
 
     def _request(self, record: Record) -> None:
         call = self._records[record.step or 0]
@@ -90,6 +99,7 @@ class Book:
             self.refusals_since_exhausted += 1
 
     def _model_request(self, record: Record) -> None:
+        self.requests += 1
         self.requests_since_exhausted += 1
 
     def _guards(self, record: Record) -> None:
@@ -97,6 +107,7 @@ class Book:
 
     def _child(self, record: Record) -> None:
         self.children[record.link or ""] = record
+        self.openings.setdefault(record.link or "", record)
 
     def _state(self, record: Record) -> None:
         if record.outcome == "cancelled" and record.actor is not None:
@@ -107,8 +118,8 @@ class Book:
             self.unfinished = {seq: True for seq, allowed in self.unfinished.items() if allowed}
 
 
-def _identity(call: Record) -> tuple[str | None, Any]:
-    return call.name, call.payload.get("arguments")
+def _is_same(a: Record, b: Record) -> bool:
+    return a.name == b.name and a.payload.get("arguments") == b.payload.get("arguments")
 
 
 _HANDLERS = {

@@ -109,7 +109,7 @@ async def _use(
             raise decisions.denial(call, stop, last.decision.limit)
         for ruling in rulings:
             decisions.write_verdicts(session, call, answer, ruling)
-        if obstacle := ("context", failure) if failure else session.obstacle(proposal):
+        if obstacle := _obstacle(session, call, proposal, failure):
             decision = trail.rule(call, "deny", *obstacle, parent=answer.seq)
             session.settle()
             raise decisions.denial(call, decision)
@@ -126,6 +126,14 @@ async def _use(
         )
         session.settle()
         return allowance
+
+
+def _obstacle(
+    session: "LiveSession", call: Record, proposal: Proposal, failure: str | None
+) -> tuple[str, str] | None:
+    if not session.trail.is_same(call, proposal.tool, proposal.arguments):
+        return "approval", "The arguments have changed since the request for approval."
+    return ("context", failure) if failure else session.obstacle(proposal)
 
 
 def _step_now(

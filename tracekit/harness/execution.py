@@ -11,6 +11,7 @@ from tracekit.events.record import Record
 from tracekit.harness import decisions
 from tracekit.harness.admission import Admitted, admit
 from tracekit.harness.boxed import run_sandboxed
+from tracekit.harness.breakers import CircuitBreaker
 from tracekit.harness.proposal import Body, Proposal
 from tracekit.harness.runtime import Attempt, Runtime
 from tracekit.harness.scope import SCOPE, Scope
@@ -54,13 +55,13 @@ async def carry_out(
     if earlier is not None:
         return replayed(call, earlier)
     started = time.perf_counter()
-    inner = Scope(session, call.seq, proposal if work.body is None else None)
+    inner = Scope(session, call.seq, proposal if work.body is None else None, scope.held)
     attempts = 1
     try:
         if session.gate is None:
             attempt = await _attempt(inner, runtime, work, None)
         else:
-            attempt, attempts = await _supervise(scope, inner, runtime, call, work)
+            attempt, attempts = await _supervise(inner, runtime, call, work)
     except BaseException as error:
         attempt = Attempt(error=error)
     duration_ms = (time.perf_counter() - started) * 1000
@@ -97,6 +98,8 @@ async def finish(
         outcome = _outcome(error, work)
         partial = attempt.value is not None
         payload = {"result": attempt.value if partial else describe_error(error)}
+        if not isinstance(error, Exception | GeneratorExit) and not is_pause(error, work):
+            payload["cut_short"] = True
     if attempts > 1:
         payload["attempts"] = attempts
     if attempt.stdout or attempt.stderr:
@@ -136,26 +139,36 @@ def _withheld(call: Record, decision: Record) -> Denied:
     return Denied(reason, call.event_id, decision.rule)
 
 
+def is_pause(error: BaseException | None, work: Work | None = None) -> bool:
+    """Whether an error only says that a call waits, also from inside a task group."""
+    if isinstance(error, BaseExceptionGroup):
+        return all(is_pause(each, work) for each in error.exceptions)
+    return isinstance(error, (ApprovalRequired, *(work.pauses if work else ())))
+
+
 def _outcome(error: BaseException, work: Work | None) -> str:
-    paused = isinstance(error, ApprovalRequired) or (work and isinstance(error, work.pauses))
-    if paused or not isinstance(error, Exception):
+    if is_pause(error, work) or not isinstance(error, Exception):
         return "cancelled"
     return "timeout" if isinstance(error, TimeoutError) else "error"
 
 
 async def _supervise(
-    outer: Scope, inner: Scope, runtime: Runtime, call: Record, work: Work
+    inner: Scope, runtime: Runtime, call: Record, work: Work
 ) -> tuple[Attempt, int]:
     """Run a call within its slots, time and sandbox, and again while it may be retried."""
-    session, tool = outer.session, call.name or ""
+    session, tool = inner.session, call.name or ""
     settings, state = session.settings(tool), session.tool_state(tool)
-    # A call made by a running tool uses that tool's slot, or the two would wait for each other.
-    wanted = (state.slots, None if outer.call is not None else session.slots)
+    was_open = state.breaker is not None and state.breaker.is_open
     held: list[threading.Semaphore] = []
     try:
-        for slots in filter(None, wanted):
-            await runtime.acquire(slots)
-            held.append(slots)
+        # A call made by a running tool uses that tool's slots, or each would wait for the other.
+        for slots in (session.slots, state.slots):
+            if slots is not None and slots not in inner.held:
+                await runtime.acquire(slots)
+                held.append(slots)
+        if held:
+            inner.held = (*inner.held, *held)
+            _check_after_queue(session, call, None if was_open else state.breaker)
         number = 1
         while True:
             started = time.perf_counter()
@@ -183,6 +196,19 @@ async def _supervise(
     finally:
         for slots in held:
             slots.release()
+
+
+def _check_after_queue(
+    session: "LiveSession", call: Record, breaker: CircuitBreaker | None
+) -> None:
+    """Raise if the session has stopped, or the breaker opened, while a call waited for its slot."""
+    session.hear_ancestors()
+    with session.trail:
+        stopped = session.stop_reason()
+    if stopped:
+        raise Denied(stopped, call.event_id, "session")
+    if breaker is not None and (reason := breaker.refusal()):
+        raise Denied(f"{call.name} {reason}.", call.event_id, "breaker")
 
 
 def _retry_delay_s(settings: "ToolSettings | None", attempts: int) -> float | None:
@@ -214,7 +240,7 @@ async def _attempt(
             timeout_s = max(min(timeout_s or left_s, left_s), 0.001)
         if boxed and (body := work.body) is not None:
             return await runtime.offload(lambda: run_sandboxed(session, tool, body, timeout_s))
-    token = SCOPE.set(Scope(session, inner.call, inner.unclaimed))
+    token = SCOPE.set(Scope(session, inner.call, inner.unclaimed, inner.held))
     try:
         return await runtime.attempt(work.run, timeout_s)
     finally:

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from tracekit.errors import ApprovalRequired, GuardsError, TracekitError
+from tracekit.errors import GuardsError, TracekitError
 from tracekit.events.chat import without_blanks
 from tracekit.events.encoding import as_text, clean_text
 from tracekit.events.record import Record
-from tracekit.harness import escalation, family
-from tracekit.harness.execution import describe_error
+from tracekit.harness import escalation, family, repeats
+from tracekit.harness.execution import describe_error, is_pause
 from tracekit.harness.live import LiveSession
 from tracekit.harness.scope import OPEN, SCOPE, guards_required
 from tracekit.harness.trail import Trail
@@ -92,7 +92,7 @@ def close_session(session: LiveSession, error: BaseException | None = None) -> N
     trail = session.trail
     try:
         for child in list(session.children.values()):
-            close_session(child, error if isinstance(error, ApprovalRequired) else GeneratorExit())
+            close_session(child, error if is_pause(error) else GeneratorExit())
         for call in list(session.model_calls):
             call._end("cancelled")
         with trail:
@@ -119,14 +119,13 @@ def _write_end(session: LiveSession, error: BaseException | None) -> None:
         return
     if isinstance(error, SystemExit) and not error.code:
         error = None
-    failed = isinstance(error, Exception | SystemExit) and not isinstance(error, ApprovalRequired)
+    failed = isinstance(error, Exception | SystemExit) and not is_pause(error)
     for waiting in list(trail.book.waiting.values()):
         if (status := waiting.status(trail.clock())) in ("rejected", "expired"):
             escalation.close(session, waiting, status)
-    child_waits = any(record.outcome == "awaiting" for record in trail.book.children.values())
-    if not failed and (trail.book.waiting or child_waits or session.paused):
+    if not failed and (trail.book.waiting or trail.book.waiting_children or session.paused):
         trail.change("awaiting")
-    elif error is None or isinstance(error, ApprovalRequired):
+    elif error is None or is_pause(error):
         session.end("completed")
     else:
         session.end("failed" if failed else "cancelled", describe_error(error))
@@ -185,10 +184,7 @@ def _resume(session: LiveSession, given: dict[str, Any], external: bool) -> None
     known = {"role": trail.fold.role, "context": trail.fold.context}
     if events.status != "running" or not changed.items() <= known.items():
         trail.change("running", **changed)
-    steps = {waiting.call.parent for waiting in book.waiting.values()}
-    session.siblings = [
-        events.records[s] for s in book.results if events.records[s].parent in steps
-    ]
+    session.siblings = repeats.siblings(trail)
 
 
 def _recover(session: LiveSession) -> None:
@@ -218,6 +214,7 @@ def _keep_guards(session: LiveSession) -> None:
 def _add_input(trail: Trail, text: str) -> None:
     """Record the input, unless an agent is only being run again with the one it had."""
     message = {"role": "user", "content": text}
-    resent = trail.book.waiting or trail.book.in_doubt or len(trail.events.conversation()) == 1
+    unsettled = trail.book.waiting or trail.book.waiting_children or trail.book.in_doubt
+    resent = unsettled or len(trail.events.conversation()) == 1
     if not (resent and trail.events.has_said(message)):
         trail.events.message(message)

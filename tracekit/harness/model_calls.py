@@ -194,7 +194,9 @@ def _check_budgets(session: LiveSession) -> str | None:
     if spent is None:
         return None
     reason: str = spent.payload.get("reason", "")
-    if trail.book.requests_since_exhausted or session.is_over:
+    # Or each new sub-session would get a model call of its own, without end.
+    nothing_to_wrap_up = session.parent is not None and not trail.book.requests
+    if trail.book.requests_since_exhausted or session.is_over or nothing_to_wrap_up:
         session.end("failed", reason)
         raise LimitReached(reason, spent.event_id, f"limits.{spent.name}")
     return reason

@@ -5,10 +5,10 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from tracekit.errors import ApprovalRequired, Denied, StoreError, TracekitError
+from tracekit.errors import Denied, StoreError, TracekitError
 from tracekit.events.chat import AskedCall, asked_call
 from tracekit.events.encoding import as_text, snapshot
-from tracekit.harness.execution import Work, describe_error, perform
+from tracekit.harness.execution import Work, describe_error, is_pause, perform
 from tracekit.harness.proposal import Body, Proposal
 from tracekit.harness.runtime import ASYNC, BLOCKING, Runtime, complete
 from tracekit.harness.scope import Scope, find_scope
@@ -97,7 +97,7 @@ def shown_to_model(scope: Scope, value: Any) -> str:
 
 def is_signal(error: BaseException) -> bool:
     """Whether an error from a tool is meant for the agent's code, and not for the model."""
-    return not isinstance(error, Exception) or isinstance(error, ApprovalRequired | StoreError)
+    return not isinstance(error, Exception) or isinstance(error, StoreError) or is_pause(error)
 
 
 def _signature(function: Callable[..., Any], name: str | None) -> ToolSignature:

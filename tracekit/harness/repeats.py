@@ -7,6 +7,7 @@ from tracekit.harness.proposal import Proposal
 
 if TYPE_CHECKING:
     from tracekit.harness.live import LiveSession
+    from tracekit.harness.trail import Trail
 
 
 def waiting_call(session: "LiveSession", proposal: Proposal) -> Record | None:
@@ -51,6 +52,31 @@ def finished_call(session: "LiveSession", proposal: Proposal) -> Record | None:
                 session.siblings.remove(call)
             return call
     return None
+
+
+def may_replay(session: "LiveSession", earlier: Record) -> bool:
+    """Each resumption may ask for a result once more. Beyond that it is a loop, which counts."""
+    if session.trail.book.waiting:
+        return True
+    is_new = earlier.seq not in session.replayed
+    session.replayed.add(earlier.seq)
+    return is_new
+
+
+def siblings(trail: "Trail") -> list[Record]:
+    """The finished calls of the steps that are paused, which a resumed agent will run again."""
+    records, book = trail.events.records, trail.book
+
+    def step_of(record: Record) -> int:
+        """Its cause, above any unfinished tool that the pause went through."""
+        cause = records[record.parent or 0]
+        result = book.results.get(cause.seq)
+        paused = cause.kind == "tool_call" and (result is None or result.outcome == "cancelled")
+        return step_of(cause) if paused else cause.seq
+
+    steps = {step_of(waiting.call) for waiting in book.waiting.values()}
+    steps.update(step_of(book.openings[child]) for child in book.waiting_children)
+    return [records[seq] for seq in book.results if step_of(records[seq]) in steps] if steps else []
 
 
 def doubtful_call(session: "LiveSession", proposal: Proposal) -> Record | None:

@@ -22,6 +22,8 @@ class Scope:
     """The `seq` of the tool call that is running here."""
     unclaimed: "Proposal | None" = None
     """That call, if a framework sent it and a decorated function may yet turn out to be it."""
+    held: tuple[threading.Semaphore, ...] = ()
+    """The concurrency slots that the calls around this code have taken."""
 
 
 SCOPE: ContextVar[Scope | None] = ContextVar("tracekit_scope", default=None)

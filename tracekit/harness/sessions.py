@@ -41,7 +41,8 @@ class Session:
         if self._opened is not None:
             raise TracekitError("A session opens once. Resume it with tracekit.session(id=...).")
         self._opened = self._opener()
-        self._token = SCOPE.set(Scope(self._opened))
+        outer = SCOPE.get()
+        self._token = SCOPE.set(Scope(self._opened, held=outer.held if outer else ()))
         return self
 
     def __exit__(

@@ -31,7 +31,7 @@ def wrap(signature: ToolSignature) -> Callable[..., Iterator[Any]]:
         if earlier is not None:
             yield from replayed(call, earlier).unwrap()
             return
-        run = _Run(Scope(scope.session, call.seq))
+        run = _Run(Scope(scope.session, call.seq, held=scope.held))
         try:
             with run.watching(), closing(signature.function(*args, **kwargs)) as source:
                 while True:
@@ -62,7 +62,7 @@ def wrap_async(signature: ToolSignature) -> Callable[..., AsyncIterator[Any]]:
             for item in replayed(call, earlier).unwrap():
                 yield item
             return
-        run = _Run(Scope(scope.session, call.seq))
+        run = _Run(Scope(scope.session, call.seq, held=scope.held))
         try:
             with run.watching():
                 async with aclosing(signature.function(*args, **kwargs)) as source:
