@@ -60,7 +60,7 @@ def is_key(name: str, value: Any) -> bool:
     return is_id(name, value) and (names_id(name) or len(value) > 5 or not value.isdigit())
 
 
-def is_amount(name: str, value: Any) -> TypeGuard[float]:
+def is_amount(name: str, value: Any) -> bool:
     return is_number(value) and not is_id(name, value)
 
 

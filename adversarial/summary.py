@@ -25,7 +25,7 @@ def summarize(
     tally: Tally, plan: Plan, *, mutator_set: str, accepted: Mapping[str, str] | None = None
 ) -> AttackReport:
     profile, gate = plan.knowledge.profile, plan.gate
-    classes = {name: _class(tally, plan, name) for name in SCORED}
+    classes: dict[str, ClassResult] = {name: _class(tally, plan, name) for name in SCORED}
     shares = {
         (name, mutator): (counts.caught, counts.mutants)
         for name, result in classes.items()

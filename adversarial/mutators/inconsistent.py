@@ -110,8 +110,8 @@ def unfit_values(target: Target, relation: Relation, name: str, fit: tuple[Any, 
     """Values that a field had elsewhere, but never before this tool."""
     if isinstance(fit[0], bool):
         return [not fit[0]]
-    counts = rivals(target.knowledge.profile, target.step.tool, relation).counts or {}
-    others = sorted((v for v in counts if v not in fit and v is not None), key=repr)
+    seen = rivals(target.knowledge.profile, target.step.tool, relation).values
+    others = sorted((v for v in seen if v not in fit and v is not None), key=repr)
     if others or not names_state(name):
         return target.rng.sample(others, min(len(others), 3))
     ended = target.rng.choice(

@@ -32,7 +32,7 @@ def _longer(target: Target, path: Any, items: list[Any], rng: Random) -> Iterato
     """The list with one more item from the session. An amount in that item is split, not added."""
     inside = [s for s in swaps(target) if s.path[: len(path)] == path and is_id("id", s.new)]
     for swap in rng.sample(inside, min(len(inside), 3)):
-        position = swap.path[len(path)]
+        position = int(swap.path[len(path)])
         old, new = items[position], at(swap.args, path)[position]
         for name, value in old.items() if isinstance(old, dict) else ():
             if is_amount(name, value) and value > 1:
