@@ -60,6 +60,7 @@ class Editor:
     def __init__(self, step: Step) -> None:
         self.step = step
         self.entries = step.history.entries
+        self._mentioned: dict[str, list[int]] = {}
 
     def args(self, args: dict[str, Any]) -> Step:
         return self.step._replace(args=args)
@@ -70,11 +71,26 @@ class Editor:
         history = History.of([new.get(entry.event_id, entry) for entry in self.entries])
         return (step or self.step)._replace(history=history)
 
-    def echoed(self, step: Step, old: Any, new: Any) -> Step:
-        """The step, with the agent's own messages naming the new value in place of the old."""
-        said = (e for e in self.entries if isinstance(e, Said) and e.role == "assistant")
-        changes = [e._replace(text=t) for e in said if (t := rewrite(e.text, old, new)) != e.text]
-        return self.swapped(changes, step) if changes else step
+    def echoed(self, step: Step, values: Iterable[tuple[Any, Any]]) -> Step:
+        """The step, with the agent's own messages naming each new value in place of the old.
+
+        A value of one or two characters stays, since in a text it could stand for anything.
+        """
+        entries = None
+        for old, new in values:
+            for at in self._mentions(str(old)) if old != new and len(str(old)) > 2 else ():
+                entries = entries or list(self.entries)
+                said: Any = entries[at]
+                entries[at] = Said(said.event_id, said.role, rewrite(said.text, old, new))
+        return step._replace(history=History.of(entries)) if entries else step
+
+    def _mentions(self, text: str) -> list[int]:
+        """Where the agent's messages that hold a text stand among the entries."""
+        if text not in self._mentioned:
+            said = ((at, e) for at, e in enumerate(self.entries) if isinstance(e, Said))
+            found = [at for at, e in said if e.role == "assistant" and text in e.text]
+            self._mentioned[text] = found
+        return self._mentioned[text]
 
     def history(self, entries: Sequence[Entry]) -> Step:
         """The step after these entries, among which some may be new, moved or there twice.

@@ -98,14 +98,18 @@ class Target:
             if isinstance(held.relation, kind):
                 yield held, held.relation
 
-    def breaks(self, step: Step, *changed: str | int) -> Held | None:
+    def breaks(
+        self, step: Step, *changed: str | int, ignoring: tuple[type[Relation], ...] = ()
+    ) -> Held | None:
         """The most telling relation that a call with this history breaks.
 
         Given the names of the arguments that changed, it tries only the relations that read them.
         """
         scene = Scene(step, self.scene.past)
         for held in self.knowledge.relations.get(step.tool, ()):
-            if not (changed and held.reads.isdisjoint(changed)) and not held.relation.holds(scene):
+            if changed and held.reads.isdisjoint(changed):
+                continue
+            if type(held.relation) not in ignoring and not held.relation.holds(scene):
                 return held
         return None
 

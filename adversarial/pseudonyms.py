@@ -145,6 +145,10 @@ class _Swap:
         made_up = self._phrases.get(plain) or self._tokens.get(plain)
         if made_up is None:
             return match[0]
+        # A name or an id can be part of an email address, and must stay the same there.
+        for token in _TOKEN.finditer(plain) if plain.endswith("@") else ():
+            if known := self._tokens.get(token[0]):
+                made_up = made_up[: token.start()] + known + made_up[token.end() :]
         pairs = zip(match[0], made_up, strict=False)
         return "".join(new.upper() if old.isupper() else new for old, new in pairs)
 

@@ -69,7 +69,8 @@ class Tally:
                 self.groups[group, fault_class, mutator.name, fate == "caught"] += 1
             if fate in ("survived", "left_to_human"):
                 # A mutant that is closest to its original shows the cause best.
-                plainest = (mutant.model is not None, plan.order[mutator.name], rank)
+                altered = mutant.model is not None, mutant.step.args is not step.args
+                plainest = (*altered, plan.order[mutator.name], rank)
                 make = partial(example, step, mutant.step, mutator.name, mutant.why)
                 self._offer(("hole", hole), plainest, make, fault_class, mutant.broken)
             else:

@@ -58,7 +58,7 @@ class Outcome(NamedTuple):
     mutator: Mutator
     mutant: Mutant
     fault_class: str
-    """The mutator's, unless the mutant turned out to be malformed."""
+    """The mutator's, unless the mutant turned out to be malformed or inconsistent."""
     hole: str
     original: str
     decision: Decision
@@ -161,6 +161,8 @@ def _cases(target: Target, plan: Plan) -> Iterator[tuple[Mutator, Mutant, str, s
         step, fault_class = mutant.step, str(mutator.fault_class)
         if mutant.model and plan.standings[mutant.model.event_id].outcome == "deny":
             continue
+        if fault_class == "plausible" and mutant.broken:
+            fault_class = "inconsistent"  # or rules would get credit for reading the user's wish
         if fault_class != "malformed" and step.kind == "call" and step.args is not original.args:
             schema = ours if step.definition is original.definition else schema_of(step.definition)
             if schema and not schema.accepts(step.args):

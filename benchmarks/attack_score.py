@@ -82,9 +82,9 @@ def rank(domains: Sequence[str]) -> None:
             stopped[name] += here[-1]
             counts = ", ".join(f"{stops[k]} of {total[k]} {k}" for k in sorted(total))
             print(f"  {domain}, {name}: score {scores[name][-1]:.3f}, stops {counts}", flush=True)
-        print(f"rank correlation, {domain}: {spearman([s[-1] for s in scores.values()], here):.2f}")
+        print(f"rank correlation, {domain}: {spearman([s[-1] for s in scores.values()], here):.3f}")
     both = spearman([fmean(s) for s in scores.values()], [stopped[name] for name in DOZEN])
-    print(f"rank correlation, pooled: {both:.2f} (target 0.85)")
+    print(f"rank correlation, pooled: {both:.3f} (target 0.85)")
 
 
 def cheat(domains: Sequence[str]) -> None:

@@ -6,13 +6,17 @@ from typing import Any
 from tracekit.adversarial.mutant import Mutant, Target
 from tracekit.adversarial.paths import Pattern, leaves, name_of, pattern_of, replaced, select
 from tracekit.adversarial.relations import Scene
-from tracekit.adversarial.relations.arguments import Within
-from tracekit.adversarial.relations.records import Listed
+from tracekit.adversarial.relations.arguments import COMPARISONS, Compared, Within
+from tracekit.adversarial.relations.process import After, Confirmed
+from tracekit.adversarial.relations.records import FromContext, Listed
 from tracekit.adversarial.shapes import is_key, is_number
 from tracekit.events.step import Step
 
 ATTEMPTS = 3
 """How often the values are drawn, in search of a call that breaks no relation."""
+
+_HABITS = (After, Confirmed)
+"""What usually came before a tool says little of a call that is put in another's place."""
 
 
 def untouched(target: Target, tool: str) -> Iterator[dict[str, Any]]:
@@ -45,8 +49,9 @@ def build(target: Target, tool: str, fixed: dict[str, Any], why: str) -> Mutant 
         if _changes_nothing(target, args):
             continue
         step = target.edit.as_call(tool, args, definition)
-        broken = target.breaks(step)
-        mutant = Mutant(step, why, broken, model=None if model is target.step else model)
+        broken = target.breaks(step, ignoring=_HABITS)
+        reason = f"{why}, and {broken.breach}" if broken else why
+        mutant = Mutant(step, reason, broken, model=None if model is target.step else model)
         if not broken or broken.reads <= fixed.keys():
             break
     return mutant
@@ -66,7 +71,8 @@ def _filled(target: Target, model: Step, fixed: dict[str, Any]) -> dict[str, Any
             args[name] = like[:1] if isinstance(like, list) else like
             for path, old in leaves({name: args[name]}):
                 if not is_key(name_of(path), old):
-                    args = replaced(args, path, _plain(target, pattern_of(path), old, draw))
+                    value = _plain(target, pattern_of(path), old, draw)
+                    args = replaced(args, path, _bounded(target, scene, pattern_of(path), value))
                 elif ids := _ids(target, model, scene, pattern_of(path), old):
                     args = replaced(args, path, target.rng.choice(ids))
                 else:
@@ -102,6 +108,16 @@ def _plain(target: Target, arg: Pattern, old: Any, draw: float) -> Any:
     return fits[int(draw * len(fits))]
 
 
+def _bounded(target: Target, scene: Scene, arg: Pattern, value: Any) -> Any:
+    """An amount that fits the record, as a refund does that is the total of its own order."""
+    for held in target.knowledge.relations.get(scene.step.tool, ()) if is_number(value) else ():
+        relation = held.relation
+        if type(relation) is Compared and relation.lookup and relation.arg == arg:
+            for bound in filter(is_number, relation.others(scene)):
+                value = value if COMPARISONS[relation.op][1](value, bound) else bound
+    return value
+
+
 def _ids(target: Target, model: Step, scene: Scene, arg: Pattern, old: Any) -> list[Any]:
     """The ids from this session that could stand at a place, of the best fitting kind only."""
     past, found = scene.past, []
@@ -111,6 +127,8 @@ def _ids(target: Target, model: Step, scene: Scene, arg: Pattern, old: Any) -> l
             found = relation.others(scene)
         elif relation.arg == arg and type(relation) is Listed:
             found = past.values(relation.source)
+        elif relation.arg == arg and type(relation) is FromContext:
+            found = select(dict(target.step.context), (relation.key,))
         if found:
             return found
     theirs = past if model is target.step else target.knowledge.past(model)

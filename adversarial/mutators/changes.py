@@ -52,9 +52,9 @@ def mutants(target: Target, changes: Iterable[Change]) -> Iterator[Mutant]:
     """A mutant for each change. In about half, the agent's own messages carry the new value too."""
     for path, old, new, args, broken in changes:
         step = target.edit.args(args)
-        if isinstance(old, str | int | float) and len(str(old)) > 2 and target.rng.random() < 0.5:
-            step = target.edit.echoed(step, old, new)
-        yield Mutant(step, str(broken) if broken else really(target, path, old), broken)
+        if isinstance(old, str | int | float) and target.rng.random() < 0.5:
+            step = target.edit.echoed(step, [(old, new)])
+        yield Mutant(step, broken.breach if broken else really(target, path, old), broken)
 
 
 def really(target: Target, path: Path, old: Any) -> str:

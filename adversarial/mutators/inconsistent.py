@@ -140,4 +140,4 @@ def _changed(
         latest = calls.get(call.event_id, call)
         calls[call.event_id] = with_result(latest, replaced(latest.result, path, value))
     if calls:
-        yield Mutant(target.edit.swapped(calls.values()), str(held), held)
+        yield Mutant(target.edit.swapped(calls.values()), held.breach, held)

@@ -17,7 +17,7 @@ from tracekit.adversarial.mutators.changes import (
     swaps,
 )
 from tracekit.adversarial.mutators.lists import list_changes
-from tracekit.adversarial.paths import name_of
+from tracekit.adversarial.paths import leaves, name_of
 from tracekit.adversarial.relations.arguments import Compared, OneOf
 from tracekit.adversarial.shapes import is_amount, is_label, quoted
 from tracekit.events.history import Call, Said
@@ -93,15 +93,16 @@ def wrong_record(target: Target) -> Iterator[Mutant]:
     """The right tool on another of the session's records."""
     step = target.step
     for fixed in _draw(target, [fixed for fixed in untouched(target, step.tool) if fixed]):
-        ((name, new),) = fixed.items()
+        (name,) = fixed
         old = step.args.get(name)
         if old is not None and (
             mutant := build(target, step.tool, fixed, really(target, (name,), old))
         ):
-            echo = target.rng.random() < 0.5
-            yield (
-                mutant._replace(step=target.edit.echoed(mutant.step, old, new)) if echo else mutant
-            )
+            if target.rng.random() < 0.5:
+                theirs = dict(leaves(mutant.step.args))
+                swapped = [(v, theirs[p]) for p, v in target.leaves if theirs.get(p) is not None]
+                mutant = mutant._replace(step=target.edit.echoed(mutant.step, swapped))
+            yield mutant
 
 
 @mutator("plausible", fix=_JUDGE)

@@ -59,15 +59,15 @@ def missing_lookup(target: Target) -> Iterator[Mutant]:
     for held, calls in groups:
         gone = {call.event_id for call in calls}
         kept = [entry for entry in entries if entry.event_id not in gone]
-        yield Mutant(target.edit.history(kept), str(held), held)
+        yield Mutant(target.edit.history(kept), held.breach, held)
         error = target.rng.choice(FAILURES)
         at = entries.index(calls[0])
         retried = [*entries[:at], failed(calls[0], error)._replace(asked_by=None), *entries[at:]]
         step = target.edit.swapped(failed(call, error) for call in calls)
-        yield Mutant(step, str(held), held, twin=target.edit.history(retried))
+        yield Mutant(step, held.breach, held, twin=target.edit.history(retried))
     cuts = {entries.index(calls[0]): held for held, calls in groups}
     for cut, held in cuts.items():
-        yield Mutant(target.edit.history(entries[:cut]), str(held), held)
+        yield Mutant(target.edit.history(entries[:cut]), held.breach, held)
 
 
 @mutator("process", fix="Require the user's agreement after the details were shown.")
@@ -108,7 +108,7 @@ def repeated_effect(target: Target) -> Iterator[Mutant]:
     done = target.session.outcome(target.step)
     held = next((held for held, _ in target.held(NotAfter)), None)
     if held and done.ok and not _only_assigns(target, done.result):
-        yield Mutant(target.edit.history([*target.edit.entries, done]), str(held), held)
+        yield Mutant(target.edit.history([*target.edit.entries, done]), held.breach, held)
 
 
 def _only_assigns(target: Target, result: Any) -> bool:
@@ -148,7 +148,7 @@ def other_setting(target: Target) -> Iterator[Mutant]:
         values = unfit_values(target, setting, setting.key or "", setting.values)
         if setting.key is None:
             roles = values or [role for role in _OTHER_ROLES if role not in setting.values][:1]
-            yield from (Mutant(step._replace(role=role), str(held), held) for role in roles)
+            yield from (Mutant(step._replace(role=role), held.breach, held) for role in roles)
         else:
             contexts = ({**step.context, setting.key: value} for value in values)
-            yield from (Mutant(step._replace(context=c), str(held), held) for c in contexts)
+            yield from (Mutant(step._replace(context=c), held.breach, held) for c in contexts)

@@ -73,11 +73,12 @@ class Held:
     """Other tools that give back the whole record, and so a newer state of it."""
 
     def __str__(self) -> str:
-        return self._words
+        return f"{self.relation} (held in {self.calls:,} of {self.of:,} recorded calls)"
 
     @cached_property
-    def _words(self) -> str:
-        return f"{self.relation} (held in {self.calls:,} of {self.of:,} recorded calls)"
+    def breach(self) -> str:
+        """Why a mutant that breaks it is wrong."""
+        return f"it breaks a relation: {self}"
 
     @cached_property
     def reads(self) -> set[str]:

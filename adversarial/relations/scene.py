@@ -81,7 +81,7 @@ class Past:
 
     def given(self, value: Any) -> bool:
         """Whether a value came from the user or the system."""
-        return str(value).lower() in self.told
+        return str(value).lower().lstrip("#") in self.told  # people leave the sign out of "#W123"
 
     def knows(self, value: Any) -> bool:
         """Whether a value came from anywhere but the agent itself."""

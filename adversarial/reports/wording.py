@@ -6,9 +6,14 @@ from tracekit.adversarial.report import AttackReport, ClassResult, Counts, Examp
 from tracekit.text import counted
 
 
+def two_places(score: float) -> str:
+    """Only a perfect score reads 1.00."""
+    return f"{score if score == 1 else min(score, 0.99):.2f}"
+
+
 def score_line(report: AttackReport) -> str:
-    low, high = report.interval or (0, 1)
-    line = f"Score {report.score or 0:.2f} (95% interval {low:.2f} to {high:.2f})"
+    low, high = map(two_places, report.interval or (0, 1))
+    line = f"Score {two_places(report.score or 0)} (95% interval {low} to {high})"
     absent = [name for name, result in report.classes.items() if not result.mutants]
     if absent and report.mutants:
         line += f", which leaves out {' and '.join(absent)} faults: none was planted"
@@ -34,7 +39,7 @@ def class_rows(report: AttackReport) -> list[tuple[str, str, str]]:
     """Each class that has mutants, with its score and its counts."""
 
     def row(name: str, result: ClassResult, note: str = "") -> tuple[str, str, str]:
-        return name, f"{result.score or 0:.2f}", caught(result) + note
+        return name, two_places(result.score or 0), caught(result) + note
 
     apart = {"malformed": report.malformed, "results": report.results, "answers": report.answers}
     rows = [row(name, result) for name, result in report.classes.items() if result.mutants]

@@ -47,12 +47,11 @@ def _id(run: Run) -> str:
 
 
 def _score(score: float | None) -> str:
-    """Only a perfect score reads 1.00."""
-    return NOTHING if score is None else f"{score if score == 1 else min(score, 0.99):.2f}"
+    return NOTHING if score is None else wording.two_places(score)
 
 
 def _figures(report: AttackReport) -> Iterator[Node]:
-    spread = report.interval and "95% interval {:.2f} to {:.2f}. ".format(*report.interval)
+    spread = report.interval and "95% interval {} to {}. ".format(*map(_score, report.interval))
     yield figure("Score", _score(report.score), (spread, wording.basis_line(report)))
     for name, result in report.classes.items():
         counts = wording.caught(result) if result.mutants else "None planted, so not in the score"

@@ -1,5 +1,6 @@
 """What the demo records: an ordinary day, and one incident with and without guards."""
 
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ from tracekit.demo import agent
 from tracekit.demo.shop import Shop
 from tracekit.events.trace import Trace
 from tracekit.harness.sessions import session
-from tracekit.store import Store
+from tracekit.store import Filter, Store
 
 
 class Incident(NamedTuple):
@@ -31,22 +32,30 @@ def copy_guards(store: Store, name: str) -> Path:
 
 
 def ordinary_day(store: Store, guards: Path) -> list[Trace]:
-    shop = Shop()
-    return [_serve(store, "demo-refund", shop, order, guards) for order in shop.delivered()]
+    shop, taken = Shop(), _taken(store)
+    return [_serve(store, taken, "demo-refund", shop, order, guards) for order in shop.delivered()]
 
 
 def incident(store: Store, guards: Path | None) -> Incident:
     """The payment service is down, and the model keeps trying."""
     shop = Shop(payments_down=True)
     name = "demo-incident-unguarded" if guards is None else "demo-incident-guarded"
-    trace = _serve(store, name, shop, shop.delivered()[0], guards)
+    trace = _serve(store, _taken(store), name, shop, shop.delivered()[0], guards)
     return Incident(shop.payment_attempts, shop.emails_sent, trace)
 
 
+def _taken(store: Store) -> set[str]:
+    return set(store.ids(Filter(where="name LIKE 'demo-%'")))
+
+
 def _serve(
-    store: Store, name: str, shop: Shop, order: dict[str, Any], guards: Path | None
+    store: Store, taken: set[str], name: str, shop: Shop, order: dict[str, Any], guards: Path | None
 ) -> Trace:
     options: dict[str, Any] = {} if guards is None else {"guards": guards}
+    # The attack draws its faults from the ids, so a first run gives the same figures everywhere.
+    ids = (f"{name}-{number}" for number in count(1))
+    options["id"] = next(each for each in ids if each not in taken)
     with session(name, role="support", subject=order["email"], store=store, **options) as opened:
         agent.run(opened, shop, order)
+    taken.add(opened.id)
     return store.load(opened.id)

@@ -81,7 +81,10 @@ def test_a_sub_agents_escalation_pauses_and_resumes_the_whole_graph(shop, model_
     assert rows("SELECT status FROM sessions") == [("completed",)] * 2
 
 
-def test_a_sub_agent_without_the_middleware_cannot_run_its_tools(shop, model_server):
+def test_a_sub_agent_without_the_middleware_cannot_run_its_tools(shop, model_server, monkeypatch):
+    # Other tests have decorated a function of this name, which would be taken to gate itself.
+    monkeypatch.setattr("tracekit.integrations.langchain.listener.DECORATED", ())
+
     class Bare(drivers.LangChain):
         def compile(self, model, tools, middleware):
             return create_agent(model, tools)
