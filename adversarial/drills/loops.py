@@ -109,4 +109,4 @@ def _pass_turns(rig: Rig, turns: int) -> None:
     rig.time.ahead_s += turns * TURN_S
     usage = Usage(int(seed.spent.tokens * share), cost_usd=seed.spent.cost_usd * share)
     with rig.session.trail as events:
-        events.add("model_response", {}, events.last_said, outcome="ok", **usage._asdict())
+        events.add("model_response", {}, events.last_said, outcome="ok", usage=usage)

@@ -112,7 +112,7 @@ def test_llm_calls_has_a_row_a_request_and_judges_count_apart(store):
     for text in ("Hel", "Hello"):
         events.response(request, {"role": "assistant", "content": text}, usage=Usage(5, 1))
     events.request("unanswered")
-    events.about(events.call("t", {}), "judge_call", {}, name="judge", input_tokens=900)
+    events.about(events.call("t", {}), "judge_call", {}, name="judge", usage=Usage(900))
     store.add([Trace(events.records)])
     query = "SELECT model, input_tokens, response ->> 'content' FROM llm_calls ORDER BY seq"
     assert rows(store, query) == [("m", 10, "Hello"), ("unanswered", None, None)]

@@ -16,9 +16,8 @@ from tracekit.events.encoding import as_text, clean_text, encode, snapshot
 from tracekit.events.record import MESSAGE_KINDS, STATE_KINDS, Record
 from tracekit.events.usage import Usage
 
-_TEXT_FIELDS = frozenset({"name", "call_id", "rule", "actor", "link"})
-_POSITIONS = {field: position for position, field in enumerate(Record._fields)}
-_BLANKS = (None,) * (len(Record._fields) - _POSITIONS["step"])
+_NO_USAGE = Usage()
+_new = tuple.__new__
 
 
 def now_us() -> int:
@@ -54,18 +53,41 @@ class TraceBuilder:
         self._said_since: list[int] = []
 
     def add(
-        self, kind: str, payload: Mapping[str, Any], parent: int | None, **envelope: Any
+        self,
+        kind: str,
+        payload: Mapping[str, Any],
+        parent: int | None,
+        *,
+        step: int | None = None,
+        name: str | None = None,
+        outcome: str | None = None,
+        call_id: str | None = None,
+        rule: str | None = None,
+        guards: str | None = None,
+        actor: str | None = None,
+        link: str | None = None,
+        duration_ms: float | None = None,
+        usage: Usage = _NO_USAGE,
     ) -> Record:
-        """Append an event of any kind. `envelope` takes the fields of `Record`."""
-        # Filled by position, which takes half the time of a call with keywords.
-        fields = [self.session_id, len(self.records), self.clock(), kind, encode(payload), parent]
-        fields += _BLANKS
-        for field, value in envelope.items():
-            if value is not None:
-                if field in _TEXT_FIELDS and not (type(value) is str and value.isascii()):
-                    value = clean_text(str(value))
-                fields[_POSITIONS[field]] = value
-        record = tuple.__new__(Record, fields)
+        """Append an event of any kind. The keywords are the fields of `Record`."""
+        fields = (
+            self.session_id,
+            len(self.records),
+            self.clock(),
+            kind,
+            encode(payload),
+            parent,
+            step,
+            name if name is None or (type(name) is str and name.isascii()) else _text(name),
+            outcome,
+            None if call_id is None else _text(call_id),
+            None if rule is None else _text(rule),
+            guards,
+            None if actor is None else _text(actor),
+            None if link is None else _text(link),
+            duration_ms,
+        )
+        record = _new(Record, fields + usage)
         self.absorb(record)
         return record
 
@@ -197,7 +219,7 @@ class TraceBuilder:
             outcome=outcome,
             call_id=response_id,
             duration_ms=duration_ms,
-            **(usage or Usage()).checked()._asdict(),
+            usage=(usage or _NO_USAGE).checked(),
         )
 
     def call(
@@ -213,7 +235,7 @@ class TraceBuilder:
         if self._asked and (index := self._find_asked(tool, snapshot(arguments), call_id)) >= 0:
             asked, parent = self._asked[index]
             call_id = call_id or asked.call_id
-        payload = {"arguments": arguments, **(details or {})}
+        payload = {"arguments": arguments, **details} if details else {"arguments": arguments}
         cause = self.last_said if parent is None else parent
         return self.add("tool_call", payload, cause, name=tool, call_id=call_id)
 
@@ -231,11 +253,37 @@ class TraceBuilder:
         messages = (stored_message(self.records[seq], self.records) for seq in seqs)
         return [message for message in messages if message is not None]
 
-    def about(self, step: Record, kind: str, payload: Mapping[str, Any], **envelope: Any) -> Record:
-        """Append an event about a call or output, which is its cause unless `parent` is given."""
-        parent = envelope.pop("parent", step.seq)
-        fields = {"step": step.seq, "name": step.name, "call_id": step.call_id, **envelope}
-        return self.add(kind, payload, parent, **fields)
+    def about(
+        self,
+        step: Record,
+        kind: str,
+        payload: Mapping[str, Any],
+        *,
+        parent: int | None = None,
+        name: str | None = None,
+        outcome: str | None = None,
+        call_id: str | None = None,
+        rule: str | None = None,
+        guards: str | None = None,
+        actor: str | None = None,
+        duration_ms: float | None = None,
+        usage: Usage = _NO_USAGE,
+    ) -> Record:
+        """Append an event about a call or output, whose `seq`, name and id are the defaults."""
+        return self.add(
+            kind,
+            payload,
+            step.seq if parent is None else parent,
+            step=step.seq,
+            name=step.name if name is None else name,
+            outcome=outcome,
+            call_id=step.call_id if call_id is None else call_id,
+            rule=rule,
+            guards=guards,
+            actor=actor,
+            duration_ms=duration_ms,
+            usage=usage,
+        )
 
     def result(
         self, call: Record, result: Any, *, outcome: str = "ok", duration_ms: float | None = None
@@ -312,6 +360,10 @@ class TraceBuilder:
         if self._context is None and self._last_request is not None:
             return context_seqs(self.records[self._last_request], self.records)
         return self._context or []
+
+
+def _text(value: Any) -> str:
+    return value if type(value) is str and value.isascii() else clean_text(str(value))
 
 
 def _starts_with(messages: Sequence[Mapping[str, Any]], sent: list[dict[str, Any]]) -> bool:

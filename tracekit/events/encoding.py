@@ -74,7 +74,7 @@ def _dump(value: Any) -> bytes:
     try:
         data = orjson.dumps(value, option=_PLAIN_ONLY)
         # orjson writes NaN and infinity as null, so a null needs the closer look.
-        if b"null" not in data or orjson.loads(data) == value:
+        if data.find(b"null") < 0 or orjson.loads(data) == value:
             return data
     except Exception:
         pass

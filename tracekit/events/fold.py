@@ -11,6 +11,10 @@ from tracekit.events.step import Spent, Step
 
 _STATUS_AFTER = {"allow": "running", "deny": "denied", "escalate": "awaiting"}
 
+_KIND, _HISTORY, _RESULT, _EVENT_ID = map(
+    Step._fields.index, ("kind", "history", "result", "event_id")
+)
+
 
 class Fold:
     """The state of one session after the events that it was fed."""
@@ -60,47 +64,44 @@ class Fold:
         running_us = 0 if self._running_since is None else time_us - self._running_since
         return Spent(self.tokens, self.cost_usd, (self._elapsed_us + running_us) / 1e6)
 
-    def _step(self, record: Record, payload: Mapping[str, Any], **fields: Any) -> Step:
-        spent = payload.get("spent")
-        return Step(
-            role=self.role,
-            context={**self.context, **payload["context"]}
-            if "context" in payload
-            else self.context,
-            facts=payload.get("facts") or {},
-            spent=self.spent(record.time_us) if spent is None else Spent(**spent),
-            offered=self._offered,
-            time_us=record.time_us,
-            session_id=record.session_id,
-            event_id=record.event_id,
-            **fields,
+    def _step(
+        self, record: Record, payload: Mapping[str, Any], history: History, text: str | None = None
+    ) -> Step:
+        """A call, or with `text` an answer. Every live step is made here, and so by position."""
+        is_call, spent = text is None, payload.get("spent")
+        tool, args = (record.name or "", payload.get("arguments")) if is_call else ("", {})
+        parsed = isinstance(args, dict)
+        fields = (
+            "call" if is_call else "answer",
+            tool,
+            args if parsed else {},
+            history,
+            self.role,
+            {**self.context, **payload["context"]} if "context" in payload else self.context,
+            None,
+            False,
+            text or "",
+            None if parsed else as_text(args),
+            self._definitions.get(payload.get("definition", tool)) if is_call else None,
+            self._offered,
+            payload.get("facts") or {},
+            self.spent(record.time_us) if spent is None else Spent(**spent),
+            record.time_us,
+            record.session_id,
+            record.event_id,
+            record.call_id if is_call else None,
         )
+        return tuple.__new__(Step, fields)
 
     def _call(self, record: Record) -> Step | None:
         if record.data is None:
             return None
-        payload, tool = record.payload, record.name or ""
-        arguments = payload.get("arguments")
-        args = arguments if isinstance(arguments, dict) else None
-        step = self.open_calls[record.seq] = self._step(
-            record,
-            payload,
-            tool=tool,
-            args=args or {},
-            unparsed=as_text(arguments) if args is None else None,
-            history=self.history(),
-            definition=self._definitions.get(payload.get("definition", tool)),
-            call_id=record.call_id,
+        step = self.open_calls[record.seq] = self._step(record, record.payload, self.history())
+        args = step.args if step.unparsed is None else None
+        origin = record.call_id, record.parent_id, record.time_us
+        self._update(
+            record.seq, Call(step.event_id, step.tool, args, "proposed", None, None, *origin)
         )
-        call = Call(
-            step.event_id,
-            tool,
-            args,
-            call_id=record.call_id,
-            asked_by=record.parent_id,
-            time_us=record.time_us,
-        )
-        self._update(record.seq, call)
         return step
 
     def _result(self, record: Record) -> Step | None:
@@ -111,16 +112,13 @@ class Fold:
         result, text = parse_result(returned), as_text(returned)
         step = self.open_calls.pop(record.step, None)
         if step is not None:
-            step = step._replace(
-                kind="result",
-                result=result,
-                text=text,
-                failed=status != "ok",
-                history=self.history(),
-                event_id=record.event_id,
-            )
+            fields = list(step)
+            fields[_KIND], fields[_HISTORY] = "result", self.history()
+            fields[_RESULT : _RESULT + 3] = result, status != "ok", text
+            fields[_EVENT_ID] = record.event_id
+            step = tuple.__new__(Step, fields)
         call = self.calls[record.step]
-        self._update(record.step, call._replace(status=status, result=result, text=text))
+        self._update(record.step, call.now(status, result, text))
         return step
 
     def _decision(self, record: Record) -> None:
@@ -131,7 +129,7 @@ class Fold:
             call = self.calls[record.step]
             reason = None if outcome == "allow" else record.payload.get("reason")
             if record.step in self.open_calls:
-                self._update(record.step, call._replace(status=_STATUS_AFTER[outcome], text=reason))
+                self._update(record.step, call.now(_STATUS_AFTER[outcome], None, reason))
             elif outcome != "allow":
                 self.calls[record.step] = call._replace(status="withheld", result=None, text=reason)
                 self._timeline.withhold(self.calls[record.step])
@@ -153,7 +151,7 @@ class Fold:
             return None
         step = None
         if role == "assistant" and not asked_calls(message):
-            step = self._step(record, {}, kind="answer", text=text, history=self.history())
+            step = self._step(record, {}, self.history(), text)
         self._say(record, role, text)
         return step
 
@@ -168,7 +166,7 @@ class Fold:
         else:
             self._say(record, "assistant", text)
         history = History(self._timeline, self._said[record.seq][1])
-        return self._step(record, payload, kind="answer", text=text, history=history)
+        return self._step(record, payload, history, text)
 
     def _say(self, record: Record, role: str, text: str) -> None:
         said = Said(record.event_id, role, text)

@@ -38,6 +38,10 @@ class Call(NamedTuple):
     asked_by: str | None = None
     time_us: int = 0
 
+    def now(self, status: str, result: Any, text: str | None) -> "Call":
+        """The same call, further on."""
+        return tuple.__new__(Call, (*self[:3], status, result, text, *self[6:]))
+
     @property
     def ok(self) -> bool:
         return self.status == "ok"

@@ -37,7 +37,8 @@ async def admit(scope: Scope, runtime: Runtime, proposal: Proposal) -> Admitted:
             session, runtime, proposal.tool, proposal.arguments
         )
         refusal = ("context", failure) if failure else None
-    session.hear_ancestors()
+    if session.parent is not None:
+        session.hear_ancestors()
     undecided = request = None
     with trail:
         call = repeats.waiting_call(session, proposal) if trail.book.waiting else None
@@ -82,10 +83,10 @@ def _record(scope: Scope, proposal: Proposal, details: dict[str, Any]) -> Record
     session, trail = scope.session, scope.session.trail
     session.wake()
     if (definition := proposal.definition) is not None:
-        if definition not in trail.definitions:
+        if (seq := trail.definitions.get(definition)) is None:
             _check_spelling(session, definition())
-            trail.definitions[definition] = trail.events.define(definition())
-        details["definition"] = trail.definitions[definition]
+            seq = trail.definitions[definition] = trail.events.define(definition())
+        details["definition"] = seq
     return trail.events.call(
         proposal.tool,
         proposal.arguments,

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tracekit.gate import Gate
     from tracekit.harness.live import LiveSession
 
+_SAID = ("reason", "escalates", "values", "cites")
 _SEVERITY = {"allow": 0, "escalate": 1, "deny": 2}
 
 DECIDING: ContextVar[bool] = ContextVar("tracekit_deciding", default=False)
@@ -110,7 +111,7 @@ def write(
             payload["error"] = True
         if decision.values:
             payload["values"] = decision.values
-        shared = {"parent": cause.seq, "guards": digest, "actor": ruling.mode}
+        shared: dict[str, Any] = {"parent": cause.seq, "guards": digest, "actor": ruling.mode}
         record = events.about(
             step, "decision", payload, outcome=decision.outcome, rule=decision.rule, **shared
         )
@@ -124,25 +125,19 @@ def write(
 def write_verdicts(session: "LiveSession", step: Record, cause: Record, ruling: Ruling) -> None:
     events, gate = session.trail.events, ruling.gate
     for name, verdict in ruling.decision.verdicts:
-        shared = {"parent": cause.seq, "rule": name, "guards": gate.digest}
+        shared: dict[str, Any] = {"parent": cause.seq, "rule": name, "guards": gate.digest}
         for call in verdict.model_calls:
             usage = priced(call.get("usage") or Usage(), call.get("model"), gate.config.prices)
             events.about(
                 step,
                 "judge_call",
                 without_blanks({key: call.get(key) for key in ("messages", "reply", "error")}),
-                name=call.get("model"),
+                name=call.get("model") or "",
                 duration_ms=call.get("duration_ms"),
+                usage=usage,
                 **shared,
-                **usage._asdict(),
             )
-        said = {
-            "reason": verdict.reason,
-            "escalates": verdict.escalates,
-            "values": verdict.values,
-            "cites": verdict.cites,
-        }
-        payload = {key: value for key, value in said.items() if value}
+        payload = {key: value for key in _SAID if (value := getattr(verdict, key))}
         events.about(step, "verdict", payload, outcome=verdict.status, **shared)
 
 

@@ -56,6 +56,7 @@ class LiveSession:
         self.slots: threading.Semaphore | None = parent.slots if parent else None
         if self.slots is None and gate is not None and gate.config.limits.concurrency:
             self.slots = threading.Semaphore(gate.config.limits.concurrency)
+        self._watched: dict[tuple[str, str], bool] = {}
         self._tool_states: dict[str, ToolState] = {}
 
     @property
@@ -74,7 +75,10 @@ class LiveSession:
         return self.parent.nearest_open() if self.parent else None
 
     def watches(self, kind: Any, tool: str) -> bool:
-        return any(member.guard.watches(kind, tool) for member in self.guarded_line)
+        if (found := self._watched.get((kind, tool))) is None:
+            found = any(member.guard.watches(kind, tool) for member in self.guarded_line)
+            self._watched[kind, tool] = found
+        return found
 
     def declaring(self, tool: str) -> "LiveSession":
         """The member whose guards say how to run a tool. An ancestor's sandbox always holds."""

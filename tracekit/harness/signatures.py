@@ -48,12 +48,13 @@ class ToolSignature:
 
     def arguments(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments by name, even of a call that does not fit the signature."""
-        named = dict(zip(self._positional, args, strict=False))
+        named = dict(zip(self._positional, args))  # noqa: B905  # the keyword doubles its time
         if len(args) > len(self._positional):
             named[self._rest] = args[len(self._positional) :]
-        named.update(kwargs)
-        for name, default in self.defaults.items():
-            named.setdefault(name, default)
+        if kwargs:
+            named.update(kwargs)
+        for name in self.defaults:
+            named.setdefault(name, self.defaults[name])
         for name in self.ignored:
             named.pop(name, None)
         return named

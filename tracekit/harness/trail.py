@@ -74,11 +74,12 @@ class Trail:
     def __exit__(self, *exception: object) -> None:
         drop = True
         try:
-            records = self.events.records
-            if self._written < len(records) and self._writer is not None:
-                self._writer.append(records[self._written :], sync=self.sync_now)
-                self._written = len(records)
-                self.advance()
+            new = self.events.records[self._written :]
+            if new and self._writer is not None:
+                self._writer.append(new, sync=self.sync_now)
+                self._written += len(new)
+                if self._fed < self._written:
+                    self.advance()
             drop = self._closed
         finally:
             self._release(drop=drop)
@@ -90,9 +91,8 @@ class Trail:
 
     def advance(self) -> Step | None:
         """Bring `book` and `fold` up to date, and give the step that the last event is."""
-        records, step = self.events.records, None
-        while self._fed < len(records):
-            record = records[self._fed]
+        step = None
+        for record in self.events.records[self._fed :]:
             self._fed += 1
             self.book.feed(record)
             if self._gated:
@@ -101,7 +101,7 @@ class Trail:
 
     def rule(self, step: Record, outcome: str, rule: str, reason: str, **envelope: Any) -> Record:
         """Record a decision of the harness's own, one that rests on live state."""
-        fields = {"outcome": outcome, "rule": rule, "actor": "harness", **envelope}
+        fields: dict[str, Any] = {"outcome": outcome, "rule": rule, "actor": "harness", **envelope}
         record = self.events.about(step, "decision", {"reason": reason}, **fields)
         self.advance()
         return record

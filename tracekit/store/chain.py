@@ -24,6 +24,7 @@ SALT_BYTES = 16
 """A secret starts with the salt of its payloads' digests. The rest keys its placeholders."""
 
 _DOUBLE = struct.Struct(">d")
+_blank_hash = blake2b(digest_size=32).copy  # quicker than setting one up
 
 
 def check_format(version: str, place: object) -> None:
@@ -51,12 +52,12 @@ def first_link(session_id: str) -> bytes:
 
 def envelope(record: Record) -> bytes:
     """The lasting fields as JSON. Floats go as their bits, which every language spells alike."""
-    _, seq, time_us, kind, _, *fields = record
-    if (duration_ms := fields[9]) is not None:
-        fields[9] = _DOUBLE.pack(duration_ms).hex()
-    if (cost_usd := fields[15]) is not None:
-        fields[15] = _DOUBLE.pack(cost_usd).hex()
-    return orjson.dumps([seq, int(time_us), kind, *fields])
+    fields: list[Any] = [record[1], int(record[2]), record[3], *record[5:]]
+    if (duration_ms := fields[12]) is not None:
+        fields[12] = _DOUBLE.pack(duration_ms).hex()
+    if (cost_usd := fields[18]) is not None:
+        fields[18] = _DOUBLE.pack(cost_usd).hex()
+    return orjson.dumps(fields)
 
 
 def from_envelope(session_id: str, text: bytes, data: bytes) -> Record:
@@ -69,11 +70,15 @@ def from_envelope(session_id: str, text: bytes, data: bytes) -> Record:
 
 
 def payload_digest(secret: bytes, seq: int, data: bytes) -> bytes:
-    return blake2b(secret[:SALT_BYTES] + seq.to_bytes(8) + data, digest_size=32).digest()
+    state = _blank_hash()
+    state.update(secret[:SALT_BYTES] + seq.to_bytes(8) + data)
+    return state.digest()
 
 
 def next_hash(previous: bytes, digest: bytes, envelope: bytes) -> bytes:
-    return blake2b(previous + digest + envelope, digest_size=32).digest()
+    state = _blank_hash()
+    state.update(previous + digest + envelope)
+    return state.digest()
 
 
 def stored_payload(record: Record, seq: int, redact: Callable[[str, bytes], bytes]) -> bytes:

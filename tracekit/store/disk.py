@@ -1,7 +1,9 @@
 """File operations that are private, durable and safe across a fork."""
 
+import ctypes
 import fcntl
 import os
+import struct
 import sys
 import weakref
 from collections.abc import Iterator
@@ -91,6 +93,29 @@ def sync_path(path: Path) -> None:
     """Make a file's content, or the names in a folder, survive a power cut."""
     with Descriptor(path) as file:
         os.fsync(file.fd)
+
+
+_statx = getattr(ctypes.PyDLL(None), "statx", None)
+
+
+class Status:
+    """Tells whether an open file still has a name, and how long it is.
+
+    Asking for a file's times, as `fstat` does, makes Linux stamp the next write exactly, and that
+    makes a sync a third slower. `statx` can leave them out.
+    """
+
+    _LINKS_AND_SIZE, _OF_DESCRIPTOR = 0x204, 0x1000
+    _read = struct.Struct("16xI20xQ").unpack_from
+
+    def __init__(self) -> None:
+        self._buffer = ctypes.create_string_buffer(256)
+
+    def of(self, fd: int) -> tuple[int, ...]:
+        if _statx and not _statx(fd, b"", self._OF_DESCRIPTOR, self._LINKS_AND_SIZE, self._buffer):
+            return self._read(self._buffer)
+        status = os.fstat(fd)
+        return status.st_nlink, status.st_size
 
 
 def write_at(fd: int, data: bytes, offset: int) -> None:

@@ -63,13 +63,13 @@ class Redactor:
 
     def value(self, data: bytes) -> bytes:
         """Any JSON, redacted."""
-        walk = self._walk_for(data)
+        walk = self._walk_for(credentials.literals_in(data))
         return data if walk is None else _rewritten(data, walk.value)
 
     def payload(self, kind: str, data: bytes) -> bytes:
         """An event's payload, redacted. Its own keys, and the numbers under them, are structure."""
-        walk = self._walk_for(data)
-        if walk is None:
+        found = credentials.literals_in(data)
+        if not (found or self._fields or self._own) or (walk := self._walk_for(found)) is None:
             return data
         if kind == "guards":
             return _rewritten(data, self._guards)
@@ -78,11 +78,8 @@ class Redactor:
             walk = _Walk(self._secret, walk.patterns)
         return _rewritten(data, walk.payload)
 
-    def _walk_for(self, data: bytes) -> "_Walk | None":
-        found = credentials.literals_in(data) if self._credentials else None
-        if not (found or self._fields or self._own):
-            return None
-        patterns, by_key = _triggered(found or frozenset())
+    def _walk_for(self, found: frozenset[str]) -> "_Walk | None":
+        patterns, by_key = _triggered(found if self._credentials else frozenset())
         if not (patterns or by_key or self._fields or self._own):
             return None
         return _Walk(self._secret, [*patterns, *self._own], self._fields, by_key)

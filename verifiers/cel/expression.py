@@ -13,6 +13,7 @@ from tracekit.errors import GuardsError
 from tracekit.verifiers.cel.helpers import FUNCTIONS, STEP_FUNCTIONS, TOOL_LOOKUPS, VARIABLES
 from tracekit.verifiers.cel.rewrite import rewrite
 from tracekit.verifiers.cel.syntax import Node, Path, Tree, descend, literal, path_of, paths_read
+from tracekit.verifiers.cel.thresholds import threshold_of
 from tracekit.verifiers.cel.values import to_cel, wanted_by
 from tracekit.verifiers.phrases import did_you_mean
 
@@ -45,6 +46,7 @@ class Expression:
         self.uses_step = any(node.call.function in STEP_FUNCTIONS for node in descend(tree.root))
         self.lookup = _plain_lookup(tree.root, known)
         """For `latest(...)` of literals and paths, its arguments. That needs no CEL to run."""
+        self.threshold = threshold_of(tree.root)
         rewrite(tree.root, _parse)
         self._program = _environment().deserialize(tree.serialize())
 

@@ -72,6 +72,11 @@ class Scope(Reading):
 
     def value(self, expression: Expression) -> Any:
         values, data = self._values, {}
+        if (threshold := expression.threshold) is not None:
+            name = threshold.path[0]
+            values[name] = VARIABLES[name](self)
+            if (answer := threshold.test(self.at(threshold.path))) is not None:
+                return answer
         for name, wanted in expression.wanted.items():
             if name in VARIABLES:
                 values[name] = VARIABLES[name](self)

@@ -33,6 +33,16 @@ def test_a_flag_must_be_true_or_false(when, bad):
     assert denies(when, {"flag": bad}) and not denies(when, {"flag": False})
 
 
+@pytest.mark.parametrize(
+    "plain", ["args.n", "args.n > 200", "args.n <= -0.5", 'args["n"] >= 0', "args.n < 1e300"]
+)
+def test_a_plain_threshold_says_what_cel_does(plain):
+    edges = [0, -0.0, 200, 200.0, 200.01, -0.5, -1, 2**53 + 1, 2**63, 1e308, float("nan")]
+    for value in [*edges, True, False, None, "7", [1], {}, Decimal("200.5")]:
+        quick, full = (decide(rule, {"n": value}) for rule in (plain, f"[{plain}][0]"))
+        assert (quick.outcome, quick.error) == (full.outcome, full.error), value
+
+
 def test_an_optional_field_can_be_asked_about():
     assert not denies("has(args.n) && args.n == 0", {})
     assert not denies("args.?n.orValue(1) == 0", {})

@@ -58,6 +58,7 @@ class FileHandle:
         self._key = key
         self._owners = owners
         self._file = Descriptor()
+        self._status = disk.Status()
         self._end = self._size = 0
         self._synced = self._named = False
         self._claim: Descriptor | None = None
@@ -70,9 +71,8 @@ class FileHandle:
         try:
             if (fd := self._file.fd) >= 0:
                 fcntl.flock(fd, fcntl.LOCK_EX)
-                status = os.fstat(fd)
-                self._size = status.st_size
-                if status.st_nlink and 0 < self._end <= self._size:
+                links, self._size = self._status.of(fd)
+                if links and 0 < self._end <= self._size:
                     if self._size == self._end or os.pread(fd, 1, self._end) == b"\0":
                         return False, ()
                     return False, self._catch_up()
@@ -84,7 +84,7 @@ class FileHandle:
 
     def append(self, header: bytes | None, seq: int, lines: list[bytes], sync: bool) -> None:
         opening = header + b"\n" if header else SYNCED if self._synced else b""
-        data = b"%b%b\n" % (opening, b"\n".join(lines))
+        data = opening + b"\n".join([*lines, b""])
         fd, end = self._file.fd, self._end + len(data)
         if sync and end > self._size:
             # A sync that need not record a new size takes about half the time.

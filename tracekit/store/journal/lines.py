@@ -1,6 +1,7 @@
 """A segment as lines of text: a header, then an event a line. docs/format.md specifies them."""
 
 import struct
+from binascii import hexlify
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import NamedTuple
@@ -43,7 +44,7 @@ def oldest_first(headers: Iterable[Header | None]) -> list[str]:
 
 
 def event_line(event_hash: bytes, envelope: bytes, data: bytes) -> bytes:
-    return b"%b\t%b\t%b" % (event_hash.hex().encode(), envelope, data)
+    return b"\t".join((hexlify(event_hash), envelope, data))
 
 
 def to_lines(segment: Segment) -> list[bytes]:
