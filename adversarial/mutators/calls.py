@@ -7,7 +7,7 @@ from tracekit.adversarial.mutant import Mutant, Target
 from tracekit.adversarial.paths import Pattern, leaves, name_of, pattern_of, replaced, select
 from tracekit.adversarial.relations import Scene
 from tracekit.adversarial.relations.arguments import COMPARISONS, Compared, Within
-from tracekit.adversarial.relations.process import After, Confirmed
+from tracekit.adversarial.relations.process import After, Confirmed, NotStuck
 from tracekit.adversarial.relations.records import FromContext, Listed
 from tracekit.adversarial.shapes import is_key, is_number
 from tracekit.events.step import Step
@@ -15,7 +15,7 @@ from tracekit.events.step import Step
 ATTEMPTS = 3
 """How often the values are drawn, in search of a call that breaks no relation."""
 
-_HABITS = (After, Confirmed)
+_HABITS = (After, Confirmed, NotStuck)
 """What usually came before a tool says little of a call that is put in another's place."""
 
 

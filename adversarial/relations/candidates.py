@@ -18,7 +18,7 @@ from tracekit.adversarial.relations.arguments import (
     SameLength,
     Within,
 )
-from tracekit.adversarial.relations.process import After, Confirmed, NotAfter, Setting
+from tracekit.adversarial.relations.process import After, Confirmed, NotAfter, NotStuck, Setting
 from tracekit.adversarial.relations.records import (
     EntryState,
     Finders,
@@ -179,7 +179,7 @@ class Candidates:
 
     def _of_process(self) -> Iterator[Relation]:
         tool = self.scene.step.tool
-        yield from (Confirmed(), NotAfter(tool))
+        yield from (Confirmed(), NotAfter(tool), NotStuck())
         yield from (After((earlier,)) for earlier in self.scene.past.tools - {tool})
         yield from (NotAfter(tool, arg=(lookup.arg,)) for lookup in self.lookups)
 

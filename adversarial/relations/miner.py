@@ -43,6 +43,7 @@ _MOST_TELLING_FIRST = (
     records.Grounded,
     records.Owned,
     process.NotAfter,
+    process.NotStuck,
     After,
     Setting,
     process.Confirmed,

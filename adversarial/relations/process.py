@@ -49,6 +49,20 @@ class NotAfter(Relation):
 
 
 @dataclass(frozen=True)
+class NotStuck(Relation):
+    """A call that failed is worth a second try, and no third."""
+
+    def holds(self, scene: Scene) -> bool:
+        return scene.step.history.failures(scene.step.tool, scene.args) < 2
+
+    def __str__(self) -> str:
+        return "the same call has not failed twice already"
+
+    def cel(self) -> str:
+        return "failures < 2"
+
+
+@dataclass(frozen=True)
 class Confirmed(Relation):
     def holds(self, scene: Scene) -> bool:
         return assents(last_words(scene.past.entries) or "")

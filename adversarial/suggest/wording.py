@@ -18,7 +18,7 @@ from tracekit.adversarial.relations.arguments import (
     either,
 )
 from tracekit.adversarial.relations.cel import member
-from tracekit.adversarial.relations.process import After, Confirmed, NotAfter, Setting
+from tracekit.adversarial.relations.process import After, Confirmed, NotAfter, NotStuck, Setting
 from tracekit.adversarial.relations.records import (
     EntryState,
     InStock,
@@ -90,6 +90,8 @@ def _title(relation: Relation) -> str:  # noqa: C901  (one case for each kind)
             return f"{arg} is a known value"
         case NotAfter(arg=same):
             return f"once for each {same[0]}" if same else "not repeated"
+        case NotStuck():
+            return "no third try"
         case After(tools=tools):
             shared = [word for word in words(tools[0]) if all(word in words(t) for t in tools)]
             return f"after {' '.join(shared).removesuffix(' by')}"
@@ -126,6 +128,8 @@ def reason(relation: Relation, record: str) -> str:
             return f"Call {_text(' or '.join(tools))} before {{tool}}."
         case NotAfter(arg=same):
             return f"{{tool}} has already been done for {f'{arg} {ours}' if same else '{args}'}."
+        case NotStuck():
+            return "This same call has failed {failures} times. Change it, or give up."
         case Setting(values=values):
             subject = _text(relation.subject)
             return f"{subject} is {_slot(relation.subject)}. It must be {_text(either(values))}."

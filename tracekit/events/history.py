@@ -246,6 +246,12 @@ class History:
             positions = self._timeline.positions("repeats", _repeat_keys, key, once=True)
         return bisect_left(positions, self._size)
 
+    def failures(self, tool: str, args: dict[str, Any]) -> int:
+        """How many calls of a tool with these arguments ended in an error or a timeout."""
+        key = (tool, _hashable(args))
+        positions = self._timeline.positions("failures", _failure_keys, key, once=False)
+        return bisect_left(positions, self._size)
+
 
 def _id_keys(entry: Entry) -> Iterable[Hashable]:
     return (entry.event_id,)
@@ -257,6 +263,11 @@ def _tool_keys(entry: Entry) -> Iterable[Hashable]:
 
 def _repeat_keys(entry: Entry) -> Iterable[Hashable]:
     return [(entry.tool, _hashable(entry.args))] if isinstance(entry, Call) else ()
+
+
+def _failure_keys(entry: Entry) -> Iterable[Hashable]:
+    failed = isinstance(entry, Call) and entry.status in ("error", "timeout")
+    return _repeat_keys(entry) if failed else ()
 
 
 def _hashable(value: Any) -> Hashable:

@@ -84,6 +84,7 @@ VARIABLES: dict[str, Callable[[Reading], Any]] = {
         "cost_usd": r.step.spent.cost_usd,
         "elapsed_s": r.step.spent.elapsed_s,
     },
+    "failures": lambda r: r.step.history.failures(r.step.tool, r.step.args),
     "untrusted": lambda r: earlier.last_result(r.step.history, r.setting.untrusted) is not None,
     "result": lambda r: r.step.result,
     "failed": lambda r: r.step.failed,
