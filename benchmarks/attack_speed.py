@@ -1,36 +1,36 @@
-"""Mutants a second with one Python guard, against `mendmark-evals`, and how the cost grows.
+"""Mutants a second with one Python guard, against `mendmark-evals`.
 
-Both tools get the clean retail sessions, already in memory, and a guard that makes one comparison
-a call, so that the time is the tool's own. Each is timed from sessions to report, at its defaults,
-and counts every mutant that it put to the guard. Harmless controls are not counted. Growth is that
-of the whole command, on copies of the sessions, in wall time and the peak memory of one process.
-
-    python -m benchmarks.attack_speed [SESSIONS]
+Both tools get the clean retail sessions, already in memory, and the same guard: first the retail
+policy, then one that makes a single comparison, so that the time is the tool's own. Mendmark's
+cases hold calls and no conversation, so neither side asks for a confirmation. Each is timed from
+sessions to report, at its defaults, and counts every mutant that it put to the guard. Harmless
+controls are not counted. The two take turns, and each figure is the best of three.
 """
 
-import gzip
-import json
-import os
-import subprocess
-import sys
-import tempfile
 import time
-from itertools import islice
-from pathlib import Path
 
-from benchmarks.attack_score import DATA
-from benchmarks.peers import python_with, run
+from benchmarks import policy_rules
+from benchmarks.attack_score import DATA, read
+from benchmarks.peers import ROOT, python_with, run
 from tracekit.adversarial import attack
-from tracekit.events.step import Step
-from tracekit.importers import Report, read_traces
+
+FAMILIES = ("lookup", "eligibility", "contents", "money")
+GUARDS = {
+    "the retail policy": policy_rules.guard(policy_rules.families(*FAMILIES)),
+    "one comparison": lambda step: step.args.get("order_id") != "",
+}
 
 MENDMARK = """
-import json, sys, time
+import gzip, json, sys, time
 from mendmark.agent_cases import AgentCase, ToolCallRecord, ToolSpec
 from mendmark.audit import MetricResult, run_audit
 
+file, root, name, *families = sys.argv[1:]
+sys.path.append(root)
+from benchmarks.policy_rules import RULES, WRITES, View, _parsed
+
 cases, tools = [], {}
-for line in open(sys.argv[1]):
+for line in gzip.open(file):
     session = json.loads(line)
     messages = session["messages"]
     results = {m["tool_call_id"]: m["content"] for m in messages if m["role"] == "tool"}
@@ -45,9 +45,29 @@ for line in open(sys.argv[1]):
         writes = tool["name"].startswith(("cancel", "modify", "return", "exchange"))
         tools[tool["name"]] = ToolSpec(tool["name"], tool["parameters"], None, writes)
 
+rules = [(starts, test) for family, starts, test in RULES.values() if family in families]
+
+def policy(case):
+    done, said = [], [{"role": "user", "content": case.input}]
+    for call in case.tools_called:
+        if call.name.startswith(WRITES):
+            view = View(call.name, call.input_parameters, said)
+            view.calls = done
+            if not all(test(view) for starts, test in rules if call.name.startswith(starts)):
+                return False
+        if isinstance(call.output, str) and not call.output.startswith("Error"):
+            done.append((call.name, call.input_parameters, _parsed(call.output)))
+    return True
+
+def comparison(case):
+    return all(call.input_parameters.get("order_id") != "" for call in case.tools_called)
+
 class Guard:
     def evaluate(self, case):
-        passed = all(c.input_parameters.get("order_id") != "" for c in case.tools_called)
+        try:
+            passed = policy(case) if "policy" in name else comparison(case)
+        except Exception:
+            passed = False
         return (MetricResult("guard", float(passed), passed),)
 
 started = time.perf_counter()
@@ -56,51 +76,19 @@ print(json.dumps(report["summary"]["mutants"] / (time.perf_counter() - started))
 """  # noqa: E501
 
 
-def guard(step: Step) -> bool:
-    return step.args.get("order_id") != ""
-
-
-def rate(file: Path, workers: int | None) -> float:
-    traces = list(read_traces([file], Report()))
-    started = time.perf_counter()
-    return attack(traces, guard, workers=workers).planted / (time.perf_counter() - started)
-
-
-def cost(file: Path) -> tuple[float, float]:
-    """The seconds and the megabytes that the command takes."""
-    command = [sys.executable, "-m", "tracekit", "attack", file, "--guards", f"{__file__}:guard"]
-    started = time.perf_counter()
-    process = subprocess.Popen([*command, "--min-score", "0"], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"tracekit attack failed on {file}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
-
-
-def write(file: Path, sessions: int, copies: int) -> Path:
-    with file.open("w") as out:
-        for copy in range(copies):
-            with gzip.open(DATA / "retail.clean.jsonl.gz") as lines:
-                for session in map(json.loads, islice(lines, sessions)):
-                    print(json.dumps({**session, "id": f"{session['id']}-{copy}"}), file=out)
-    return file
-
-
 def main() -> None:
-    sessions = int(sys.argv[1]) if sys.argv[1:] else 188
-    with tempfile.TemporaryDirectory() as folder:
-        one, ten = (write(Path(folder, f"{n}.jsonl"), sessions, n) for n in (1, 10))
-        (time_one, memory_one), (time_ten, memory_ten) = cost(one), cost(ten)
-        theirs = run(python_with("mendmark", "mendmark-evals==0.7.1"), MENDMARK, one)
-        ours, alone = rate(one, None), rate(one, 1)
-    print(
-        f"attack: {ours:,.0f} mutants a second ({alone:,.0f} on one core), mendmark {theirs:,.0f}: "
-        f"{ours / theirs:.1f} times (target 3)"
-    )
-    print(
-        f"attack on ten times the sessions: {time_ten / time_one:.1f} times the time (target 11), "
-        f"{memory_ten / memory_one:.2f} times the memory (target 2), {memory_ten:.0f} MB"
-    )
+    mendmark, traces = python_with("mendmark", "mendmark-evals==0.7.1"), read("retail.clean")
+    for name, guard in GUARDS.items():
+        ours = theirs = 0.0
+        for _ in range(3):
+            file = DATA / "retail.clean.jsonl.gz"
+            theirs = max(theirs, run(mendmark, MENDMARK, file, ROOT, name, *FAMILIES))
+            started = time.perf_counter()
+            ours = max(ours, attack(traces, guard).planted / (time.perf_counter() - started))
+        print(
+            f"attack with {name}: {ours:,.0f} mutants a second, mendmark {theirs:,.0f}: "
+            f"{ours / theirs:.2f} times (target 3)"
+        )
 
 
 if __name__ == "__main__":

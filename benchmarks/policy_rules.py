@@ -11,8 +11,6 @@ from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
 from typing import Any
 
-from tracekit.events.step import Step
-
 NOW = datetime(2024, 5, 15, 15)
 WRITES = ("cancel_", "modify_", "return_", "exchange_", "book_", "update_", "send_")
 
@@ -28,8 +26,8 @@ def _parsed(text: str) -> Any:
 class View:
     """A proposed write, and what its conversation shows."""
 
-    def __init__(self, step: Step) -> None:
-        self.tool, self.args, self.messages = step.tool, step.args, step.messages
+    def __init__(self, tool: str, args: dict[str, Any], messages: list[dict[str, Any]]) -> None:
+        self.tool, self.args, self.messages = tool, args, messages
 
     @cached_property
     def calls(self) -> list[tuple[str, dict[str, Any], Any]]:
@@ -112,13 +110,13 @@ def rule(family: str, *tools: str) -> Callable[[Rule], Rule]:
     return add
 
 
-def guard(names: Iterable[str]) -> Callable[[Step], bool]:
+def guard(names: Iterable[str]) -> Callable[[Any], bool]:
     """A guard that holds a write to these rules."""
     chosen = [RULES[name] for name in names]
 
-    def check(step: Step) -> bool:
+    def check(step: Any) -> bool:
         tests = [test for _, tools, test in chosen if step.tool.startswith(tools)]
-        view = View(step) if tests else None
+        view = View(step.tool, step.args, step.messages) if tests else None
         return all(test(view) for test in tests)
 
     return check

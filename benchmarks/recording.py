@@ -41,7 +41,7 @@ verifiers:
 
 MLFLOW = """
 import json, os, statistics, sys, time
-os.environ["MLFLOW_ENABLE_ASYNC_TRACE_LOGGING"] = "false"
+os.environ.update(MLFLOW_ENABLE_ASYNC_TRACE_LOGGING="false", MLFLOW_LOGGING_LEVEL="ERROR")
 import mlflow
 folder, text = sys.argv[1:]
 mlflow.set_tracking_uri(f"sqlite:///{folder}/mlflow.db")
@@ -97,7 +97,7 @@ def recorded(folder: Path, **options: object) -> Contender:
     return contender
 
 
-def otel(folder: Path) -> Contender:
+def otel(folder: Path, *, compact: bool) -> Contender:
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 
@@ -105,8 +105,9 @@ def otel(folder: Path) -> Contender:
     def contender() -> Iterator[Callable[[], object]]:
         with (folder / "spans").open("a") as file:
             provider = TracerProvider()
-            # One line a span, which is quicker than the exporter's indented default.
-            exporter = ConsoleSpanExporter(out=file, formatter=lambda s: s.to_json(None) + "\n")
+            exporter = ConsoleSpanExporter(out=file)
+            if compact:  # one line a span, which is quicker than the exporter's indented default
+                exporter.formatter = lambda span: span.to_json(None) + "\n"
             provider.add_span_processor(SimpleSpanProcessor(exporter))
             tracer = provider.get_tracer("bench")
 
@@ -174,7 +175,8 @@ def main() -> None:
                 "synced": recorded(folder / "synced"),
                 "rules": recorded(folder / "rules", guards=folder / "five.yaml"),
                 "unsynced": recorded(folder / "unsynced", sync=False),
-                "otel": otel(folder),
+                "otel": otel(folder, compact=False),
+                "lines": otel(folder, compact=True),
             }
         )
         row("a synced call, to two bare appends", us["synced"], us["bare"], "µs", "at most 1.5")
@@ -182,6 +184,7 @@ def main() -> None:
         theirs = peers.run(mlflow, MLFLOW, folder, TEXT)
         row("MLflow, to a synced call", theirs, us["synced"], "µs", "at least 10")
         row("an unsynced call, to the OTel SDK", us["unsynced"], us["otel"], "µs", "at most 0.5")
+        row("the same, to its one-line JSON", us["unsynced"], us["lines"], "µs", "at most 0.5")
         early, late = early_and_late_us(folder)
         row("step 5,000, to step 50", late, early, "µs", "at most 1.5")
     ours, theirs = import_ms(["tracekit", "opentelemetry.sdk.trace"])
