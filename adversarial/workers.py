@@ -55,6 +55,7 @@ def _adopt(work: Callable[[Any], Any]) -> None:
     global _work
     # What the parent held is no garbage, and walking it at every collection would copy its pages.
     gc.freeze()
+    gc.set_threshold(50_000)  # mutants are many and short-lived, and form few cycles
     _work = work
 
 
