@@ -42,3 +42,13 @@ def test_a_wrong_id_is_bad_usage(cli):
     assert "ends at a:1" in cli("why", "a:9", status=2).stderr
     assert "not an event id" in cli("why", "a", status=2).stderr
     assert "Traceback" not in cli("show", "b", status=2).stderr
+
+
+def test_show_folds_a_repeated_call_but_no_call_that_differs(cli):
+    with tracekit.session("s", id="a", input="Read it"):
+        for url in ["same"] * 30 + [f"page-{number}" for number in range(6)]:
+            fetch(url)
+    shown = cli("show", "a").stdout
+    assert (shown.count('"same"'), shown.count('"page-')) == (2, 6)
+    assert "28 more rounds (28 fetch)" in shown
+    assert cli("show", "a", "--full").stdout.count('"same"') == 30

@@ -1,17 +1,24 @@
 """Events as commands print them."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from rich.text import Text
 
 from tracekit.cli.output import show_lines
-from tracekit.events.causes import Folded, Link, fold_repeats
+from tracekit.events.causes import Folded, Link, fold_repeats, tree
 from tracekit.events.describe import describe, is_trouble
+from tracekit.events.encoding import as_text
 from tracekit.events.record import Record
+from tracekit.events.trace import Trace
 from tracekit.text import one_line, printable
 
 _STYLES = {"allow": "green", "approved": "green", "escalate": "yellow", "awaiting": "yellow"}
+_LOOP = 5
+
+Round = list[tuple[int, Record]]
 
 
 def event_line(record: Record, *, label: str, depth: int = 0, full: bool = False) -> Text:
@@ -42,8 +49,7 @@ def show_chain(links: Sequence[Link], *, full: bool = False) -> None:
     lines: list[Text] = []
     for link in links if full else fold_repeats(links):
         if isinstance(link, Folded):
-            calls = ", ".join(f"{count:,} {one_line(tool)}" for tool, count in link.calls.items())
-            lines.append(Text(f"{'':>5}  … {link.rounds:,} more rounds ({calls}) …", "yellow"))
+            lines.append(_fold_line(link, indent=7))
             continue
         if link.record.kind == "session_start":
             lines.append(Text(printable(link.record.session_id), "bold"))
@@ -51,6 +57,60 @@ def show_chain(links: Sequence[Link], *, full: bool = False) -> None:
         rulings = (ruling for ruling in link.rulings if full or not _is_plumbing(ruling))
         lines += [event_line(r, label=f"{r.seq:>5}", depth=1, full=full) for r in rulings]
     show_lines(lines)
+
+
+def tree_lines(trace: Trace, *, full: bool = False) -> Iterator[Text]:
+    """A session's events. Unless `full`, a loop keeps only its first and its last round."""
+    width = len(str(len(trace.records)))
+
+    def lines(*rounds: Round) -> Iterator[Text]:
+        for events in rounds:
+            for depth, record in events:
+                if full or record.kind != "tool_definition":
+                    yield event_line(record, label=f"{record.seq:>{width}}", depth=depth, full=full)
+
+    for _, alike in groupby(_rounds(trace), _shape):
+        rounds = list(alike)
+        calls = Counter(
+            record.name or ""
+            for events in rounds[1:-1]
+            for _, record in events
+            if record.kind == "tool_call"
+        )
+        if full or len(rounds) < _LOOP or not calls:
+            yield from lines(*rounds)
+        else:
+            yield from lines(rounds[0])
+            yield _fold_line(Folded(len(rounds) - 2, calls), indent=width + 4)
+            yield from lines(rounds[-1])
+
+
+def _rounds(trace: Trace) -> list[Round]:
+    """The tree, cut at each turn and at each call that no model asked for."""
+    rounds: list[Round] = []
+    for depth, record in tree(trace):
+        if depth < 2 or (depth == 2 and record.kind == "tool_call"):
+            rounds.append([])
+        rounds[-1].append((depth, record))
+    return rounds
+
+
+def _shape(events: Round) -> list[tuple[object, ...]]:
+    """Equal for rounds that make the same calls, with the same arguments, to the same end."""
+    return [
+        (r.kind, r.name, r.outcome, r.rule, r.link, _arguments(r) if r.kind == "tool_call" else "")
+        for _, r in events
+    ]
+
+
+def _arguments(call: Record) -> object:
+    """Those of an erased call are unknown, and equal no others."""
+    return call.seq if call.data is None else as_text(call.payload.get("arguments"))
+
+
+def _fold_line(folded: Folded, *, indent: int) -> Text:
+    calls = ", ".join(f"{count:,} {one_line(tool)}" for tool, count in folded.calls.items())
+    return Text(f"{'':>{indent}}… {folded.rounds:,} more rounds ({calls}) …", "yellow")
 
 
 def _is_plumbing(record: Record) -> bool:

@@ -8,9 +8,8 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Show a session as a causal tree."""
-    from tracekit.cli.events import event_json, event_line
+    from tracekit.cli.events import event_json, tree_lines
     from tracekit.cli.output import show, show_json, show_lines
-    from tracekit.events.causes import tree
     from tracekit.store import Store
 
     trace = Store(store).load(session_id)
@@ -19,10 +18,5 @@ def command(
         show_json({"session_id": trace.session_id, "status": trace.status, "events": events})
         return
     show(f"{trace.session_id}  {trace.status}", "bold")
-    width = len(str(len(trace.records)))
-    show_lines(
-        event_line(record, label=f"{record.seq:>{width}}", depth=depth, full=full)
-        for depth, record in tree(trace)
-        if full or record.kind != "tool_definition"
-    )
+    show_lines(tree_lines(trace, full=full))
     show(f"\nTo see what led to an event: tracekit why {trace.session_id}:NUMBER", "dim")
