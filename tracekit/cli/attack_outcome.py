@@ -6,8 +6,9 @@ from tracekit.adversarial.baseline import Baseline
 from tracekit.adversarial.report import AttackReport
 from tracekit.adversarial.reports import renderer, write_report
 from tracekit.adversarial.runs import keep_run
-from tracekit.adversarial.thresholds import grade
-from tracekit.cli.output import warn
+from tracekit.adversarial.thresholds import Graded, grade
+from tracekit.cli.attack_report import show_hole
+from tracekit.cli.output import show, warn
 from tracekit.errors import StoreError, TracekitError
 from tracekit.store import Store
 
@@ -30,10 +31,10 @@ class AfterAttack:
         for path in files:
             renderer(path)
         self._known = None if baseline is None or update else Baseline.read(baseline)
-        self._to_update = baseline if update else None
+        self._baseline, self._to_update = baseline, baseline if update else None
         self._min_score, self._files, self._hole = min_score, files, hole
 
-    def conclude(self, report: AttackReport, store: Store | None) -> bool:
+    def conclude(self, report: AttackReport, store: Store | None, *, as_json: bool) -> bool:
         """Write what was asked for, keep the run in the store, and say whether it fails."""
         if self._hole and not report.planted:
             raise TracekitError(f"No fault in these sessions belongs to a hole {self._hole}.")
@@ -56,7 +57,24 @@ class AfterAttack:
                 keep_run(store, report)
             except StoreError as error:
                 warn(f"The run is not kept for the dashboard. {error}")
+        if self._known is not None and not as_json:
+            _show_worse_holes(graded)
         for key, text in graded.failures.items():
             if key == "score" or known is not None:
                 warn(text if key == "score" else f"{key}  {text}")
+        if self._to_update is not None:
+            warn(f"Wrote the baseline {self._baseline}.")
+        elif known is not None and known.regressions(report):
+            warn(f"This is worse than {self._baseline}. If that is meant, use --update-baseline.")
+        elif known is not None:
+            warn(f"Nothing is worse than in {self._baseline}.")
         return bool(graded.failures)
+
+
+def _show_worse_holes(graded: Graded) -> None:
+    """The report spells out only the gravest holes, which need not be those that fail the run."""
+    if worse := [hole for hole in graded.report.holes if hole.id in graded.failures]:
+        show("\nWorse than the baseline", "bold")
+        for hole in worse:
+            show_hole(hole)
+        show()

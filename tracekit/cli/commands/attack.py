@@ -98,5 +98,6 @@ def command(
     else:
         show_attack(report, holes=None if list_all else HOLES_SHOWN)
     # A run over files, as in CI, creates no store.
-    failed = after.conclude(report, opened if store or not files or opened.path.is_dir() else None)
+    keeper = opened if store or not files or opened.path.is_dir() else None
+    failed = after.conclude(report, keeper, as_json=as_json)
     raise typer.Exit(2 if reading.problem_count else int(failed))
