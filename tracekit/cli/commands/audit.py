@@ -30,9 +30,11 @@ def checkpoint(
     as_json: options.AsJson = False,
 ) -> None:
     """Write a small file that pins everything recorded so far."""
+    from tracekit.cli.replacing import refuse_other_file
     from tracekit.store import Store
-    from tracekit.store.audit.checkpoint import read_private_key, take
+    from tracekit.store.audit.checkpoint import read_checkpoint, read_private_key, take
 
+    refuse_other_file(out, "checkpoint", read_checkpoint)
     signer = None if key is None else read_private_key(key)
     taken = take(Store(store)).signed(signer)
     taken.write(out)

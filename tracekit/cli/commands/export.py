@@ -43,6 +43,7 @@ def command(
     from tracekit.adversarial import corpus
     from tracekit.adversarial.pseudonyms import Pseudonyms
     from tracekit.cli.reading import guards_print_aside, sessions
+    from tracekit.cli.replacing import is_corpus, refuse_other_file
     from tracekit.gate import load_gate
     from tracekit.importers import Report
     from tracekit.store import Filter, Store
@@ -51,6 +52,8 @@ def command(
         raise TracekitError("Say where the sessions go: either --out FILE or --otlp URL.")
     if (field or guards) and not pseudonymise:
         raise TracekitError("--field and --guards go with --pseudonymise.")
+    if out is not None:
+        refuse_other_file(out, "corpus", is_corpus)
     report, written = Report(), corpus.Written()
     wanted = Filter(name=name, since=since, until=until, status=status, where=where)
     with guards_print_aside(as_json):
