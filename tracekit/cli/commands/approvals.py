@@ -1,4 +1,5 @@
 import getpass
+import shlex
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -20,8 +21,10 @@ EventId = Annotated[str, typer.Argument(help="As `tracekit approvals list` gives
 def list_(store: StorePath = None, as_json: AsJson = False) -> None:
     """List the requests that wait, oldest first."""
     from tracekit.harness.approvals import approvals
+    from tracekit.store import Store
 
-    waiting = approvals(store)
+    opened = Store(store)
+    waiting = approvals(opened)
     if as_json:
         show_json([_as_json(approval) for approval in waiting])
     elif waiting:
@@ -31,7 +34,7 @@ def list_(store: StorePath = None, as_json: AsJson = False) -> None:
         ]
         show_table(("id", "tool", "arguments", "reason"), rows)
     else:
-        show("No call waits for an approval.")
+        show(f"No call waits for an approval in {opened}.")
 
 
 @command.command("show")
@@ -88,6 +91,8 @@ def _answer(
         show_json({**_as_json(approval), "status": outcome, "approver": name})
     else:
         show(f"{name} {outcome} {approval.tool} {one_line(as_text(approval.arguments))}")
+        resume = f"tracekit resume {shlex.quote(approval.session_id)} -- COMMAND"
+        show(f"An agent that still waits goes on now. For one that has exited: {resume}", "dim")
 
 
 def _as_json(approval: "Approval") -> dict[str, Any]:
