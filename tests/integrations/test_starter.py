@@ -76,3 +76,7 @@ def test_init_writes_both_files_and_replaces_neither_unasked(cli, tmp_path):
 
 def test_with_no_sessions_the_guards_load_and_deny_everything():
     assert outcome(gate_from_text(starter_guards(survey([]))), "get_item") == "deny"
+
+
+def test_init_warns_that_guards_without_tools_deny_everything(cli):
+    assert "deny every call" in cli("init").stderr

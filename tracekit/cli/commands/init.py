@@ -46,6 +46,11 @@ def command(
     for path in written:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(texts[path], encoding="utf-8")
+    if out in written and not found.tools:
+        warn(
+            "No tool was found, so these guards deny every call. Record or import some sessions, "
+            "then run `tracekit init --force`."
+        )
     if as_json:
         show_json({"written": written, "kept": kept, "tools": [t.name for t in found.tools]})
         return
