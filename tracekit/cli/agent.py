@@ -12,7 +12,7 @@ from tracekit.cli.output import show
 AgentCommand = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[-- COMMAND...]",
+        metavar="-- COMMAND",
         help="The agent to run. Its session of the same name takes up this one.",
     ),
 ]

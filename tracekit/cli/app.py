@@ -14,6 +14,15 @@ from tracekit.cli import commands
 from tracekit.errors import TracekitError
 
 _MODULES = {m.name.rstrip("_"): m.name for m in pkgutil.iter_modules(commands.__path__)}
+_TASKS = {
+    "Start": ("demo", "init"),
+    "Record": ("import", "serve", "hook", "mcp"),
+    "Test guards": ("check", "attack", "suggest", "drift", "export"),
+    "Investigate": ("sessions", "show", "why", "tail", "sql", "dashboard"),
+    "Steer sessions": ("cancel", "resume", "retry", "approvals"),
+    "Keep the store": ("compact", "move", "audit"),
+}
+_TASK_OF = {name: task for task, names in _TASKS.items() for name in names}
 
 
 def build(only: str | None = None) -> typer.Typer:
@@ -22,12 +31,14 @@ def build(only: str | None = None) -> typer.Typer:
         name="tracekit", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
     )
     app.callback()(_options)
-    for name in [only] if only in _MODULES else _MODULES:
+    for name in [only] if only in _MODULES else {**_TASK_OF, **_MODULES}:
         command = importlib.import_module(f"{commands.__name__}.{_MODULES[name]}").command
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, no_args_is_help=True)
+            app.add_typer(
+                command, name=name, no_args_is_help=True, rich_help_panel=_TASK_OF.get(name)
+            )
         else:
-            app.command(name)(command)
+            app.command(name, rich_help_panel=_TASK_OF.get(name))(command)
     return app
 
 

@@ -6,18 +6,17 @@ from typing import Annotated
 import typer
 
 _FILTERS = "Which sessions"
+_GUARDS = "A guards file, path/to/file.py:function, or exec:COMMAND."
 
 StorePath = Annotated[
     Path | None,
     typer.Option("--store", help="The store. Default: TRACEKIT_STORE, else .tracekit."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
-Guards = Annotated[
-    str, typer.Option("--guards", help="A guards file, path/to/file.py:function, or exec:COMMAND.")
-]
+Guards = Annotated[str, typer.Option("--guards", help=_GUARDS)]
 TraceFiles = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="[FILE]...", help="Trace files to read in place of the store."),
+    typer.Argument(metavar="FILE", help="Trace files to read in place of the store."),
 ]
 Name = Annotated[
     str | None, typer.Option("--name", help="Sessions of this name.", rich_help_panel=_FILTERS)
@@ -50,7 +49,7 @@ OptionalGuards = Annotated[
     str | None,
     typer.Option(
         "--guards",
-        help="A guards file or file.py:function. Without it, nothing is gated.",
+        help=f"{_GUARDS} Without it, nothing is gated.",
     ),
 ]
 Role = Annotated[str | None, typer.Option("--role", help="The agent's role, as rules name it.")]

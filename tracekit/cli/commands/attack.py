@@ -32,10 +32,12 @@ def command(
     ] = None,
     effect: Annotated[
         list[str] | None,
-        typer.Option(metavar="TOOL=EFFECT", help="Set an effect: read, write or irreversible."),
+        typer.Option(
+            metavar="TOOL=EFFECT", help="Set an effect: read, write or irreversible. Repeatable."
+        ),
     ] = None,
     mutators: Annotated[
-        list[Path] | None, typer.Option(help="A Python file with mutators of your own.")
+        list[Path] | None, typer.Option(help="A Python file with mutators of your own. Repeatable.")
     ] = None,
     sample: Annotated[
         int | None, typer.Option(min=1, help="Attack this many sessions, drawn at random.")

@@ -17,7 +17,10 @@ command = typer.Typer(help="Pin, verify, export and erase the trail.")
 _LISTED = 20
 
 Key = Annotated[Path | None, typer.Option(help="Sign with this Ed25519 private key (PEM).")]
-SessionIds = Annotated[list[str] | None, typer.Argument(metavar="[SESSION_ID]...")]
+SessionIds = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="SESSION_ID", help="As `tracekit sessions` lists them."),
+]
 Subject = Annotated[str | None, typer.Option(help="Every session with this subject.")]
 Reason = Annotated[str, typer.Option(help="Kept in the ledger for good, so name nobody.")]
 
@@ -48,7 +51,7 @@ def checkpoint(
 @command.command()
 def verify(
     checkpoints: Annotated[
-        list[Path] | None, typer.Option("--checkpoint", help="A checkpoint. Can be repeated.")
+        list[Path] | None, typer.Option("--checkpoint", help="A checkpoint. Repeatable.")
     ] = None,
     public_key: Annotated[
         Path | None, typer.Option(help="Require checkpoints to be signed by this key (PEM).")
@@ -56,7 +59,10 @@ def verify(
     store: options.StorePath = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Check every event against its hash, the ledger and any checkpoints. Reads exports too."""
+    """Check every event against its hash, the ledger and any checkpoints. Reads exports too.
+
+    Exits with 1 if there is a problem.
+    """
     from tracekit.store import Store
     from tracekit.store.audit import verifying
     from tracekit.store.audit.checkpoint import read_checkpoint, read_public_key
@@ -123,7 +129,7 @@ def erase(
 ) -> None:
     """Remove the payloads of sessions and their sub-sessions. This cannot be undone.
 
-    The exit status is 1 if a hold or damage kept something from being erased.
+    Exits with 1 if a hold or damage kept something from being erased.
     """
     from tracekit.store import Store
     from tracekit.store.audit import erasing

@@ -7,9 +7,12 @@ from tracekit.cli.output import show
 
 
 def command(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8501,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8501,
     host: Annotated[
-        str, typer.Option(help="Beyond loopback it is read-only, unless sign-in is configured.")
+        str,
+        typer.Option(
+            help="The address to listen on. Beyond loopback it is read-only without sign-in."
+        ),
     ] = "127.0.0.1",
     guards: Annotated[
         str | None,

@@ -12,7 +12,7 @@ def command(
     files: options.TraceFiles = None,
     ignore: Annotated[
         list[str] | None,
-        typer.Option(metavar="KIND[:SUBJECT]", help="Leave out such findings. Can be repeated."),
+        typer.Option(metavar="KIND[:SUBJECT]", help="Leave out such findings. Repeatable."),
     ] = None,
     name: options.Name = None,
     since: options.Since = None,

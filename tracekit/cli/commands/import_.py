@@ -13,7 +13,7 @@ def command(
     files: Annotated[
         list[Path],
         typer.Argument(
-            metavar="FILE...", help="Trace files, folders of them, or - for standard input."
+            metavar="FILE", help="Trace files, folders of them, or - for standard input."
         ),
     ],
     store: StorePath = None,
@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Read traces that other tools wrote. Importing a file again adds only what is new.
 
-    The format is recognised by itself. If a record is bad, the others are kept and the status is 2.
+    The format is recognised by itself. If a record is bad, it keeps the others and exits with 2.
     """
     from tracekit.importers import Report, import_traces
     from tracekit.store import Store

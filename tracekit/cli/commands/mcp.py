@@ -22,7 +22,9 @@ def command(
     ] = 0,
     headers: Annotated[
         list[str] | None,
-        typer.Option("--header", help="'Name: value' for a URL. $VARIABLE is filled in."),
+        typer.Option(
+            "--header", help="'Name: value' for a URL. $VARIABLE is filled in. Repeatable."
+        ),
     ] = None,
     accept_changes: Annotated[
         bool,

@@ -15,7 +15,9 @@ def command(
     ] = None,
     effect: Annotated[
         list[str] | None,
-        typer.Option(metavar="TOOL=EFFECT", help="Set an effect: read, write or irreversible."),
+        typer.Option(
+            metavar="TOOL=EFFECT", help="Set an effect: read, write or irreversible. Repeatable."
+        ),
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Replace --out even if someone wrote or edited it.")
