@@ -58,7 +58,8 @@ def stretches(rows: Sequence[Row]) -> Iterator[Stretch]:
 def _shape(row: Row) -> Hashable:
     if not row.is_call or row.children or row.head.data is None:
         return row.number
-    return row.head.name, as_text(row.head.payload.get("arguments")), row.status, not row.problem
+    problem = row.problem and (row.problem.kind, row.problem.rule)
+    return row.head.name, as_text(row.head.payload.get("arguments")), row.status, problem
 
 
 def _stands_out(row: Row, alike: int) -> bool:

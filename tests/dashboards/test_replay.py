@@ -140,3 +140,14 @@ def test_real_sessions_lose_no_event_and_can_be_drawn(shared_data):
         assert sorted(shown) == list(range(len(trace.records)))
         for row in story.rows[:: len(story.rows) // 8 + 1]:
             assert f"#{row.head.seq}" in everything_about(Place(story, row), stories)
+
+
+def test_a_fold_does_not_hide_a_denial_by_another_rule(tmp_path):
+    guards = tmp_path / "g.yaml"
+    guards.write_text("{limits: {steps: 6}, policy: [{allow: other}]}")
+    with tracekit.session("s", id="s", guards=guards):
+        for _ in range(7):
+            with pytest.raises(tracekit.Denied):
+                tracekit.tool(lambda: None, name="send")()
+    calls = [s for s in Story(Store().load("s")).stretches if s.first.is_call]
+    assert [len(stretch.repeats) for stretch in calls] == [6, 1]
