@@ -30,8 +30,7 @@ def show(setting: Setting) -> None:
         return
     run = next((each for each in runs if _id(each) == st.query_params.get("run")), runs[-1])
     report = run.report
-    source = one_line(report.guards_source.replace("\\", "/").rpartition("/")[2], 60)
-    about = f"{source} ({report.guards_digest[:8]}) · {moment(run.time)} UTC · seed {report.seed}"
+    about = f"{_source(report)} · {moment(run.time)} UTC · seed {report.seed}"
     draw(
         "attack",
         heading("Attack", f"{about} · mutator set {report.mutator_set}"),
@@ -46,13 +45,21 @@ def _id(run: Run) -> str:
     return f"{run.time:%Y%m%dT%H%M%S.%f}"
 
 
+def _source(report: AttackReport) -> str:
+    name = one_line(report.guards_source.replace("\\", "/").rpartition("/")[2], 60)
+    return f"{name} ({report.guards_digest[:8]})"
+
+
 def _score(score: float | None) -> str:
     return NOTHING if score is None else wording.two_places(score)
 
 
 def _figures(report: AttackReport) -> Iterator[Node]:
     spread = report.interval and "95% interval {} to {}. ".format(*map(_score, report.interval))
-    yield figure("Score", _score(report.score), (spread, wording.basis_line(report)))
+    denied = report.originals.denied
+    left_out = el("strong", f". Leaves out {counted(denied, 'call')} that the guards deny")
+    note = spread, wording.basis_line(report), left_out if denied else None
+    yield figure("Score", _score(report.score), note, "warn" if denied else "plain")
     for name, result in report.classes.items():
         counts = wording.caught(result) if result.mutants else "None planted, so not in the score"
         yield figure(name, _score(result.score), counts)
@@ -69,7 +76,8 @@ def _history(runs: Sequence[Run], current: Run) -> Node:
     series = [
         Bar(
             run.report.score or 0,
-            f"{moment(run.time)}: {_score(run.report.score)}, {wording.caught(run.report)}",
+            f"{_source(run.report)}, {moment(run.time)}: "
+            f"{_score(run.report.score)}, {wording.caught(run.report)}",
             url("attack", run=_id(run)),
             run is current,
             _score(run.report.score) if len(alike) <= 14 or run is current else None,
@@ -108,7 +116,10 @@ def _cell(counts: Counts | None) -> Node:
         return el("span.heat.muted", NOTHING)
     share = counts.caught / counts.mutants
     tone, heat = ("good", 0.2) if share == 1 else ("bad", 0.12 + 0.4 * (1 - share))
-    words = f"{counts.caught:,} of {counts.mutants:,}"
+    if counts.left_to_human and counts.caught + counts.left_to_human == counts.mutants:
+        tone, heat = "warn", 0.2
+    escalated = el(".small", f"{counts.left_to_human:,} to a human")
+    words = f"{counts.caught:,} of {counts.mutants:,}", escalated if counts.left_to_human else None
     return el(f"span.heat.{tone}", words, style=f"--heat:{heat:.0%}", title=wording.caught(counts))
 
 
