@@ -62,13 +62,16 @@ class AfterAttack:
         for key, text in graded.failures.items():
             if key == "score" or known is not None:
                 warn(text if key == "score" else f"{key}  {text}")
-        if self._to_update is not None:
-            warn(f"Wrote the baseline {self._baseline}.")
-        elif known is not None and known.regressions(report):
-            warn(f"This is worse than {self._baseline}. If that is meant, use --update-baseline.")
-        elif known is not None:
-            warn(f"Nothing is worse than in {self._baseline}.")
+        if known is not None:
+            warn(self._comparison(report, known))
         return bool(graded.failures)
+
+    def _comparison(self, report: AttackReport, known: Baseline) -> str:
+        if self._to_update is not None:
+            return f"Wrote the baseline {self._baseline}."
+        if known.regressions(report):
+            return f"This is worse than {self._baseline}. If that is meant, use --update-baseline."
+        return f"Nothing is worse than in {self._baseline}."
 
 
 def _show_worse_holes(graded: Graded) -> None:
