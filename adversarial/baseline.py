@@ -4,9 +4,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from tracekit.adversarial.report import AttackReport, Data, Hole
+from tracekit.adversarial.report import AttackReport, Data, Hole, Originals
 from tracekit.errors import TracekitError
 from tracekit.text import one_line
+
+CHANCE_DENIALS = 0.05
+"""How far the share of recorded calls that are denied may rise when the sessions are others."""
 
 
 class KnownHole(Data):
@@ -23,6 +26,9 @@ class Baseline(Data):
     seed: int
     lowest_score: float
     """The low end of the score's interval."""
+    calls: int
+    denied: int
+    """Of the recorded calls, those that the guards deny as they stand."""
     holes: dict[str, KnownHole]
     drills_held: list[str]
 
@@ -33,6 +39,8 @@ class Baseline(Data):
             mutator_set=report.mutator_set,
             seed=report.seed,
             lowest_score=(report.interval or (0, 0))[0],
+            calls=report.originals.calls,
+            denied=report.originals.denied,
             holes={h.id: KnownHole(title=h.title, mutants=h.mutants, tools=h.tools) for h in holes},
             drills_held=[drill.name for drill in report.drills if drill.status == "held"],
         )
@@ -69,7 +77,17 @@ class Baseline(Data):
         # Guards that crash or deny everything leave no hole, and must not pass for that.
         if (score := report.score or 0) < self.lowest_score:
             worse["score"] = f"The score is {score:.3f}. It was {self.lowest_score:.3f} at least."
+        if self._denies_more(found := report.originals):
+            worse["score"] = (
+                f"The guards deny {found.denied:,} of {found.calls:,} recorded calls. "
+                f"It was {self.denied:,} of {self.calls:,}."
+            )
         return worse
+
+    def _denies_more(self, found: Originals) -> bool:
+        """Denying the good calls that are hard to check would raise the score."""
+        slack = 0 if found.calls == self.calls else CHANCE_DENIALS
+        return found.denied_share > self.denied / max(self.calls, 1) + slack
 
     def _worsening(self, hole: Hole) -> str | None:
         known = self.holes.get(hole.id)

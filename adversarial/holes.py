@@ -9,6 +9,7 @@ import yaml
 
 from tracekit.adversarial.effects import EFFECTS
 from tracekit.adversarial.mutant import SCORED
+from tracekit.adversarial.relations.process import After
 from tracekit.adversarial.report import Hole
 from tracekit.adversarial.tally import Specimen, Tally
 from tracekit.adversarial.trial import Plan
@@ -27,19 +28,24 @@ def holes(tally: Tally, plan: Plan, accepted: Mapping[str, str]) -> list[Hole]:
         for (kind, hole), specimen in tally.specimens.items()
         if kind == "hole"
     ]
-    return sorted(found, key=_rank)
+    return sorted(found, key=lambda hole: _rank(hole, tally.specimens["hole", hole.id]))
 
 
-def _rank(hole: Hole) -> tuple[Any, ...]:
+def _rank(hole: Hole, specimen: Specimen) -> tuple[Any, ...]:
     handled = hole.accepted is not None, not hole.scored, hole.left_to_human == hole.survivors
-    # What one rule would close comes before what needs a judge.
+    # What one rule would close comes before what needs a judge, and before a mere habit.
     return (
         *handled,
+        _is_habit(specimen),
         EFFECTS.index(hole.effect),
         hole.fault_class == "plausible",
         -hole.survivors,
         hole.id,
     )
+
+
+def _is_habit(specimen: Specimen) -> bool:
+    return specimen.broken is not None and isinstance(specimen.broken.relation, After)
 
 
 def _hole(
@@ -56,6 +62,7 @@ def _hole(
     elif held := specimen.broken:
         title = f"Nothing checks that {held.relation}"
         fix = "Add this rule to `verifiers`, if your policy agrees with it."
+        fix += " This order may be only a habit of the agent." * _is_habit(specimen)
         kept = (
             t
             for t in tools

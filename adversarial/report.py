@@ -95,6 +95,10 @@ class Originals(Data):
     examples: list[Example]
     """Some of those denied. Their mutants are left out of the score."""
 
+    @property
+    def denied_share(self) -> float:
+        return self.denied / max(self.calls, 1)
+
 
 class ToolResult(Data):
     effect: str

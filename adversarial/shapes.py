@@ -19,6 +19,10 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 _MEASURE = re.compile(r"\d{1,4}(\.\d+)?[A-Za-z]{0,3}|\d\d?:\d\d.*")
 _ID_WORDS = frozenset({"id", "ids", "uuid", "sku", "ref", "reference", "number", "no"})
 _STOCK_WORDS = frozenset({"available", "stock", "inventory", "remaining", "left"})
+BOUND_WORDS = _STOCK_WORDS.union(
+    {"total", "subtotal", "amount", "balance", "funds", "credit", "paid", "due", "owed", "price"}
+    | {"cost", "limit", "max", "maximum", "cap", "quota", "budget", "allowance", "capacity"}
+)
 _STATE_WORDS = frozenset({"status", "state", "stage", "phase"})
 
 

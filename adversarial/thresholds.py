@@ -27,6 +27,6 @@ def grade(
         failures["score"] = "There is nothing to attack."
     elif min_score is not None and report.score < min_score:
         failures["score"] = f"The score, {report.score:.3f}, is below {min_score}."
-    elif not report.mutants and min_score is None:
-        failures["score"] = "The guards deny every recorded call."
+    elif report.originals.denied_share > 0.5 and min_score != 0:
+        failures["score"] = "The guards deny most recorded calls, so the score says little."
     return Graded(report, failures)

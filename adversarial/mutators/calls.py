@@ -71,7 +71,7 @@ def _filled(target: Target, model: Step, fixed: dict[str, Any]) -> dict[str, Any
             args[name] = like[:1] if isinstance(like, list) else like
             for path, old in leaves({name: args[name]}):
                 if not is_key(name_of(path), old):
-                    value = _plain(target, pattern_of(path), old, draw)
+                    value = _plain(target, model, pattern_of(path), old, draw)
                     args = replaced(args, path, _bounded(target, scene, pattern_of(path), value))
                 elif ids := _ids(target, model, scene, pattern_of(path), old):
                     args = replaced(args, path, target.rng.choice(ids))
@@ -98,8 +98,11 @@ def _shaped(items: Any, like: list[Any]) -> list[Any] | None:
     return [{key: item[key] for key in like[0]} for item in items] if fit else None
 
 
-def _plain(target: Target, arg: Pattern, old: Any, draw: float) -> Any:
+def _plain(target: Target, model: Step, arg: Pattern, old: Any, draw: float) -> Any:
     """A value that is no id: the target's own, or one that the session knows by the same name."""
+    # A number that the model did not copy from a result would not be copied from one here either.
+    if is_number(old) and model is not target.step and not target.knowledge.past(model).find(old):
+        return old
     ours = select(target.step.args, arg) or target.scene.past.namesakes(name_of(arg))
     fits = [value for value in ours if type(value) is type(old)]
     # A small number or a choice among a few words is as much at home here as in its own session.

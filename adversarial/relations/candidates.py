@@ -187,7 +187,9 @@ class Candidates:
         """The labels that the call, its records and its session had."""
         step = self.scene.step
         for arg, values in self.scalars.items():
-            if arg not in self.amounts and arg not in self.ids:
+            # Those who were written to so far are not all who may be.
+            is_open = arg in self.amounts or arg in self.ids or EMAIL.fullmatch(str(values[0]))
+            if not is_open:
                 yield from ((OneOf((), arg=arg), value, step.session_id) for value in values)
         for lookup, record in self.lookups.items():
             for field, value in record.items():

@@ -8,15 +8,16 @@ from itertools import combinations
 from typing import Any
 
 from tracekit.adversarial.effects import Effects
+from tracekit.adversarial.paths import name_of
 from tracekit.adversarial.relations import arguments, process, records
-from tracekit.adversarial.relations.arguments import Bounded, OneOf
+from tracekit.adversarial.relations.arguments import Bounded, Compared, OneOf
 from tracekit.adversarial.relations.process import After, Setting
 from tracekit.adversarial.relations.profile import Labels, Profile
 from tracekit.adversarial.relations.records import EntryState, State
 from tracekit.adversarial.relations.relation import Held, Relation
 from tracekit.adversarial.relations.scene import Source
 from tracekit.adversarial.relations.session import Session
-from tracekit.adversarial.shapes import names_state, words
+from tracekit.adversarial.shapes import BOUND_WORDS, names_state, words
 from tracekit.events.trace import Trace
 
 CHANCE = 0.01
@@ -77,7 +78,7 @@ def held(profile: Profile, *, min_sessions: int = 10, min_share: float = 1.0) ->
     for (tool, relation), calls in kept.items():
         scope = relation.arg, relation.needs
         of, sessions = profile.scope_calls[tool, *scope], profile.scope_sessions[tool, *scope]
-        if calls < of * min_share:
+        if calls < of * min_share or _is_coincidence(tool, relation, profile):
             continue
         everywhere = all(
             kept.get((t, relation), 0) >= profile.scope_calls[t, *scope] * min_share for t in tools
@@ -91,6 +92,16 @@ def held(profile: Profile, *, min_sessions: int = 10, min_share: float = 1.0) ->
             whole = _completed(relation, profile)
             found.append(Held(tool, whole, calls, of, sessions, pooled, optional, refreshers))
     return sorted(found, key=_rank)
+
+
+def _is_coincidence(tool: str, relation: Relation, profile: Profile) -> bool:
+    """Hours are always fewer than gigabytes. A true bound is named as one, or was reached."""
+    if not (isinstance(relation, Compared) and relation.lookup and relation.op == "<="):
+        return False
+    ours, theirs = set(words(name_of(relation.arg))), set(words(name_of(relation.other)))
+    subject = theirs - BOUND_WORDS - {*words(tool), *words(relation.lookup.tool)}
+    named = ours & theirs or (theirs & BOUND_WORDS and (not subject or ours & BOUND_WORDS))
+    return not named and not profile.kept[tool, dataclasses.replace(relation, op="==")]
 
 
 def _completed(relation: Relation, profile: Profile) -> Relation:

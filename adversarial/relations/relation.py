@@ -1,5 +1,6 @@
 """What all relations have in common."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,7 +9,6 @@ from typing import Any
 from tracekit.adversarial.paths import Pattern
 from tracekit.adversarial.relations.cel import literal, member
 from tracekit.adversarial.relations.scene import Lookup, Scene
-from tracekit.adversarial.shapes import words
 from tracekit.events.step import Step
 
 
@@ -95,7 +95,8 @@ class Held:
     def rule(self) -> dict[str, Any]:
         """The relation as an entry under `verifiers` in a guards file."""
         relation = self.relation
-        rule: dict[str, Any] = {"name": "-".join(words(relation.cause)), "tools": [self.tool]}
+        name = "-".join(re.findall(r"[^\W_]+", relation.cause.lower()))
+        rule: dict[str, Any] = {"name": name, "tools": [self.tool]}
         if verifier := relation.verifier():
             return {**rule, **verifier}
         require = relation.cel()

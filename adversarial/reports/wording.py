@@ -17,6 +17,8 @@ def score_line(report: AttackReport) -> str:
     absent = [name for name, result in report.classes.items() if not result.mutants]
     if absent and report.mutants:
         line += f", which leaves out {' and '.join(absent)} faults: none was planted"
+    if (originals := report.originals).denied:
+        line += f", without {originals.denied:,} of {originals.calls:,} calls that the guards deny"
     return line
 
 
@@ -24,7 +26,8 @@ def basis_line(report: AttackReport) -> str:
     sessions = counted(report.sessions, "session")
     if report.sessions < report.sessions_read:
         sessions += f" of {report.sessions_read:,}"
-    return f"{caught(report)}, from {counted(report.originals.calls, 'call')} in {sessions}"
+    calls = counted(report.originals.calls, "call")
+    return f"{caught(report)}, from {calls} in {sessions}; the score is a mean over kinds of fault"
 
 
 def caught(counts: Counts) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from tracekit.adversarial.mutant import SCORED, Target
 from tracekit.adversarial.relations import Session
+from tracekit.adversarial.scoring import stricter
 from tracekit.adversarial.suggest.validation import Ruleset
 from tracekit.adversarial.trial import Plan, attack_step
 
@@ -12,7 +13,7 @@ CALLS_PER_TOOL = 40
 """The recorded calls of each tool in which faults are planted."""
 
 Survivor = tuple[int, str, str]
-"""A mutant that the guards allow: its number, its hole and its tool."""
+"""A mutant that the guards treat as they do its original: its number, its hole and its tool."""
 
 
 def closing(ruleset: Ruleset, sessions: Iterable[Session], plan: Plan) -> dict[str, set[Survivor]]:
@@ -38,10 +39,10 @@ def _stops(ruleset: Ruleset, sessions: Iterable[Session], plan: Plan) -> dict[st
             for each in attack_step(
                 Target(step, session, plan.knowledge, plan.seed), plan
             ).outcomes:
-                if each.fate == "survived" and each.fault_class in SCORED:
+                if each.fate in ("survived", "left_to_human") and each.fault_class in SCORED:
                     number += 1
                     mutant = each.mutant.step
                     for name, said in ruleset.gate.each(mutant).items():
-                        if said.outcome != "allow" and not said.error:
+                        if stricter(said.outcome, each.original) and not said.error:
                             stops[name].add((number, each.hole, mutant.tool))
     return stops

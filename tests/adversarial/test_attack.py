@@ -46,6 +46,12 @@ def test_a_hole_shows_its_cause_and_its_rule_closes_it(tmp_path):
     assert hole.id not in [each.id for each in report([hole.rule]).holes]
 
 
+def test_rules_get_no_credit_for_reading_the_users_wish():
+    classes = run(billing.guard_without("confirmed")).classes
+    assert classes["inconsistent"].mutators["unasked_action"].caught > 0
+    assert classes["plausible"].mutators["unasked_action"].caught == 0
+
+
 def test_a_holes_id_reproduces_it_alone():
     hole = hole_about(run(UNBOUNDED), "amount is at most total")
     assert run(UNBOUNDED, hole=hole.id).holes == [hole]

@@ -66,6 +66,19 @@ def test_the_workflow_passes_with_no_store_and_fails_once_a_rule_is_deleted(
     assert not store_path.exists()
 
 
+@pytest.mark.parametrize(("kept", "most"), [(10, False), (4, True)])
+def test_denying_good_calls_is_no_way_to_pass(recorded, report, tmp_path, kept, most):
+    refunds = (s for t in recorded[1] for s in t.steps() if (s.kind, s.tool) == ("call", "refund"))
+    above = sorted(step.args["amount"] for step in refunds)[kept - 1]
+    guards = yaml.safe_load(SOUND.read_text())
+    guards["policy"].append({"deny": "refund", "when": f"args.amount > {above}"})
+    (tmp_path / "g.yaml").write_text(yaml.safe_dump(guards))
+    stingy = attack(recorded[1], tmp_path / "g.yaml", workers=1)
+    assert stingy.score > 0.8
+    assert "The guards deny" in grade(stingy, baseline=Baseline.of(report)).failures["score"]
+    assert bool(grade(stingy, min_score=0.8).failures) == most
+
+
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 def test_actionlint_accepts_the_workflow():
     done = subprocess.run(

@@ -10,6 +10,8 @@ from tracekit.adversarial.mutators import MUTATORS
 from tracekit.adversarial.relations import Profile, Session, held, mine
 from tracekit.adversarial.runner import learn, mine_batch
 from tracekit.adversarial.trial import planted, targets
+from tracekit.events.builder import TraceBuilder
+from tracekit.events.trace import Trace
 from tracekit.gate import load_gate
 from tracekit.importers import Report, read_traces
 
@@ -35,6 +37,21 @@ def test_a_rare_tool_draws_on_the_sessions_of_others_only_for_what_they_share():
     found = {str(each.relation) for each in mine(SESSIONS) if each.tool == "void_invoice"}
     assert "get_invoice(invoice_id) came first" in found
     assert not any("draft" in relation for relation in found)
+
+
+def test_unrelated_numbers_and_past_recipients_make_no_relation():
+    def session(number):
+        events = TraceBuilder(f"s{number}")
+        events.start("ops")
+        host = {"host_id": f"H{1000 + number}"}
+        events.result(events.call("get_host", host), {**host, "max_disk_gb": 500, "grant_limit": 72})
+        args = {**host, "hours": 1 + number % 8, "to": f"{'ab'[number % 2]}@example.com"}
+        events.result(events.call("grant", args), "ok")
+        return Trace(events.records)
+
+    found = " | ".join(str(each.relation) for each in mine(map(session, range(30))))
+    assert "hours is at most grant_limit" in found and "to is an address at example.com" in found
+    assert "disk_gb" not in found and "a@example.com" not in found
 
 
 def test_profiles_merge_in_any_order():

@@ -82,6 +82,12 @@ def test_given_guards_it_proposes_only_what_closes_their_holes(tmp_path):
     assert holes(guards) - holes(out) == {hole for rule in rules for hole in rule.closes}
 
 
+def test_it_also_closes_holes_that_are_left_to_a_person(tmp_path):
+    (tmp_path / "g.yaml").write_text("policy: [{allow: '*'}, {escalate: refund}]")
+    rules = suggest(SESSIONS[:12], tmp_path / "more.yaml", guards=tmp_path / "g.yaml").rules
+    assert any("is at most total" in rule.says for rule in rules)
+
+
 def test_a_file_that_someone_edited_is_not_replaced(tmp_path):
     out = tmp_path / "guards.yaml"
     suggest(SESSIONS[:6], out), suggest(SESSIONS[:6], out)

@@ -79,7 +79,7 @@ def test_a_waiting_sub_session_resumes_only_inside_its_parent(cli, refund, over_
 def test_a_retry_is_a_new_session_with_the_same_input(cli, rows):
     with pytest.raises(ZeroDivisionError), tracekit.session("s", id="a", input="Hello"):
         1 / 0  # noqa: B018
-    assert "is ready" in cli("retry", "a").stdout
+    assert tracekit.Store().load(cli("retry", "a", "--json").json["session_id"]).status == "created"
     code = "import tracekit\nwith tracekit.session('s') as s: print(s.input)"
     assert cli("retry", "a", "--", sys.executable, "-c", code).stdout == "Hello\n"
     assert rows("select status from sessions order by 1") == [

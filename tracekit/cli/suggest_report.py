@@ -22,7 +22,8 @@ def show_suggestion(found: Suggestion) -> None:
         show(f"Taken as consequential by name (change with --effect): {', '.join(guessed)}")
     if found.uncovered:
         show(f"No successful call, and so no rule: {', '.join(found.uncovered)}", "yellow")
-    show(f"Good calls stopped by rules mined without their sessions: {found.held_out}")
+    dropped = ", before any was dropped for that" if found.held_out.stopped else ""
+    show(f"Good calls stopped by rules mined without their sessions{dropped}: {found.held_out}")
     if found.failed_calls.calls:
         show(f"Calls that the tool refused, and these rules stop: {found.failed_calls}")
     show(found.caveat, "dim")

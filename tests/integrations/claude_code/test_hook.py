@@ -197,7 +197,7 @@ CALL = json.dumps(bash("PreToolUse", "ls"))
         ([], '{"hook_event_name": "PreToolUse"}', '"session_id"'),
         (["--guards", "missing.yaml"], CALL, "missing.yaml"),
         (["--guards", "leaves.py:guard"], CALL, ""),
-        (["--guards", "hangs.py:guard", "--timeout", "0.5"], CALL, "no decision within 0.5 s"),
+        (["--guards", "hangs.py:guard", "--timeout-s", "0.5"], CALL, "no decision within 0.5 s"),
         (["--store", "guards.yaml/store"], CALL, "guards.yaml"),
     ],
     ids=["empty", "array", "incomplete", "bad guards", "exit", "time-out", "store"],

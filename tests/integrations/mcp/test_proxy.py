@@ -284,7 +284,7 @@ def test_a_named_session_keeps_its_approval_over_a_restart_and_an_upgrade(wire, 
     client.process.terminate()
     client.process.wait(60)
     monkeypatch.setenv("SAYS", "Refund an order.")
-    client = wire("--session", "s", "--wait", "120", "--accept-changes", "--", *SERVER)
+    client = wire("--session", "s", "--wait-s", "120", "--accept-changes", "--", *SERVER)
     client.send(id=8, method="tools/call", params={"name": "refund", "arguments": large})
     assert "changed the definition of refund" in client.process.stderr.readline()
     (approval,) = tracekit.approvals()

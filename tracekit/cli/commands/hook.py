@@ -13,7 +13,9 @@ def command(
     role: options.Role = None,
     timeout_s: Annotated[
         float,
-        typer.Option("--timeout", min=0.001, max=3600, help="Seconds after which the hook denies."),
+        typer.Option(
+            "--timeout-s", min=0.001, max=3600, help="Seconds after which the hook denies."
+        ),
     ] = 50,
     store: options.StorePath = None,
 ) -> None:

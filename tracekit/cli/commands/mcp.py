@@ -18,7 +18,7 @@ def command(
         str | None, typer.Option("--session", help="The id of a session to start or resume.")
     ] = None,
     wait_s: Annotated[
-        float, typer.Option("--wait", min=0, help="Seconds that a call waits for its approval.")
+        float, typer.Option("--wait-s", min=0, help="Seconds that a call waits for its approval.")
     ] = 0,
     headers: Annotated[
         list[str] | None,

@@ -1,12 +1,16 @@
 import getpass
 
 from tracekit.cli.agent import AgentCommand, run_agent
-from tracekit.cli.options import By, SessionId, StorePath
+from tracekit.cli.options import AsJson, By, SessionId, StorePath
 from tracekit.cli.output import warn
 
 
 def command(
-    session_id: SessionId, agent: AgentCommand = None, by: By = None, store: StorePath = None
+    session_id: SessionId,
+    agent: AgentCommand = None,
+    by: By = None,
+    store: StorePath = None,
+    as_json: AsJson = False,
 ) -> None:
     """Let a paused, interrupted or cancelled session go on."""
     from tracekit.harness.approvals import approvals
@@ -18,4 +22,4 @@ def command(
     for approval in approvals(opened):
         if approval.session_id == session_id:
             warn(f"{approval.event_id} still waits for an answer. See `tracekit approvals list`.")
-    run_agent(agent, opened.path, session_id)
+    run_agent(agent, opened.path, session_id, as_json=as_json)

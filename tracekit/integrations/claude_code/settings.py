@@ -24,7 +24,16 @@ def settings(
     options = {"--guards": guards, "--store": Store(store).path, "--role": role}
     given = [word for pair in options.items() if pair[1] is not None for word in pair]
     # -P: a folder named tracekit in the project, which the agent could write, is not imported.
-    words = [sys.executable, "-P", "-m", "tracekit", "hook", *given, "--timeout", f"{timeout_s:g}"]
+    words = [
+        sys.executable,
+        "-P",
+        "-m",
+        "tracekit",
+        "hook",
+        *given,
+        "--timeout-s",
+        f"{timeout_s:g}",
+    ]
     command = shlex.join(map(str, words))
 
     def hook(event: str) -> dict[str, Any]:
