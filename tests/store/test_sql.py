@@ -127,7 +127,11 @@ def test_llm_calls_has_a_row_a_request_and_judges_count_apart(store):
         "SELECT 1; COPY (SELECT 1) TO '{file}'",
         "EXPLAIN ANALYZE COPY (SELECT 1) TO '{file}'",
         "FROM query('COPY (SELECT 1) TO ''{file}''')",
+        "WITH x AS (COPY (SELECT 1) TO '{file}' (USE_TMP_FILE false)) FROM x",
+        "FROM system.main.JSON_EXECUTE_SERIALIZED_SQL(json_serialize_sql("
+        "'WITH x AS (COPY (SELECT 1) TO ''{file}'' (USE_TMP_FILE false)) FROM x'))",
         "FROM read_text('{folder}/format')",
+        "FROM '{folder}/ledger.log'",
         "DELETE FROM events",
         "ATTACH '{folder}/new.db'",
         "SET enable_external_access = true",
@@ -141,6 +145,20 @@ def test_sql_changes_nothing_and_reads_nothing_else(store, query):
     with pytest.raises(TracekitError):
         store.sql(query.format(file=file, folder=store.path))
     assert (file.read_bytes(), sorted(store.path.rglob("*"))) == before
+
+
+def test_a_statement_that_is_refused_reads_no_file_either(store, tmp_path):
+    (tmp_path / "schema.sql").write_text("private words")
+    with pytest.raises(TracekitError) as refusal:
+        store.sql(f"IMPORT DATABASE '{tmp_path}'")
+    assert "private" not in str(refusal.value)
+
+
+def test_a_query_can_take_any_form_that_only_reads(store):
+    query = """WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 2)
+        SELECT count(*) FROM n, RANGE(2), unnest([1, 2]), json_each('[1]') UNION ALL SELECT 1;"""
+    assert rows(store, query) == [(8,), (1,)]
+    assert rows(store, "DESCRIBE tool_calls") and rows(store, "SHOW TABLES")
 
 
 def test_a_store_can_have_any_path(tmp_path):

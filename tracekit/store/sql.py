@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import duckdb
 
-from tracekit.errors import StoreError, TracekitError
+from tracekit.errors import TracekitError
 from tracekit.events.encoding import clean_text
 from tracekit.events.trace import Trace
 from tracekit.store.archive import parquet, raise_if_outage
@@ -18,6 +18,7 @@ from tracekit.store.archive.reader import UNREADABLE, is_intact
 from tracekit.store.chain import Segment, owner_key
 from tracekit.store.changes import batches
 from tracekit.store.ledger.catalog import File
+from tracekit.store.read_only import require_read_only
 from tracekit.store.reading import report_ledger, unsealed
 
 if TYPE_CHECKING:
@@ -137,15 +138,13 @@ def _execute(query: str, parameters: Parameters, snapshot: _Snapshot, sealed: An
             "python_enable_replacements": False,
         }
         with duckdb.connect(config=settings) as database:
-            statements = database.extract_statements(query)
-            if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-                raise StoreError("Give one SELECT query. SQL cannot change the store.")
             _attach(database, snapshot, sealed)
             database.execute(
                 "SET TimeZone = 'UTC'; SET enable_progress_bar = false;"
                 "SET enable_external_access = false; SET lock_configuration = true;"
                 + _definitions(query)
             )
+            require_read_only(database, query)
             return database.sql(query, params=parameters or None).to_arrow_table()
 
 
