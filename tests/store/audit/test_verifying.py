@@ -12,9 +12,10 @@ import pytest
 
 from tests.store.samples import imported, journal_file, problems, sealed_files, session, write
 from tracekit.errors import StoreError
-from tracekit.store.archive.parquet import SCHEMA
+from tracekit.store.archive.parquet import SCHEMA, to_parquet
 from tracekit.store.audit import checkpoint, erasing
 from tracekit.store.audit.verifying import verify
+from tracekit.store.chain import session_key
 from tracekit.store.changes import changing
 
 CHANGES = {
@@ -97,6 +98,42 @@ def test_every_column_is_covered_even_if_the_ledger_vouches_for_the_file(store, 
     assert problems(store, pinned)[0].event_id == f"a:{row}"
 
 
+def forge_merge(store, data, *also_replaced):
+    """Put other bytes in the place of the one sealed file, by an entry that is well chained."""
+    with changing(store) as changes:
+        with store.ledger.catalog() as catalog:
+            [old] = catalog.files()
+        store.archive.put("day/new.parquet", data), store.archive.delete(old.path)
+        file = {"path": "day/new.parquet", "rows": old.rows, "size": len(data)}
+        file |= {"sha256": hashlib.sha256(data).hexdigest()}
+        changes.commit("merge", files=[file | {"replaces": [[old.path, 8], *also_replaced]}])
+
+
+def test_a_session_that_a_later_entry_leaves_in_no_file_is_caught(store):
+    store.add([imported("a")])
+    pinned = checkpoint.take(store)
+    forge_merge(store, b"", ["day/new.parquet", 0])
+    store.archive.delete("day/new.parquet")
+    assert [problem.event_id for problem in problems(store, pinned)] == ["a:0"]
+
+
+def test_statistics_that_make_queries_skip_rows_are_caught(store):
+    store.add([imported("a")])
+    pinned, data = checkpoint.take(store), sealed_files(store)[0].read_bytes()
+    footer = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    forge_merge(store, data[:footer] + data[footer:].replace(b"decision", b"decisioo"))
+    [problem] = problems(store, pinned)
+    assert "statistics" in problem.message and "kind" in problem.message
+
+
+def test_a_summary_that_readers_take_in_two_ways_is_caught(store):
+    store.add([imported("a")])
+    pinned, rows = checkpoint.take(store), pq.read_table(sealed_files(store)[0]).to_pylist()
+    rows[0]["summary"] = '{"denials":0,' + rows[0]["summary"][1:]
+    forge_merge(store, to_parquet([pa.Table.from_pylist(rows, SCHEMA)]))
+    assert [problem.event_id for problem in problems(store, pinned)] == ["a:0"]
+
+
 def test_an_erasure_that_the_ledger_lacks_is_caught(store):
     fill(store, sealed=True)
 
@@ -125,6 +162,15 @@ def test_an_edited_index_is_caught(store):
     fill(store, sealed=True)
     with closing(sqlite3.connect(store.path / "index.sqlite")) as index, index:
         index.execute("DELETE FROM segments WHERE session_id = ?", [b"b"])
+    assert [p.message for p in problems(store)] == ["The index does not agree with the ledger."]
+
+
+@pytest.mark.parametrize("entry", [-1, 0, 99])
+def test_a_row_added_to_the_index_to_hide_an_open_session_is_caught(store, entry):
+    store.add([imported("a")]), write(store, session("b"))
+    with closing(sqlite3.connect(store.path / "index.sqlite")) as index, index:
+        insert = "INSERT INTO segments VALUES (?, 0, 99, x'', x'', 'none', 0, 0, ?, 0, ?)"
+        index.execute(insert, [b"b", entry, session_key("b")])
     assert [p.message for p in problems(store)] == ["The index does not agree with the ledger."]
 
 

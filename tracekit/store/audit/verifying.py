@@ -1,17 +1,18 @@
 """Checks all that a store serves against its hashes, its ledger and any checkpoints."""
 
+import json
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-import orjson
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from tracekit.errors import StoreError
 from tracekit.store.archive import parquet, raise_if_outage
 from tracekit.store.archive.reader import UNREADABLE, SealedReader, is_intact
+from tracekit.store.archive.statistics import misdescribed
 from tracekit.store.archive.summary import summarise
 from tracekit.store.audit.anchors import Anchors
 from tracekit.store.audit.checkpoint import Checkpoint
@@ -89,6 +90,8 @@ class _Check:
         expected = {file.path for file in files}.union(self._store.ledger.pending())
         for path in sorted(archive.sizes().keys() - expected):
             self._report(Problem(f"The archive has a file that the ledger does not list: {path}."))
+        for place in self._catalog.homeless():
+            self._report(Problem.at(place.session_id, place.start, "is in no file of the ledger"))
         for file in progress(files):
             places = self._catalog.places_in(file.path)
             self._found.sessions += sum(place.start == 0 for place in places)
@@ -149,6 +152,8 @@ class _Check:
                 self._report(Problem.at(place.session_id, place.start, f"{damage} ({file.path})"))
         try:
             self._found.problems += self._strangers(file, places)
+            if len(self._found.problems) == before:
+                self._found.problems += self._false_statistics(file)
         except FileNotFoundError:
             raise
         except UNREADABLE as error:
@@ -173,8 +178,10 @@ class _Check:
             if [other.end for other in others if other.start < place.start][-1:] != [place.start]:
                 return "does not follow on from the session's earlier events"
         summary = reader.rows(place)["summary"][0].as_py()
-        with suppress(ValueError):
-            if orjson.loads(summary) == summarise(segment):
+        with suppress(ValueError, TypeError, RecursionError):
+            # As pairs: of a key that is there twice, DuckDB takes the first, and Python the last.
+            pairs = json.loads(summary, object_pairs_hook=tuple)
+            if isinstance(pairs, tuple) and sorted(pairs) == sorted(summarise(segment).items()):
                 return None
         return "has a summary that its session's events do not add up to"
 
@@ -192,6 +199,11 @@ class _Check:
                 yield Problem.at(*row, f"was added to {file.path} after sealing")
                 return
             expected.remove(row)
+
+    def _false_statistics(self, file: File) -> Iterator[Problem]:
+        with parquet.open_parquet(self._store.archive.open(file.path)) as opened:
+            if column := misdescribed(opened):
+                yield Problem(f"{file.path} has statistics that make queries misread {column}.")
 
 
 _MALFORMED = (sqlite3.Error, LookupError, TypeError, ValueError, AttributeError)

@@ -107,8 +107,13 @@ class Catalog:
             position = page[-1].entry, page[-1].ordinal
 
     def overview(self) -> tuple[object, ...]:
-        """Everything but the segments, to compare with another catalog."""
-        return self.state(), sorted(self.files()), self.held()
+        """Everything, with the segments only counted, to compare with another catalog."""
+        segments = max(self._db.rows("SELECT count(*) FROM segments"), default=[0])[0]
+        return self.state(), sorted(self.files()), self.held(), segments
+
+    def homeless(self) -> list[Place]:
+        """The segments that lie in no live file. Only a forged entry leaves any."""
+        return self._places("path NOT IN (SELECT path FROM files) ORDER BY entry, ordinal", [])
 
     def held(self) -> set[str]:
         return {row[0].decode() for row in self._db.rows("SELECT session_id FROM holds")}
