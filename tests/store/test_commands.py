@@ -8,8 +8,8 @@ from tests.store.samples import files_holding, imported, problems, session, writ
 from tracekit.errors import TracekitError
 from tracekit.events.builder import TraceBuilder
 from tracekit.events.trace import Trace
-from tracekit.store import Store
-from tracekit.store.audit import checkpoint, erasing
+from tracekit.store import Filter, Store
+from tracekit.store.audit import checkpoint, erasing, exporting
 from tracekit.store.audit.verifying import verify
 
 
@@ -105,3 +105,23 @@ def test_an_export_answers_the_question_and_verifies_elsewhere(store, key, cli, 
     (copy / "report.html").write_text(report.replace("pat", "kim"))
     [problem] = problems(Store(copy), checkpoint.read_checkpoint(copy / "manifest.json"))
     assert "report.html was changed" in problem.message
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda copy: copy.add([imported("forged")]),
+        lambda copy: write(copy, session("a")[3:]),
+        lambda copy: erasing.erase(copy, ["a"]),
+    ],
+    ids=["sealed", "journal", "erasure"],
+)
+def test_an_export_takes_no_later_change(store, tmp_path, change):
+    write(store, session("a")[:3])
+    exporting.export(store, tmp_path / "out", Filter())
+    copy = Store(tmp_path / "out")
+    manifest = checkpoint.read_checkpoint(copy.path / "manifest.json")
+    assert not problems(copy, manifest)
+    change(copy)
+    [problem] = problems(copy, manifest)
+    assert "export was added to or erased from" in problem.message

@@ -46,6 +46,10 @@ class Anchors:
             self.entries = max(self.entries, checkpoint.entries)
         yield from self._open_sessions(checkpoint, name)
         yield from self._files(checkpoint, name)
+        # Only an export's checkpoint has files. A store grows, but an export is finished.
+        grown = self._catalog.state().entries > checkpoint.entries
+        if checkpoint.files and (grown or self._store.journal.ids()):
+            yield Problem(f"The export was added to or erased from after {name}.")
 
     def _open_sessions(self, checkpoint: Checkpoint, name: str) -> Iterator[Problem]:
         with Reader(self._store, self._catalog) as reader:
