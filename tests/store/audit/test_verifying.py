@@ -214,3 +214,14 @@ def test_it_says_what_is_anchored_unfinished_and_erased(store):
     assert (found.unfinished, sorted(found.erased)) == (["c"], ["a", "b"])
     assert found.erased_since_checkpoint == ["b"]
     assert verify(store).anchored_events == 0
+
+
+def test_a_store_from_elsewhere_cannot_name_a_file_outside_its_archive(store, tmp_path):
+    store.add([imported("a")])
+    outside = shutil.copy(sealed_files(store)[0], tmp_path / "mine.parquet")
+    (store.path / "pending").write_text(f"../../mine.parquet\n{outside}")
+    with changing(store) as changes:
+        changes.commit("seal", files=[{"path": str(outside), "rows": 8, "size": 1, "sha256": ""}])
+    assert outside.exists()
+    assert store.sql("FROM events").num_rows == 8
+    assert problems(store)

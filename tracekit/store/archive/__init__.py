@@ -26,6 +26,13 @@ class Archive(Protocol):
         """What DuckDB reads these files through: their local paths, or an Arrow dataset."""
 
 
+def inside(path: str) -> str:
+    """A path from the ledger or `pending`. One that would lead out of the archive names no file."""
+    if path.startswith("/") or ".." in path.split("/"):
+        raise FileNotFoundError(path)
+    return path
+
+
 def raise_if_outage(error: Exception) -> None:
     """A bucket that fails in the middle of a read must not pass for a damaged file."""
     if "AWS Error" in str(error):

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from tracekit.errors import StoreError
+from tracekit.store.archive import inside
 from tracekit.store.archive.parquet import SCHEMA
 
 
@@ -32,12 +33,12 @@ class BucketArchive:
 
     def open(self, path: str) -> Any:
         with self._reporting("read"), suppress(FileNotFoundError):
-            return self._files.open_input_file(f"{self._root}/{path}")
+            return self._files.open_input_file(f"{self._root}/{inside(path)}")
         raise FileNotFoundError(path)
 
     def delete(self, path: str) -> None:
         with self._reporting("delete from"), suppress(FileNotFoundError):
-            self._files.delete_file(f"{self._root}/{path}")
+            self._files.delete_file(f"{self._root}/{inside(path)}")
 
     def sizes(self) -> dict[str, int]:
         everything = fs.FileSelector(self._root, recursive=True, allow_not_found=True)

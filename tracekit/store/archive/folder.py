@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from tracekit.store import disk
+from tracekit.store.archive import inside
 
 
 class FolderArchive:
@@ -18,19 +19,19 @@ class FolderArchive:
 
     def put(self, path: str, data: bytes) -> None:
         with disk.reporting("write to the archive", self):
-            disk.write_whole(self._folder / path, data)
+            disk.write_whole(self._folder / inside(path), data)
 
     def open(self, path: str) -> Any:
         try:
-            return pa.OSFile(str(self._folder / path))
+            return pa.OSFile(str(self._folder / inside(path)))
         except FileNotFoundError:
             raise
         except OSError as error:
             raise disk.failure("read the archive", self, error) from error
 
     def delete(self, path: str) -> None:
-        file = self._folder / path
         with disk.reporting("delete from the archive", self), suppress(FileNotFoundError):
+            file = self._folder / inside(path)
             disk.draft_of(file).unlink(missing_ok=True)
             file.unlink(missing_ok=True)
             disk.sync_path(file.parent)

@@ -99,6 +99,8 @@ class _Check:
                 with SealedReader(archive) as reader:
                     self._file(file, places, reader)
             except FileNotFoundError:
+                if not places:
+                    self._report(Problem(f"{file.path} is missing, and the ledger lists it."))
                 for place in places:
                     self._report(
                         Problem.at(place.session_id, place.start, f"is gone with {file.path}")
