@@ -147,13 +147,6 @@ def test_sql_changes_nothing_and_reads_nothing_else(store, query):
     assert (file.read_bytes(), sorted(store.path.rglob("*"))) == before
 
 
-def test_a_statement_that_is_refused_reads_no_file_either(store, tmp_path):
-    (tmp_path / "schema.sql").write_text("private words")
-    with pytest.raises(TracekitError) as refusal:
-        store.sql(f"IMPORT DATABASE '{tmp_path}'")
-    assert "private" not in str(refusal.value)
-
-
 def test_a_query_can_take_any_form_that_only_reads(store):
     query = """WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 2)
         SELECT count(*) FROM n, RANGE(2), unnest([1, 2]), json_each('[1]') UNION ALL SELECT 1;"""

@@ -17,13 +17,10 @@ _REFUSAL = "Give one SELECT query. SQL cannot change the store."
 
 
 def require_read_only(database: duckdb.DuckDBPyConnection, query: str) -> None:
-    """The database must be shut off from other files already: parsing an IMPORT reads some."""
     statements = database.extract_statements(query)
     if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
         raise StoreError(_REFUSAL)
-    # As a literal, because binding a parameter makes DuckDB import pandas.
-    text = query.replace("'", "''")
-    [(tree,)] = database.execute(f"SELECT json_serialize_sql('{text}')").fetchall()
+    [(tree,)] = database.execute("SELECT json_serialize_sql(?::VARCHAR)", [query]).fetchall()
     try:
         if json.loads(tree, object_hook=_checked)["error"]:
             raise StoreError(_REFUSAL)

@@ -84,7 +84,7 @@ def other_value(field, value):
     return {"string": '{"x":1}', "binary": bytes(32)}.get(str(field.type), 77)
 
 
-@pytest.mark.parametrize("field", SCHEMA, ids=SCHEMA.names)
+@pytest.mark.parametrize("field", list(SCHEMA), ids=SCHEMA.names)
 @pytest.mark.parametrize("row", [0, 3])
 def test_every_column_is_covered_even_if_the_ledger_vouches_for_the_file(store, field, row):
     store.add([imported("a")])

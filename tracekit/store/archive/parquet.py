@@ -109,6 +109,7 @@ def to_parquet(tables: Iterable[Any]) -> bytes:
         column_encoding={"time": "DELTA_BINARY_PACKED"},
         write_statistics=["session_id", "time", "kind", "name", "outcome"],
         write_page_checksum=True,
+        write_page_index=False,
         store_schema=False,
     ) as writer:
         for group in _row_groups(tables):
