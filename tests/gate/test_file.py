@@ -33,6 +33,10 @@ LIMIT = "policy:\n  - allow: refund\n  - deny: refund\n    when: args.amount > 2
         ("policy:\n  - roles: [a]", 2, "exactly one of allow, deny, escalate"),
         ("policy:\n  - {allow: a, deny: a}", 2, "not allow and deny"),
         ("policy:\n  - allow: a\n    roles:", 3, "`roles` has no value"),
+        ("tools:\n  a:\n    sandbox:", 3, "`sandbox` has no value"),
+        ("limits:\n  cost_usd:", 2, "`cost_usd` has no value"),
+        ("verifiers:\n  - total: {max: 500, of: }", 2, "`of` has no value"),
+        ("limits:\n  steps: !!int ''", 2, "not a number"),
         ("policy:\n  - allow: a\n    roles: []", 3, "should not be empty"),
         ("version: 1\npolicy:\n  # - allow: a", 2, "`policy` has no rules"),
         ("policy:\n  - allow: a\n    expires: 20270101", 3, "write a date"),
@@ -112,6 +116,14 @@ def test_a_file_saved_on_windows_is_the_same_guards(tmp_path):
 def test_yaml_does_not_turn_names_into_other_things():
     guards = gate("policy: [{allow: ship, roles: [no], resources: {zip: [02134]}}]")
     assert guards.decide(call("ship", {"zip": "02134"}, role="no")).outcome == "allow"
+
+
+def test_null_means_something_in_a_schema():
+    guards = gate("""
+        tools: {a: {schema: {properties: {n: {const: null}}}}}
+        verifiers: [{schema: {default: null}}]
+    """)
+    assert [guards.decide(call("a", {"n": n})).outcome for n in (None, 1)] == ["allow", "deny"]
 
 
 def test_anchors_and_merges_work():

@@ -94,7 +94,7 @@ class Document:
         if number or flag or kind == "null":
             try:
                 return self._loader.construct_object(node)
-            except ValueError:
+            except (ValueError, IndexError):
                 raise self._refuse(node, "This is not a number that can be read.") from None
         return node.value
 

@@ -12,7 +12,7 @@ from tracekit.gate.editor_schema import json_schema
 from tracekit.gate.site import Place
 from tracekit.verifiers.phrases import did_you_mean, quote
 
-_SHOWN = 10
+_READ, _SHOWN = 100, 10
 _EXPECTED = {
     "tuple_type": "should be a list",
     "dict_type": "should be a mapping of keys to values",
@@ -27,27 +27,28 @@ def validate(document: Document) -> Config:
     try:
         config = Config.model_validate(document.data)
     except ValidationError as errors:
-        for error in errors.errors():
+        for error in errors.errors()[:_READ]:
             place = _place(document.data, error["loc"])
             problems.setdefault(place, _describe(error, place))
     # Where a value may take several forms, the form that got furthest is the one that was meant.
-    deepest = [p for p in problems if not any(q[: len(p)] == p != q for q in list(problems)[:100])]
+    above = {place[:end] for place in problems for end in range(len(place))}
+    deepest = [place for place in problems if place not in above]
     if problems:
         lines = [f"{document.where(place)}: {problems[place]}" for place in deepest[:_SHOWN]]
         raise GuardsError("\n".join(lines))
     return config
 
 
-def _left_empty(data: dict[str, Any], place: Place) -> Iterator[tuple[Place, str]]:
-    """`roles:` with nothing after it would mean everyone, and `policy:` no policy at all."""
-    if "policy" in data and data["policy"] is None:
-        yield ("policy",), "`policy` has no rules. Give it some, or leave it out."
-    for section in ("policy", "verifiers"):
-        entries = data.get(section)
-        for at, entry in enumerate(entries if isinstance(entries, list) else ()):
-            for key, value in entry.items() if isinstance(entry, dict) else ():
-                if value is None:
-                    yield (section, at, key), f"`{key}` has no value. Give it one, or leave it out."
+def _left_empty(data: Any, place: Place) -> Iterator[tuple[Place, str]]:
+    """`roles:` with nothing after it would mean everyone, and `sandbox:` no sandbox at all."""
+    if isinstance(data, dict | list):
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            if value is None and (*place, key) == ("policy",):
+                yield ("policy",), "`policy` has no rules. Give it some, or leave it out."
+            elif value is None and isinstance(key, str) and place != ("tools",):
+                yield (*place, key), f"`{key}` has no value. Give it one, or leave it out."
+            elif key != "schema" or len(place) != 2:  # within a JSON Schema, null is a value
+                yield from _left_empty(value, (*place, key))
 
 
 def _place(data: Any, loc: Place) -> Place:
