@@ -69,6 +69,7 @@ def test_a_grant_that_cannot_be_worked_out_grants_nothing():
         (["sales_eu", "payroll"], "deny"),
         (["stock", "sales_private"], "deny"),
         ("xsales_eu", "deny"),
+        ([], "deny"),
         (None, "deny"),
         ({"name": "stock"}, "deny"),
     ],
@@ -205,3 +206,9 @@ def test_may_allow_is_false_only_where_no_call_could_run():
     assert not guards.may_allow("refund", "intern")
     assert not guards.may_allow("get_secret", "support")
     assert gate("version: 1").may_allow("anything", None)
+
+
+def test_an_empty_list_of_paths_is_the_tools_default_like_one_left_out():
+    guards = gate("tools: {wipe: {paths: [files]}}\npolicy: [{allow: wipe, paths: build}]")
+    outcomes = [guards.decide(call("wipe", {"files": f})).outcome for f in (["build/a"], [], None)]
+    assert outcomes == ["allow", "deny", "deny"]

@@ -97,7 +97,7 @@ class Rule:
     def _paths_match(self, step: Step, patterns: Sequence[str]) -> bool:
         names = self._names.setting.path_args.get(step.tool, ())
         # A path that is left out is the tool's own default, which the gate takes for the workspace.
-        given = {name: "." if step.args.get(name) is None else step.args[name] for name in names}
+        given = {n: "." if step.args.get(n) in (None, []) else step.args[n] for n in names}
         paths = [path for name in names for path in _given(given, name, str)]
         folders = files.workspace_of(step, self._names.setting.workspace)
         places = [place for path in paths for place in files.resolved(path, step, folders)]
@@ -141,7 +141,7 @@ def _given(args: Mapping[str, Any], name: str, kind: Any) -> list[Any]:
     if name not in args:
         raise ValueError(f"args has no {quote(name)}")
     values = args[name] if isinstance(args[name], list) else [args[name]]
-    if not all(isinstance(value, kind) and not isinstance(value, bool) for value in values):
+    if not values or not all(isinstance(v, kind) and not isinstance(v, bool) for v in values):
         raise ValueError(f"args.{name} is {quote(args[name])}, which names nothing")
     return values
 
