@@ -5,7 +5,7 @@ from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers.options import Builtin, OneOrMore
 from tracekit.verifiers.phrases import quote
-from tracekit.verifiers.words import find, is_evidence, leaves, values_at
+from tracekit.verifiers.words import find_exact, is_evidence, leaves, values_at
 
 _ROLES = ("user", "system", "developer")
 
@@ -31,7 +31,7 @@ class Grounded(Builtin):
     def __call__(self, step: Step) -> Verdict:
         cites: dict[str, None] = {}
         for path, value in self.reads(step):
-            source = find(value, step.history, self._counts)
+            source = find_exact(value, step.history, self._counts)
             if source is None:
                 where = " or ".join(self.sources or ("a tool", "the user"))
                 reason = f"{path} {quote(value)} did not come from {where}"

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from tracekit.events.history import Call, Entry, History, Said
-from tracekit.verifiers.words import find, leaves, spelling
+from tracekit.verifiers.words import find, find_exact, leaves, spelling
 
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w.-]++|(?<=://)[\w.-]++")
 
@@ -13,7 +13,7 @@ _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w.-]++|(?<=://)[\w.-]++")
 def is_given(value: Any, history: History) -> bool:
     """Whether all of a value stands in the user's words or the system prompt."""
     parts = list(leaves(value))
-    return bool(parts) and all(find(part, history, _is_principal) for part in parts)
+    return bool(parts) and all(find_exact(part, history, _is_principal) for part in parts)
 
 
 def _is_principal(entry: Entry) -> bool:

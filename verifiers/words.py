@@ -10,7 +10,10 @@ from typing import Any
 from tracekit.events.encoding import parse_result
 from tracekit.events.history import Call, Entry, History, Said
 
+Test = Callable[[Entry], bool]
+
 _WORD = re.compile(r"(?<![\w.])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\w)|(?<!\w)\d+\.\d+(?!\w)|\w+")
+_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w.-]++|(?<![\w.-])(?:[\w-]++\.)+[^\W\d]{2,}+")
 _RECENT = 100
 _LONGEST_REMEMBERED = 20_000
 
@@ -53,29 +56,62 @@ def values_at(value: Any, path: str) -> list[Any]:
 
 def words_of(entry: Entry) -> str:
     """The words that the model could read in an entry, each with a space on either side."""
-    if isinstance(entry, Said):
-        text = entry.text
-    else:
-        text = (entry.result_text or "") if entry.status in ("ok", "error") else ""
+    text = _readable(entry)
     return _remembered(text) if len(text) <= _LONGEST_REMEMBERED else _spaced(text)
 
 
+def _readable(entry: Entry) -> str:
+    if isinstance(entry, Said):
+        return entry.text
+    return (entry.result_text or "") if entry.status in ("ok", "error") else ""
+
+
+def _unescaped(text: str) -> str:
+    return "\n".join(map(spelling, leaves(parse_result(text), keys=True)))
+
+
 def _spaced(text: str) -> str:
-    plain = "\n".join(map(spelling, leaves(parse_result(text), keys=True)))  # undoes JSON's escapes
-    return f" {' '.join(words(plain))} "
+    return f" {' '.join(words(_unescaped(text)))} "
 
 
 _remembered = lru_cache(maxsize=1024)(_spaced)
 
 
-def find(value: Any, history: History, among: Callable[[Entry], bool]) -> Entry | None:
+def find(value: Any, history: History, among: Test, also: Test = bool) -> Entry | None:
     """The newest of some entries that holds a string or a number, word for word."""
     wanted = words(spelling(value))
     if not wanted:
         return None
     phrase = f" {' '.join(wanted)} "
     candidates = _candidates(max(wanted, key=len), history)
-    return next((e for e in candidates if among(e) and phrase in words_of(e)), None)
+    return next((e for e in candidates if among(e) and phrase in words_of(e) and also(e)), None)
+
+
+def find_exact(value: Any, history: History, among: Test) -> Entry | None:
+    """As `find`, but a minus sign counts, and so do the signs within an address or a host.
+
+    ann@lee-corp.com has the words of ann.lee@corp.com, and belongs to someone else.
+    """
+    text = spelling(value).casefold()
+    addresses = _ADDRESS.findall(text) if "." in text or "@" in text else []
+    patterns = [_whole(address.rstrip(".")) for address in addresses]
+    if isinstance(value, int | float) and value < 0:
+        digits = ",?".join(map(re.escape, words(text)[0]))
+        patterns.append(rf"(?<!\w)[-\N{{MINUS SIGN}}][$€£¥]?{digits}")
+    if not patterns:
+        return find(value, history, among)
+
+    def holds(entry: Entry) -> bool:
+        plain = _unescaped(_readable(entry)).casefold()
+        return all(re.search(pattern, plain) for pattern in patterns)
+
+    return find(value, history, among, holds)
+
+
+def _whole(address: str) -> str:
+    # A host may come after the name of a machine in it, but an email address starts where it does.
+    start = r"(?<![\w+-])(?<!\w\.)" if "@" in address else r"(?<![\w-])"
+    return rf"{start}{re.escape(address)}(?![.-]?\w)"
 
 
 def _candidates(word: str, history: History) -> Iterator[Entry]:

@@ -200,6 +200,26 @@ def test_rules_see_untrusted_content_and_what_came_from_it():
     assert outcome("eve@evil.example", user("Write to eve@evil.example"), page) == "escalate"
 
 
+@pytest.mark.parametrize(
+    ("said", "planted"),
+    [
+        ("ann.lee@corp.example", "ann@lee-corp.example"),
+        ("ann@corp.co.example", "ann@corp.co"),
+        ("jo.ann@corp.example", "ann@corp.example"),
+        ("https://my.corp.example", "https://my-corp.example"),
+    ],
+)
+def test_an_address_with_the_same_words_as_the_users_is_not_theirs(said, planted):
+    earlier = user(f"Send it to {said.upper()}."), ran("fetch", result=f"Not {said}: {planted}")
+    for rule in (
+        "policy: [{allow: send}, {deny: send, when: from_untrusted(args.to)}]",
+        "verifiers: [{grounded: {args: to, sources: user}}]",
+    ):
+        guards = gate("tools: {fetch: {untrusted: true}, send: }\n" + rule)
+        outcomes = [guards.decide(call("send", {"to": to}, *earlier)) for to in (said, planted)]
+        assert [decision.outcome for decision in outcomes] == ["allow", "deny"]
+
+
 def test_may_allow_is_false_only_where_no_call_could_run():
     guards = gate(REFUNDS + "      - {deny: get_secret}")
     assert guards.may_allow("refund", "support")

@@ -30,6 +30,7 @@ ORDER = ran("get_order", W1, {**W1, "total": 1200.5, "items": {"sku_77812": {"pr
         ("W", False),
         ("W10", False),
         (1200, False),
+        (-2500, False),
         ("Elm 12", False),
         (["W1", "W7"], False),
         ("W8", False),
@@ -208,3 +209,8 @@ def test_free_of_looks_at_answers_unless_it_is_given_tools():
     body = gate("verifiers: [{tools: send, free_of: {what: personal_data, args: body}}]")
     assert [guards.decide(email).outcome for guards in (everywhere, body)] == ["deny", "allow"]
     assert [guards.watches("answer") for guards in (everywhere, body)] == [True, False]
+
+
+@pytest.mark.parametrize("said", ["Book -1,200.50", "Book -$1200.5.", '{"balance": -1200.50}'])
+def test_a_negative_amount_is_grounded_where_it_has_its_sign(said):
+    assert Grounded(args="n")(call("book", {"n": -1200.5}, user(said))).status == "passed"
