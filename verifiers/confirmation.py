@@ -13,6 +13,11 @@ from tracekit.verifiers.words import find, leaves, values_at
 
 _GO = r"proceed|go ahead|go through|continue|confirm|approve|agree|do (?:it|that|this|so|anything)"
 _NOT = r"(?:\bnot|\bnever|\bcannot|n't)"
+_BETWEEN = (
+    r"(?:(?:really|quite|possibly|fully|yet|even|so|entirely) )?"
+    r"(?:(?:want|wish|like|ready|going|able|willing) (?:you )?to "
+    r"|think (?:that|this|it)(?:'s| is) )?"
+)
 _CLAUSE_ENDS = r"(?=\s*(?:[^\w\s]|$))"
 _YES = (
     rf"\b(?:yes|yeah|yep|sure|ok|okay|{_GO}|confirmed|approved|agreed|please do|go with|correct"
@@ -22,7 +27,8 @@ _NO = "|".join(
     [
         rf"^\W*(?:(?:actually|oh|hmm|sorry|well)\W+)?(?:no|nope|wait|stop|don't){_CLAUSE_ENDS}",
         r"^\W*no (?:thanks|thank you|please|i|don't|do not)\b",
-        rf"{_NOT} (?:(?:want|wish|like|ready) (?:you )?to )?(?:{_GO}|sure|ok|okay|correct)\b",
+        rf"{_NOT} {_BETWEEN}(?:{_GO}|confirmed|approved|agreed|sure|ok|okay|correct)\b",
+        rf"\b(?:refuse|decline) to (?:{_GO})\b",
         rf"{_NOT} (?:want (?:it|that|this){_CLAUSE_ENDS}|(?:make|change) any\w*(?: changes?)?)",
         rf"\b(?:not yet|hold off|hold on|never ?mind|rather not|cancel that{_CLAUSE_ENDS})\b",
         r"\b(?:leave|keep) (?:it|things|everything) (?:as it is|as they are|as is|alone)\b",
@@ -31,6 +37,7 @@ _NO = "|".join(
 _NEITHER = (
     r"\b(?:can|could|would|will|are) you (?:please )?(?:confirm|sure)|\bmake sure"
     r"|\b(?:before|until) (?:i|we|you) \w+(?: ahead)?"
+    rf"|\bis (?:that|this|it) (?:correct|ok|okay)\b|\bwhy (?:would|should) (?:i|we) (?:{_GO})"
 )
 _SIGNS = re.compile(f"(?P<no>{_NO})|(?P<neither>{_NEITHER})|(?P<yes>{_YES})")
 _FLAT = re.compile(rf"(?: (?:with |on )?(?:it|that|this))?(?: (?:just )?yet| now)?{_CLAUSE_ENDS}")

@@ -134,6 +134,16 @@ def test_a_call_that_waited_for_approval_is_not_its_own_repeat():
         ("Please don't do that.", False, False),
         ("Yes... actually, hold off.", False, False),
         ("I do not confirm", False, False),
+        ("I refuse to confirm", False, False),
+        ("That is not approved", False, False),
+        ("I never agreed to that", False, False),
+        ("I haven't confirmed anything", False, False),
+        ("I'm not going to approve this", False, False),
+        ("I can't possibly approve that", False, False),
+        ("I don't think that's correct", False, False),
+        ("Is that correct?", False, True),
+        ("Why would I approve that?", False, True),
+        ("I haven't decided, but go ahead", True, True),
     ],
 )
 def test_a_confirmation_is_read_from_the_latest_reply(reply, explicit, loose):
