@@ -40,16 +40,21 @@ def verifier(
     function: Any = None, /, *, tools: Any = None, steps: Any = None, name: str | None = None
 ) -> Any:
     """Say which tools and which kinds of step a guard is asked about. The default is every call."""
-    if unknown := set(_several(steps) or ()) - set(get_args(StepKind)):
+    tools, steps = _several(tools), _several(steps)
+    if () in (tools, steps):
+        key = "tools" if tools == () else "steps"
+        raise GuardsError(f"`{key}` is empty, so nothing would be checked. Name some, or omit it.")
+    if unknown := set(steps or ()) - set(get_args(StepKind)):
         raise GuardsError(f"Steps are call, result or answer, not {quote(unknown.pop())}.")
 
     def mark(guard: Any) -> Any:
         old = marks_of(guard)
-        if not inspect.isfunction(guard):  # an object may be frozen, or in use for other tools
+        if hasattr(guard, "tracekit_marks") and hasattr(guard, "about"):  # a built-in
+            guard = guard.about(tools)
+        # An object may be frozen, and whatever has marks is in use for other tools.
+        if not inspect.isfunction(guard) or hasattr(guard, "tracekit_marks"):
             guard = functools.update_wrapper(functools.partial(guard), guard, (), ())
-        guard.tracekit_marks = Marks(
-            name or old.name, _several(tools), _several(steps) or old.steps
-        )
+        guard.tracekit_marks = Marks(name or old.name, tools, steps or old.steps)
         return guard
 
     return mark if function is None else mark(function)

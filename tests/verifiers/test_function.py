@@ -13,7 +13,7 @@ from tests.guarding import answer, call, ran
 from tracekit import Verdict
 from tracekit.errors import GuardsError
 from tracekit.gate import load_gate
-from tracekit.verifiers import Grounded, Supported, verifier
+from tracekit.verifiers import Grounded, Once, Supported, verifier
 from tracekit.verifiers.function import FunctionCheck
 
 
@@ -123,6 +123,25 @@ def test_the_decorator_says_what_a_guard_is_asked_about():
     ]
     rules = [guards.decide(step).rule for step in steps]
     assert rules == ["refund_follows_lookup", None, "known", None, "supported"]
+
+
+def test_one_function_can_be_given_for_two_sets_of_tools():
+    def never(step):
+        return False
+
+    guards = load_gate([verifier(tools="a")(never), verifier(tools="b")(never)])
+    assert [guards.decide(call(tool)).outcome for tool in "abc"] == ["deny", "deny", "allow"]
+
+
+def test_the_decorators_tools_count_together_as_in_a_file():
+    guards = load_gate(verifier(tools=["refund", "credit"])(Once()))
+    assert guards.decide(call("refund", {}, ran("credit"))).outcome == "deny"
+
+
+@pytest.mark.parametrize("key", ["tools", "steps"])
+def test_a_guard_that_would_be_asked_about_nothing_is_refused(key):
+    with pytest.raises(GuardsError, match=f"`{key}` is empty"):
+        verifier(**{key: []})
 
 
 def test_a_function_loads_from_a_file_beside_its_helpers(tmp_path):
