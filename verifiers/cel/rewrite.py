@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
-from tracekit.verifiers.cel.syntax import Node, Tree, descend, literal, path_of
+from tracekit.verifiers.cel.syntax import Node, Tree, descend, literal
 from tracekit.verifiers.cel.values import plain_text
 
 _ARITHMETIC = {"_+_": "+", "_-_": "-", "_*_": "*", "_/_": "/", "_%_": "%"}
@@ -21,6 +21,9 @@ _COMPARE = {
     "@in": "A < C ? A in B : A in B",
 }
 
+# double("nan") is NaN, of which every comparison is false. The second conversion is an error.
+_TO_NUMBER = 'cel.bind(_a, double(A), math.isFinite(_a) ? _a : double("not a finite number"))'
+
 
 def rewrite(root: Node, parse: Callable[[str], Tree]) -> None:
     """Mix whole and real numbers, and make a comparison with a literal of another kind an error."""
@@ -31,6 +34,8 @@ def rewrite(root: Node, parse: Callable[[str], Tree]) -> None:
         elif function in _ARITHMETIC and not any(arg.HasField("list") for arg in args):
             template = _CALCULATE.format(_ARITHMETIC[function])
             _graft(node, _parsed(parse, template), A=args[0], B=args[1])
+        elif function == "double" and literal(args[0]) is None:
+            _graft(node, _parsed(parse, _TO_NUMBER), A=args[0])
         elif function in _COMPARE:
             field, value = args if function == "@in" or _is_field(args[0]) else args[::-1]
             if _is_field(field) and (sample := _sample(function, value)) is not None:
@@ -39,8 +44,9 @@ def rewrite(root: Node, parse: Callable[[str], Tree]) -> None:
 
 def _is_field(node: Node) -> bool:
     """Whether a node reads a value as it is, where `has(...)` and `?.` make one of their own."""
-    plain = not any(n.select.test_only or "?" in n.call.function for n in descend(node))
-    return plain and path_of(node) is not None
+    if node.HasField("select"):
+        return not node.select.test_only and _is_field(node.select.operand)
+    return _is_field(node.call.args[0]) if node.call.function == "_[_]" else node.HasField("ident")
 
 
 def _sample(function: str, node: Node) -> Node | None:

@@ -43,6 +43,19 @@ def test_a_plain_threshold_says_what_cel_does(plain):
         assert (quick.outcome, quick.error) == (full.outcome, full.error), value
 
 
+@pytest.mark.parametrize("when", ["args.rows[0].n == 0", "args.rows[size(args.rows) - 1].n != 5"])
+@pytest.mark.parametrize("bad", [None, "0", [0]])
+def test_a_field_within_a_list_is_held_to_its_kind_too(when, bad):
+    assert not denies(when, {"rows": [{"n": 5}]})
+    assert denies(when, {"rows": [{"n": bad}]})
+
+
+@pytest.mark.parametrize("text", ["nan", "-inf", "101"])
+def test_text_does_not_become_nan_on_its_way_to_a_number(text):
+    assert not denies("double(args.n) > 100", {"n": "99.5"})
+    assert denies("double(args.n) > 100", {"n": text})
+
+
 def test_an_optional_field_can_be_asked_about():
     assert not denies("has(args.n) && args.n == 0", {})
     assert not denies("args.?n.orValue(1) == 0", {})
