@@ -1,6 +1,7 @@
 """A guard that is any program: it reads a step on a line of JSON, and answers on one."""
 
 import os
+import selectors
 import signal
 import subprocess
 import threading
@@ -60,18 +61,32 @@ class _Process:
 
     def ask(self, request: bytes, timeout_s: float) -> str:
         assert self._child.stdin and self._child.stdout
+        with selectors.DefaultSelector() as waiting:
+            waiting.register(self._child.stdout, selectors.EVENT_READ)
+            if waiting.select(0):
+                raise OSError("it ended, or wrote a line that answers no step")
         watchdog = threading.Timer(timeout_s, _kill, [self._child])
         watchdog.daemon = True
         watchdog.start()
         try:
             self._child.stdin.write(request + b"\n")
             self._child.stdin.flush()
-            reply = self._child.stdout.readline(MAX_REPLY_BYTES)
+            reply = self._read()
         finally:
             watchdog.cancel()
         if not reply:
             raise OSError(f"it ended, or gave no answer within {timeout_s:g} s")
         return reply.decode(errors="replace")
+
+    def _read(self) -> bytes:
+        """A line and whatever came with it. A second line would otherwise answer the next step."""
+        assert self._child.stdout
+        reply = b""
+        while b"\n" not in reply and len(reply) < MAX_REPLY_BYTES:
+            if not (chunk := os.read(self._child.stdout.fileno(), MAX_REPLY_BYTES)):
+                break
+            reply += chunk
+        return reply
 
 
 def _kill(child: "subprocess.Popen[bytes]") -> None:

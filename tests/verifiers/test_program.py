@@ -36,7 +36,7 @@ def test_a_program_allows_denies_and_escalates():
 
 
 @pytest.mark.parametrize(
-    "say", ["exit", "hang", "yes", "1", "{}", '{"outcome": "allow", "id": "s:0"}']
+    "say", ["exit", "hang", "yes", "1", "{}", "true\ntrue", '{"outcome": "allow", "id": "s:0"}']
 )
 def test_anything_else_is_an_error_from_which_the_program_recovers(say):
     text = json.dumps(
