@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from tracekit.errors import TracekitError
+from tracekit.errors import GuardsError, TracekitError
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers.judge.clients import require_client
@@ -25,6 +25,10 @@ class Judge:
         require_client(settings.provider)
         self.settings = settings
         policy = None if settings.policy is None else read(settings.policy)
+        if policy is not None and (not policy.strip() or "\0" in policy):
+            raise GuardsError(
+                f"The judge's policy {settings.policy} is empty, or is not UTF-8 text."
+            )
         self._instructions = instructions(settings.criterion, policy)
 
     def __call__(self, step: Step) -> Verdict:

@@ -55,6 +55,13 @@ def test_the_policy_document_goes_with_the_criterion(judge, fake_judge, tmp_path
     assert "Sundays" in str(fake_judge.requests)
 
 
+@pytest.mark.parametrize("content", [b"", b" \r\n", "No refunds.".encode("utf-16-le")])
+def test_a_policy_document_with_no_text_is_refused(judge, tmp_path, content):
+    (tmp_path / "policy.md").write_bytes(content)
+    with pytest.raises(GuardsError, match=r"policy\.md is empty, or is not UTF-8"):
+        judge(policy=str(tmp_path / "policy.md"))
+
+
 @pytest.mark.parametrize(
     ("votes", "status", "escalates"),
     [
