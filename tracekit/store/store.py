@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import orjson
+
 from tracekit.errors import StoreError
 from tracekit.events.encoding import clean_text
 from tracekit.events.record import Record
@@ -144,8 +146,12 @@ class Store:
         return folder
 
     def redact(self, data: bytes) -> bytes:
-        """JSON fit for a side file. Its placeholders match those of no session."""
-        return Redactor(self.redaction, os.urandom(32)).value(data)
+        """JSON fit for a side file. Its placeholders match those of no session.
+
+        Each `session_id` and `event_id` stays as it is, since erasure finds the file by them.
+        """
+        redacted = Redactor(self.redaction, os.urandom(32)).value(data)
+        return orjson.dumps(_with_ids(orjson.loads(redacted), orjson.loads(data)))
 
     def report(self, damage: str) -> None:
         if damage not in self.damage:
@@ -198,3 +204,12 @@ class Part(NamedTuple):
 def _traces(store: Store, ids: Iterable[str]) -> Iterator[Trace]:
     with reading.Reader(store) as reader:
         yield from reader.traces(ids)
+
+
+def _with_ids(redacted: Any, given: Any) -> Any:
+    if isinstance(redacted, list) and isinstance(given, list):
+        return list(map(_with_ids, redacted, given))
+    if isinstance(redacted, dict) and isinstance(given, dict):
+        ids = {k: given[k] for k in ("session_id", "event_id") if isinstance(given.get(k), str)}
+        return {key: _with_ids(value, given.get(key)) for key, value in redacted.items()} | ids
+    return redacted

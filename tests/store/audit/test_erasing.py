@@ -38,6 +38,17 @@ def test_the_text_is_in_no_file_and_the_rest_stays(store):
     assert erasing.erase(store, ["é"]).events == 0
 
 
+def test_a_side_file_is_erased_though_a_pattern_matches_its_sessions_id():
+    store = Store(redaction=Redaction(patterns=[r"\d{7,}"]))
+    store.add([imported("run-20270131")])
+    example = {"session_id": "run-20270131", "why": "my diagnosis, 5551234567"}
+    kept = store.redact(json.dumps({"holes": [example]}).encode())
+    assert b"5551234567" not in kept
+    (store.side_path("attacks") / "1.json").write_bytes(kept)
+    erasing.erase(store, ["run-20270131"])
+    assert not files_holding(store.path, "diagnosis")
+
+
 def test_an_import_does_not_bring_an_erased_session_back(store):
     store.add([Trace(imported("a", "my diagnosis").records[:3])]), erasing.erase(store, ["a"])
     assert store.add([imported("a", "my diagnosis")]).unchanged == 1
