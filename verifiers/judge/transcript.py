@@ -9,6 +9,7 @@ from tracekit.errors import TracekitError
 from tracekit.events.encoding import as_text, snapshot
 from tracekit.events.history import Entry, Said
 from tracekit.events.step import Step
+from tracekit.verifiers.words import leaves
 
 _RECENT = 4
 _SHARE_OF_ONE_EVENT = 8
@@ -97,7 +98,7 @@ def _by_importance(step: Step, lines: Sequence[str]) -> list[int]:
     entries = step.history.entries
     users = {i for i, e in enumerate(entries) if isinstance(e, Said) and e.role == "user"}
     opening = min(users, default=None)
-    values = {value for value in _strings(step.args) if len(value) >= _SHORTEST_VALUE}
+    values = {v for v in leaves(step.args) if isinstance(v, str) and len(v) >= _SHORTEST_VALUE}
 
     def rank(index: int) -> int:
         if index >= len(lines) - _RECENT or index == opening:
@@ -107,14 +108,6 @@ def _by_importance(step: Step, lines: Sequence[str]) -> list[int]:
         return 2 if any(value in lines[index] for value in values) else 3
 
     return sorted(range(len(lines)), key=lambda index: (rank(index), -index))
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
 
 
 def _shortened(number: int, entry: Entry, chars: int) -> str:

@@ -75,8 +75,8 @@ class Link:
                 self._connection.cursor().executemany(statement.replace("?", "%s"), rows)
 
     @contextmanager
-    def transaction(self, mode: str = "") -> Iterator[None]:
-        self.rows(f"BEGIN {mode}")
+    def transaction(self) -> Iterator[None]:
+        self.rows("BEGIN")
         try:
             yield
         except BaseException:
