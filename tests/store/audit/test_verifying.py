@@ -117,13 +117,18 @@ def test_a_session_that_a_later_entry_leaves_in_no_file_is_caught(store):
     assert [problem.event_id for problem in problems(store, pinned)] == ["a:0"]
 
 
-def test_statistics_that_make_queries_skip_rows_are_caught(store):
+@pytest.mark.parametrize(
+    ("true", "false", "column"),
+    [(b"decision", b"decisioo", "kind"), (b"\x1c\x15\x0c", b"\x1c\x15\x0d", "session_id")],
+    ids=["least value", "type"],
+)
+def test_statistics_that_make_queries_skip_rows_are_caught(store, true, false, column):
     store.add([imported("a")])
     pinned, data = checkpoint.take(store), sealed_files(store)[0].read_bytes()
     footer = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
-    forge_merge(store, data[:footer] + data[footer:].replace(b"decision", b"decisioo"))
+    forge_merge(store, data[:footer] + data[footer:].replace(true, false))
     [problem] = problems(store, pinned)
-    assert "statistics" in problem.message and "kind" in problem.message
+    assert "statistics" in problem.message and column in problem.message
 
 
 def test_a_summary_that_readers_take_in_two_ways_is_caught(store):

@@ -10,8 +10,11 @@ def misdescribed(file: Any) -> str | None:
     """The first column whose statistics are false, or that has an index which no store writes."""
     for number in range(file.num_row_groups):
         group = file.metadata.row_group(number)
-        for chunk in map(group.column, range(group.num_columns)):
-            name = str(chunk.path_in_schema)
+        for index, column in enumerate(file.schema):
+            name, chunk = str(column.name), group.column(index)
+            # Arrow ends the process if asked for statistics of another type than the column's.
+            if chunk.physical_type != column.physical_type:
+                return name
             if chunk.has_column_index or chunk.bloom_filter_offset is not None:
                 return name
             if chunk.statistics is not None:

@@ -155,14 +155,12 @@ class _Check:
         try:
             self._found.problems += self._strangers(file, places)
             if len(self._found.problems) == before:
-                self._found.problems += self._false_statistics(file)
+                self._found.problems += self._beyond_rows(file)
         except FileNotFoundError:
             raise
         except UNREADABLE as error:
             raise_if_outage(error)
             self._report(Problem(f"{file.path} cannot be read: {error}"))
-        if len(self._found.problems) == before and not is_intact(self._store.archive, file):
-            self._report(Problem(f"{file.path} is not the file that the ledger committed."))
 
     def _segment(self, segment: Segment, entry: int | None) -> None:
         name, found = segment.session_id, self._found
@@ -202,7 +200,10 @@ class _Check:
                 return
             expected.remove(row)
 
-    def _false_statistics(self, file: File) -> Iterator[Problem]:
+    def _beyond_rows(self, file: File) -> Iterator[Problem]:
+        if not is_intact(self._store.archive, file):
+            yield Problem(f"{file.path} is not the file that the ledger committed.")
+            return
         with parquet.open_parquet(self._store.archive.open(file.path)) as opened:
             if column := misdescribed(opened):
                 yield Problem(f"{file.path} has statistics that make queries misread {column}.")
