@@ -179,6 +179,15 @@ def test_a_row_added_to_the_index_to_hide_an_open_session_is_caught(store, entry
     assert [p.message for p in problems(store)] == ["The index does not agree with the ledger."]
 
 
+def test_a_checkpoint_anchors_nothing_behind_an_edited_entry(store):
+    store.add([imported("a")]), erasing.set_hold(store, ["a"], held=True, reason="case 1")
+    store.add([imported("b")])
+    pinned, ledger = checkpoint.take(store), store.path / "ledger.log"
+    ledger.write_bytes(ledger.read_bytes().replace(b"case 1", b"case 2"))
+    found = verify(store, [pinned])
+    assert found.problems and (found.events, found.anchored_events) == (16, 0)
+
+
 def test_any_flipped_byte_of_the_trail_is_caught(store):
     fill(store, sealed=True), write(store, session("open"))
     pinned, chance = checkpoint.take(store), random.Random(1)
