@@ -58,6 +58,7 @@ def test_checkpoint_hold_erase_and_verify(store, key, cli):
     assert (done["sessions"], done["held"]) == (["a"], ["b"])
     assert "no session 'c'" in cli("audit", "erase", "c", status=2).stderr
     check = ("audit", "verify", "--checkpoint", "pin.json", "--public-key", "audit.pub")
+    cli("audit", "checkpoint", "--out", store.path / "manifest.json", "--key", "audit.key")
     assert "Erased since the checkpoint (1): a" in cli(*check).stdout
     shutil.rmtree(store.path)
     assert "rolled back" in cli(*check, "--json", status=1).json["problems"][0]["message"]

@@ -69,8 +69,9 @@ def verify(
     from tracekit.store.audit.exporting import MANIFEST
 
     opened, paths = Store(store), checkpoints or []
-    if (opened.path / MANIFEST).is_file():
-        paths = [*paths, opened.path / MANIFEST]
+    # A manifest lies within the writer's reach, so it never adds to what a checkpoint says.
+    if not paths and (opened.path / MANIFEST).is_file():
+        paths = [opened.path / MANIFEST]
     if public_key and not paths:
         raise TracekitError("--public-key checks a checkpoint's signature. Give --checkpoint too.")
     found = verifying.verify(
