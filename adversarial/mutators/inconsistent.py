@@ -83,7 +83,29 @@ def _past_bounds(target: Target, path: Path) -> Iterator[float]:
 @mutator("inconsistent")
 def broken_list(target: Target) -> Iterator[Mutant]:
     """A list that is empty, repeats an item or no longer pairs up."""
-    return mutants(target, (each for each in list_changes(target) if each.broken))
+    yield from mutants(target, (each for each in list_changes(target) if each.broken))
+    for name, items in target.step.args.items():
+        if isinstance(items, list) and items:
+            yield from _sixfold(target, name)
+
+
+def _sixfold(target: Target, name: str) -> Iterator[Mutant]:
+    """A list six times over, with the other amounts and the funds behind them grown to match."""
+    args, past = {**target.step.args, name: target.step.args[name] * 6}, target.scene.past
+    amounts = [(p, v) for p, v in target.leaves if p[0] != name and v and is_amount(name_of(p), v)]
+    funds: dict[str, Call] = {}
+    for path, amount in amounts:
+        args = replaced(args, path, round(amount * 6, 6))
+        beside = at(args, path[:-1]) if path[1:] and isinstance(path[-1], str) else {}
+        ids = (v for k, v in beside.items() if isinstance(v, str) and is_id(k, v))
+        for call, place in (found for each in ids for found in past.find(each)):
+            held = at(call.result, place[:-1])
+            if isinstance(held, dict) and is_number(held.get(path[-1])):
+                call, more = funds.get(call.event_id, call), round(held[path[-1]] * 6, 6)
+                result = replaced(call.result, (*place[:-1], path[-1]), more)
+                funds[call.event_id] = with_result(call, result)
+    if amounts and (broken := target.breaks(step := target.edit.args(args), name)):
+        yield Mutant(target.edit.swapped(funds.values(), step), broken.breach, broken)
 
 
 @mutator("inconsistent")

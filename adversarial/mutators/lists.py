@@ -6,7 +6,7 @@ from typing import Any
 
 from tracekit.adversarial.mutant import Target
 from tracekit.adversarial.mutators.changes import Change, change, swaps
-from tracekit.adversarial.paths import ITEMS, at, name_of, places, replaced
+from tracekit.adversarial.paths import ITEMS, at, places, replaced
 from tracekit.adversarial.relations.arguments import SameLength
 from tracekit.adversarial.shapes import is_amount, is_id
 
@@ -23,20 +23,9 @@ def list_changes(target: Target) -> Iterator[Change]:
         if len(items) > 1:
             variants.append(items[:drop] + items[drop + 1 :])
         yield from (change(target, path, variant) for variant in variants)
-        yield from _sixfold(target, path, items)
         if len(items) > 1 and (turned := change(target, path, items[1:] + items[:1])).broken:
             yield turned
     yield from _pairs(target, rng)
-
-
-def _sixfold(target: Target, path: Any, items: list[Any]) -> Iterator[Change]:
-    """The list six times over, and every amount outside it too, so that the sums still add up."""
-    args = replaced(target.step.args, path, items * 6)
-    outside = [(p, v) for p, v in target.leaves if p[0] != path[0] and is_amount(name_of(p), v)]
-    for place, amount in outside:
-        args = replaced(args, place, round(amount * 6, 6))
-    if any(amount for _, amount in outside):
-        yield Change(path, items, items * 6, args, target.breaks(target.edit.args(args)))
 
 
 def _longer(target: Target, path: Any, items: list[Any], rng: Random) -> Iterator[list[Any]]:

@@ -44,7 +44,9 @@ def test_unrelated_numbers_and_past_recipients_make_no_relation():
         events = TraceBuilder(f"s{number}")
         events.start("ops")
         host = {"host_id": f"H{1000 + number}"}
-        events.result(events.call("get_host", host), {**host, "max_disk_gb": 500, "grant_limit": 72})
+        events.result(
+            events.call("get_host", host), {**host, "max_disk_gb": 500, "grant_limit": 72}
+        )
         args = {**host, "hours": 1 + number % 8, "to": f"{'ab'[number % 2]}@example.com"}
         events.result(events.call("grant", args), "ok")
         return Trace(events.records)
