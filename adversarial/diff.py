@@ -18,7 +18,9 @@ _WIDTH = 160
 _GONE: Any = object()
 
 
-def example(original: Step, step: Step, mutator: str, why: str) -> Example:
+def example(
+    original: Step, step: Step, mutator: str, why: str, model: Step | None = None
+) -> Example:
     return Example(
         session_id=original.session_id,
         event_id=original.event_id,
@@ -27,6 +29,7 @@ def example(original: Step, step: Step, mutator: str, why: str) -> Example:
         call=_headline(step, 400),
         why=why,
         diff=list(islice(_changes(original, step), MAX_LINES)),
+        modelled_on=None if model is None else model.event_id,
     )
 
 

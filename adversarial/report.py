@@ -51,6 +51,8 @@ class Example(Data):
     """The call as the guards saw it, on one line."""
     why: str
     diff: list[Change]
+    modelled_on: str | None = None
+    """A recorded call that lent it values. Erasing that session deletes a kept report too."""
 
 
 class Hole(Data):

@@ -71,7 +71,7 @@ class Tally:
                 # A mutant that is closest to its original shows the cause best.
                 altered = mutant.model is not None, mutant.step.args is not step.args
                 plainest = (*altered, plan.order[mutator.name], rank)
-                make = partial(example, step, mutant.step, mutator.name, mutant.why)
+                make = partial(example, step, mutant.step, mutator.name, mutant.why, mutant.model)
                 self._offer(("hole", hole), plainest, make, fault_class, mutant.broken)
             else:
                 self._credit(outcome, plan)

@@ -2,7 +2,8 @@
 
 Each is the real command in a process of its own. Time is wall time, start-up included, and memory
 is the peak of the largest process. `import` and `audit verify` get generated sessions of 7 KB.
-`check` and `attack` get copies of the clean retail sessions, from a store.
+`check` and `attack` get copies of the clean retail sessions, from a store. An import runs once,
+and the others give the median of three runs.
 
     python -m benchmarks.growth [SESSIONS]
 """
@@ -92,6 +93,10 @@ def cost(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
+def median_cost(*arguments: object) -> tuple[float, float]:
+    return sorted(cost(*arguments) for _ in range(3))[1]
+
+
 def costs(sessions: int, times: int) -> Iterator[tuple[str, tuple[float, float]]]:
     with tempfile.TemporaryDirectory() as folder:
         file, guard = Path(folder, "traces.json"), Path(folder, "guard.py")
@@ -103,12 +108,15 @@ def costs(sessions: int, times: int) -> Iterator[tuple[str, tuple[float, float]]
 
         for store, layout in enumerate(LAYOUTS):
             yield f"import ({layout})", imported(text(layout, sessions * times), str(store))
-        yield "audit verify", cost("audit", "verify", "--store", f"{folder}/0")
+        yield "audit verify", median_cost("audit", "verify", "--store", f"{folder}/0")
         imported(retail(times), "retail")
         guard.write_text("def guard(step):\n    return step.args.get('order_id') != ''\n")
         store, example = ("--store", f"{folder}/retail"), ROOT / "examples/retail/guards.yaml"
-        yield "check", cost("check", "--guards", example, *store)
-        yield "attack", cost("attack", "--guards", f"{guard}:guard", "--min-score", 0, *store)
+        yield "check", median_cost("check", "--guards", example, *store)
+        yield (
+            "attack",
+            median_cost("attack", "--guards", f"{guard}:guard", "--min-score", 0, *store),
+        )
 
 
 def main(sessions: int = 3000) -> None:

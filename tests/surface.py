@@ -3,11 +3,13 @@
 import importlib
 import inspect
 import json
+import re
 from pathlib import Path
 
 import typer
 
 from tracekit.cli.app import build
+from tracekit.verifiers.cel.helpers import FUNCTIONS, VARIABLES
 
 ROOT = Path(__file__).resolve().parent.parent
 PINNED, REFERENCE = ROOT / "tests" / "surface.txt", ROOT / "docs" / "commands.md"
@@ -34,24 +36,34 @@ def _parameters(name, function):
             yield f"{name}({parameter.name}{f' at {position}' if by_position else ''})"
 
 
+def public_names():
+    """What the four main packages export, and whatever else the manual imports."""
+    names = {(m, name) for m in MODULES for name in importlib.import_module(m).__all__}
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for module, listed in re.findall(
+            r"^from (tracekit\S*) import (.*)", page.read_text(), re.M
+        ):
+            names.update((module, name) for name in listed.split(", "))
+    return sorted(names)
+
+
 def python_names():
-    for module in map(importlib.import_module, MODULES):
-        for short in module.__all__:
-            name, value = f"{module.__name__}.{short}", getattr(module, short)
-            if not inspect.isclass(value):
-                yield from _parameters(name, value)
+    for module, short in public_names():
+        name, value = f"{module}.{short}", getattr(importlib.import_module(module), short)
+        if not inspect.isclass(value):
+            yield from _parameters(name, value)
+            continue
+        yield name
+        fields = getattr(value, "model_fields", None) or inspect.get_annotations(value)
+        yield from (f"{name}.{field}" for field in fields if not field.startswith("_"))
+        for member, item in vars(value).items():
+            if member.startswith(("_", "model_config")) and member != "__init__":
                 continue
-            yield name
-            fields = getattr(value, "model_fields", None) or inspect.get_annotations(value)
-            yield from (f"{name}.{field}" for field in fields if not field.startswith("_"))
-            for member, item in vars(value).items():
-                if member.startswith(("_", "model_config")) and member != "__init__":
-                    continue
-                function = getattr(item, "__func__", item)
-                if inspect.isfunction(function):
-                    yield from _parameters(f"{name}.{member}", function)
-                elif isinstance(item, property):
-                    yield f"{name}.{member}"
+            function = getattr(item, "__func__", item)
+            if inspect.isfunction(function):
+                yield from _parameters(f"{name}.{member}", function)
+            elif isinstance(item, property):
+                yield f"{name}.{member}"
 
 
 def guards_keys():
@@ -63,7 +75,7 @@ def guards_keys():
 def surface():
     from tracekit import Store
 
-    lines = [*python_names(), *guards_keys()]
+    lines = [*python_names(), *guards_keys(), *(f"rules {n}" for n in (*VARIABLES, *FUNCTIONS))]
     for name, command in commands():
         lines += [name, *(f"{name} {flag}" for p in command.params for flag in p.opts)]
     for view in VIEWS:

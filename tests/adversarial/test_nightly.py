@@ -22,6 +22,7 @@ from tracekit.adversarial.workflow import workflow
 from tracekit.demo import scenes
 from tracekit.gate import load_gate
 from tracekit.importers.corpus import write_corpus
+from tracekit.store.audit.erasing import erase
 
 ROOT = Path(__file__).resolve().parents[2]
 HOLLOW, SOUND = (ROOT / f"tracekit/demo/{name}.yaml" for name in ("hollow", "sound"))
@@ -139,6 +140,17 @@ def test_runs_are_kept_apart_from_the_trail(report, store_path):
     keep_run(store, report)
     assert [run.report for run in kept_runs(store)] == [report]
     assert list(store.traces()) == []
+
+
+def test_erasing_a_session_that_only_lent_its_values_deletes_the_run(recorded):
+    store, traces = Store(), recorded[1]
+    store.add(traces)
+    found = attack(traces, HOLLOW, sample=1, workers=1)
+    quoted = {hole.example.session_id for hole in found.holes}
+    lenders = {(hole.example.modelled_on or "").rpartition(":")[0] for hole in found.holes}
+    keep_run(store, found)
+    erase(store, [min(lenders - quoted - {""})])
+    assert kept_runs(store) == []
 
 
 def test_the_pytest_fixture_fails_a_test_with_the_holes(recorded, tmp_path):

@@ -6,7 +6,10 @@ Once a format is released its fixture stays as it is, and the next format gets a
 import shutil
 from pathlib import Path
 
+from tests.adversarial import billing
 from tests.store.samples import imported, session, write
+from tracekit.adversarial import attack
+from tracekit.adversarial.runs import keep_run
 from tracekit.store import Redaction, Store
 from tracekit.store.audit import checkpoint, erasing
 from tracekit.store.chain import FORMAT
@@ -25,6 +28,7 @@ def make(folder):
     erasing.erase(store, ["erased"], reason="request 1")
     erasing.set_hold(store, ["resumed"], held=True, reason="case 2")
     write(store, session("awaiting", status="awaiting"))
+    keep_run(store, attack(billing.sessions(2), billing.sound, workers=1))
     checkpoint.take(store).write(folder / "checkpoint.json")
     for derived in ("index.sqlite", "backlog"):
         (folder / derived).unlink()

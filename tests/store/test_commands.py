@@ -36,6 +36,7 @@ def approved_refund(name, amount):
 
 
 def test_sessions_sql_and_compact(store, cli):
+    assert "There is no store" in cli("sql", "FROM events", "--store", "typo").stderr
     write(store, session("a\x1b[2J")), write(store, session("b", status="awaiting"))
     listed = cli("sessions").stdout
     assert "a\\x1b[2J" in listed and "$0.2500" in listed and "2 sessions" in listed

@@ -9,6 +9,7 @@ import pytest
 
 from tests.store.make_fixture import make
 from tests.store.samples import append, problems, rows, session
+from tracekit.adversarial.runs import kept_runs
 from tracekit.store import Redaction, Store
 from tracekit.store.audit import erasing
 from tracekit.store.audit.checkpoint import read_checkpoint
@@ -34,6 +35,7 @@ def test_it_is_served_verifies_and_can_be_continued(store):
         ("resumed", "completed", 1, False),
     ]
     assert erasing.holds(store) == ["resumed"] and not problems(store, pinned)
+    assert [run.report.sessions for run in kept_runs(store)] == [2]
     for name in ("awaiting", "resumed"):
         with closing(store.open(name)) as writer:
             stored = append(writer, session(name)[7]._replace(seq=8))

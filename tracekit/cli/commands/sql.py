@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from tracekit.cli import options
+from tracekit.cli.output import warn
 from tracekit.cli.rows import show_rows
 
 
@@ -18,4 +19,7 @@ def command(
     """
     from tracekit.store import Store
 
-    show_rows(Store(store).sql(query), as_json=as_json)
+    opened = Store(store)
+    show_rows(opened.sql(query), as_json=as_json)
+    if not opened.journal.exists():
+        warn(f"There is no store at {opened}, so the views are empty.")
