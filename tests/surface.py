@@ -18,6 +18,24 @@ VIEWS = (
     *("sessions", "events", "llm_calls", "judge_calls"),
     *("tool_calls", "decisions", "verdicts", "approvals"),
 )
+INTERNAL = {
+    "Approval": "__init__",
+    "Filter": "condition select",
+    "Report": "__init__ count_unknown note problem",
+    "Session": "__init__",
+    "Store": "can_seal open open_ids redact report require_archive side_path",
+    "Target": "__init__ breaks held",
+    "TracekitCapability": "after_output_process before_node_run for_run get_ordering "
+    "get_serialization_name get_wrapper_model get_wrapper_toolset wrap_run",
+    "TracekitMiddleware": "awrap_model_call awrap_tool_call before_agent wrap_model_call "
+    "wrap_tool_call",
+    "TracekitSpanProcessor": "force_flush on_end on_start shutdown",
+    **dict.fromkeys(
+        ("After", "Confirmed", "FreeOf", "Grounded", "NoFalseSuccess", "Total"),
+        "arguments looks_up reads",
+    ),
+}
+"""Members that only tracekit calls, or whose shape is a framework's to decide."""
 
 
 def commands(command=None, name="tracekit"):
@@ -31,7 +49,7 @@ def commands(command=None, name="tracekit"):
 def _parameters(name, function):
     yield name
     for position, parameter in enumerate(inspect.signature(function).parameters.values()):
-        if parameter.name != "self" and not parameter.name.startswith("_"):
+        if parameter.name not in ("self", "cls") and not parameter.name.startswith("_"):
             by_position = parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
             yield f"{name}({parameter.name}{f' at {position}' if by_position else ''})"
 
@@ -54,10 +72,11 @@ def python_names():
             yield from _parameters(name, value)
             continue
         yield name
+        internal = INTERNAL.get(short, "").split()
         fields = getattr(value, "model_fields", None) or inspect.get_annotations(value)
-        yield from (f"{name}.{field}" for field in fields if not field.startswith("_"))
+        yield from (f"{name}.{f}" for f in fields if not f.startswith("_") and f not in internal)
         for member, item in vars(value).items():
-            if member.startswith(("_", "model_config")) and member != "__init__":
+            if member in internal or (member.startswith("_") and member != "__init__"):
                 continue
             function = getattr(item, "__func__", item)
             if inspect.isfunction(function):
@@ -75,7 +94,8 @@ def guards_keys():
 def surface():
     from tracekit import Store
 
-    lines = [*python_names(), *guards_keys(), *(f"rules {n}" for n in (*VARIABLES, *FUNCTIONS))]
+    lines = [*python_names(), *guards_keys()]
+    lines += [f"rules {name}" for name in (*VARIABLES, *FUNCTIONS) if not name.startswith("_")]
     for name, command in commands():
         lines += [name, *(f"{name} {flag}" for p in command.params for flag in p.opts)]
     for view in VIEWS:

@@ -48,9 +48,14 @@ class Approval:
         try:
             with trail as events:
                 waiting = _still_pending(trail.book, self.event_id)
-                cause = waiting.request.seq
-                envelope = {"parent": cause, "outcome": outcome, "actor": approver.strip()}
-                events.about(waiting.call, "approval_answer", payload, **envelope)
+                events.about(
+                    waiting.call,
+                    "approval_answer",
+                    payload,
+                    parent=waiting.request.seq,
+                    outcome=outcome,
+                    actor=approver.strip(),
+                )
         finally:
             trail.close()
 

@@ -103,13 +103,15 @@ class Conversation:
         records = self.events.records
         calls = (r for r in reversed(records) if r.kind == "tool_call" and r.call_id == call_id)
         cause = next(calls, records[-1]) if call_id else records[-1]
-        envelope = {"name": name, "link": child_id, "outcome": "running"}
-        return self.events.add("sub_session", {}, cause.seq, **envelope)
+        return self.events.add(
+            "sub_session", {}, cause.seq, name=name, link=child_id, outcome="running"
+        )
 
     def rejoin(self, began: Record, child: Trace) -> None:
         """Record how a sub-session ended."""
-        envelope = {"name": began.name, "link": began.link, "outcome": child.status}
-        self.events.add("sub_session", {}, began.seq, **envelope)
+        self.events.add(
+            "sub_session", {}, began.seq, name=began.name, link=began.link, outcome=child.status
+        )
 
     def end(self, status: str = "completed", error: str | None = None) -> Trace:
         self.events.make_asked()

@@ -134,9 +134,13 @@ def _reject(session: LiveSession, waiting: Waiting, approver: str, reason: str) 
 def _answer(
     session: LiveSession, waiting: Waiting, outcome: str, approver: str, reason: str
 ) -> Waiting:
-    envelope = {"parent": waiting.request.seq, "outcome": outcome, "actor": approver}
     answer = session.trail.events.about(
-        waiting.call, "approval_answer", {"reason": reason}, **envelope
+        waiting.call,
+        "approval_answer",
+        {"reason": reason},
+        parent=waiting.request.seq,
+        outcome=outcome,
+        actor=approver,
     )
     session.trail.advance()
     return waiting._replace(answer=answer)

@@ -62,7 +62,8 @@ def command(
 ) -> None:
     """Plant faults in recorded sessions: which would slip past the guards?
 
-    Exits with 1 if it finds anything. With --min-score or --baseline, only they decide.
+    Exits with 1 if it finds anything. With --min-score or --baseline, it does so if they are
+    missed, or if the guards deny most recorded calls.
     """
     from tracekit.adversarial import attack
     from tracekit.adversarial.holes import read_accepted
