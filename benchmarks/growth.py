@@ -2,8 +2,8 @@
 
 Each is the real command in a process of its own. Time is wall time, start-up included, and memory
 is the peak of the largest process. `import` and `audit verify` get generated sessions of 7 KB.
-`check` and `attack` get copies of the clean retail sessions, from a store. An import runs once,
-and the others give the median of three runs.
+`check` and `attack` get copies of the clean retail sessions, from a store. The two sizes take
+turns, so that a slow spell of the machine falls on both, and each figure is the median of three.
 
     python -m benchmarks.growth [SESSIONS]
 """
@@ -12,11 +12,14 @@ import gzip
 import json
 import os
 import random
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -67,9 +70,9 @@ LAYOUTS = {
 }
 
 
-def text(layout: str, sessions: int) -> Iterator[str]:
+def text(layout: str, sessions: int, times: int) -> Iterator[str]:
     record, opening, separator, closing = LAYOUTS[layout]
-    for number in range(sessions):
+    for number in range(sessions * times):
         yield (separator if number else opening) + json.dumps(record(number))
     yield closing
 
@@ -93,42 +96,48 @@ def cost(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
-def median_cost(*arguments: object) -> tuple[float, float]:
-    return sorted(cost(*arguments) for _ in range(3))[1]
+def compare(name: str, command: Callable[[int], tuple[object, ...]]) -> None:
+    """Print what a command takes on 1 and on 10 times the sessions."""
+    rounds = [(*cost(*command(1)), *cost(*command(10))) for _ in range(3)]
+    small_s, small_mb, large_s, large_mb = map(statistics.median, zip(*rounds, strict=True))
+    print(
+        f"{name} on ten times as many: {large_s / small_s:.1f} times the time (target 11), "
+        f"{large_s:.0f} s; {large_mb / small_mb:.2f} times the memory (target 2), "
+        f"{large_mb:.0f} MB",
+        flush=True,
+    )
 
 
-def costs(sessions: int, times: int) -> Iterator[tuple[str, tuple[float, float]]]:
-    with tempfile.TemporaryDirectory() as folder:
-        file, guard = Path(folder, "traces.json"), Path(folder, "guard.py")
+def measure(folder: Path, sessions: int) -> None:
+    def write(lines: Callable[[int], Iterator[str]]) -> None:
+        for times in (1, 10):
+            with (folder / f"{times}.json").open("w") as out:
+                out.writelines(lines(times))
 
-        def imported(lines: Iterator[str], store: str) -> tuple[float, float]:
-            with file.open("w") as out:
-                out.writelines(lines)
-            return cost("import", file, "--store", f"{folder}/{store}")
+    def store(times: int) -> tuple[object, ...]:
+        return "--store", folder / str(times)
 
-        for store, layout in enumerate(LAYOUTS):
-            yield f"import ({layout})", imported(text(layout, sessions * times), str(store))
-        yield "audit verify", median_cost("audit", "verify", "--store", f"{folder}/0")
-        imported(retail(times), "retail")
-        guard.write_text("def guard(step):\n    return step.args.get('order_id') != ''\n")
-        store, example = ("--store", f"{folder}/retail"), ROOT / "examples/retail/guards.yaml"
-        yield "check", median_cost("check", "--guards", example, *store)
-        yield (
-            "attack",
-            median_cost("attack", "--guards", f"{guard}:guard", "--min-score", 0, *store),
-        )
+    def fresh_import(times: int) -> tuple[object, ...]:
+        shutil.rmtree(folder / str(times), ignore_errors=True)
+        return "import", folder / f"{times}.json", *store(times)
+
+    for layout in LAYOUTS:
+        write(partial(text, layout, sessions))
+        compare(f"import ({layout})", fresh_import)
+    compare("audit verify", lambda times: ("audit", "verify", *store(times)))
+    write(retail)
+    for times in (1, 10):
+        cost(*fresh_import(times))
+    guard, example = folder / "guard.py", ROOT / "examples/retail/guards.yaml"
+    guard.write_text("def guard(step):\n    return step.args.get('order_id') != ''\n")
+    compare("check", lambda times: ("check", "--guards", example, *store(times)))
+    attack = "attack", "--guards", f"{guard}:guard", "--min-score", 0
+    compare("attack", lambda times: (*attack, *store(times)))
 
 
 def main(sessions: int = 3000) -> None:
-    small = dict(costs(sessions, 1))
-    for name, (large_s, large_mb) in costs(sessions, 10):
-        small_s, small_mb = small[name]
-        print(
-            f"{name} on ten times as many: {large_s / small_s:.1f} times the time (target 11), "
-            f"{large_s:.0f} s; {large_mb / small_mb:.2f} times the memory (target 2), "
-            f"{large_mb:.0f} MB",
-            flush=True,
-        )
+    with tempfile.TemporaryDirectory() as folder:
+        measure(Path(folder), sessions)
 
 
 if __name__ == "__main__":
