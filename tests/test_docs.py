@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -31,6 +32,8 @@ def test_the_python_of_a_page_runs(page, tmp_path, model_server):
     for extra in EXTRAS:
         if re.search(rf"^(from|import) {extra}\b", source, re.M):
             pytest.importorskip(extra)
+    if page.name == "sandbox.md" and not shutil.which("bwrap"):
+        pytest.skip("needs bubblewrap")
     for text in blocks(page, "yaml"):
         if named := re.match(r"# ([\w.-]+\.ya?ml)\n", text):
             (tmp_path / named[1]).write_text(text)

@@ -120,6 +120,7 @@ def test_approval_drills_need_a_call_that_is_escalated():
 
 
 def test_no_judge_is_asked(monkeypatch):
+    pytest.importorskip("openai", reason="needs the openai extra")
     asked = []
     monkeypatch.setattr(Judge, "__call__", lambda self, step: asked.append(step))
     judge = (
