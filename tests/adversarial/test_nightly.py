@@ -142,6 +142,18 @@ def test_runs_are_kept_apart_from_the_trail(report, store_path):
     assert list(store.traces()) == []
 
 
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_run_is_kept_though_nobody_reads_its_output(recorded, tmp_path, store_path, options):
+    Store(store_path).add(recorded[1])
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = ["attack", "--guards", SOUND, "--no-drills", "--report", tmp_path / "report.md"]
+    subprocess.run([sys.executable, "-m", "tracekit", *command, *options], stdout=writing)
+    os.close(writing)
+    assert (tmp_path / "report.md").exists()
+    assert len(kept_runs(Store(store_path))) == 1
+
+
 def test_erasing_a_session_that_only_lent_its_values_deletes_the_run(recorded):
     store, traces = Store(), recorded[1]
     store.add(traces)

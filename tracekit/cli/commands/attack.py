@@ -94,13 +94,15 @@ def command(
             ),
             progress=progress,
         )
-    if as_json:
-        show_json(report.model_dump(mode="json"))
-    elif report.score is None and not report.holes:
-        show_tools(report)
-    else:
-        show_attack(report, holes=None if list_all else HOLES_SHOWN)
     # A run over files, as in CI, creates no store.
     keeper = opened if store or not files or opened.path.is_dir() else None
-    failed = after.conclude(report, keeper, as_json=as_json)
+    try:
+        if as_json:
+            show_json(report.model_dump(mode="json"))
+        elif report.score is None and not report.holes:
+            show_tools(report)
+        else:
+            show_attack(report, holes=None if list_all else HOLES_SHOWN)
+    finally:  # the files are written even if the reader has left, as `head` does
+        failed = after.conclude(report, keeper, as_json=as_json)
     raise typer.Exit(2 if reading.problem_count else int(failed))
