@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from tracekit.adversarial.report import AttackReport, Data, Hole, Originals
 from tracekit.errors import TracekitError
@@ -24,7 +24,7 @@ class Baseline(Data):
 
     mutator_set: str
     seed: int
-    lowest_score: float
+    lowest_score: float = Field(ge=0, le=1)
     """The low end of the score's interval."""
     calls: int
     denied: int

@@ -54,6 +54,17 @@ def test_a_corpus_holds_the_sampled_sessions_exactly(cli, tmp_path):
     assert len(gzip.decompress((tmp_path / "ci/corpus.jsonl.gz").read_bytes()).splitlines()) > 4
 
 
+def test_an_answer_whose_text_was_cut_from_a_corpus_reads_as_empty(cli, tmp_path):
+    from tracekit.importers import Report, read_traces
+
+    with tracekit.session("support") as session:
+        session.answer("Private.")
+    cli("export", "--out", path := tmp_path / "corpus.jsonl")
+    path.write_text(path.read_text().replace('"text":"Private.",', ""))
+    [trace] = read_traces([path], Report())
+    assert [step.text for step in trace.steps()] == [""]
+
+
 def test_export_says_when_pseudonyms_change_an_outcome(cli, tmp_path):
     record()
     (tmp_path / "g.yaml").write_text(

@@ -112,6 +112,9 @@ def test_a_baseline_compares_like_with_like(report, tmp_path):
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     with pytest.raises(TracekitError, match="mutator set"):
         Baseline.read(path).regressions(report.model_copy(update={"mutator_set": "other"}))
+    path.write_text(json.dumps({**Baseline.of(report).model_dump(), "lowest_score": float("nan")}))
+    with pytest.raises(TracekitError, match="lowest_score"):
+        Baseline.read(path)
     path.write_text('{"seed": 0,\n<<<<<<< HEAD')
     with pytest.raises(TracekitError, match="line 2"):
         Baseline.read(path)

@@ -159,7 +159,7 @@ class Fold:
         if record.data is None:
             return None
         payload = record.payload
-        text = as_text(payload["text"])
+        text = as_text(payload.get("text", ""))
         reply = self._said.get(-1 if record.parent is None else record.parent)
         if reply and reply[0][1:3] == ("assistant", text):
             self._said[record.seq] = reply
