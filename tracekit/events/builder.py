@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from tracekit.events.asked import OpenAsks
 from tracekit.events.chat import (
     AskedCall,
     asked_calls,
@@ -11,7 +12,7 @@ from tracekit.events.chat import (
     tool_definition,
     without_blanks,
 )
-from tracekit.events.contexts import KnownMessages, Part, context_seqs, pack, stored_message
+from tracekit.events.contexts import KnownMessages, LastContext, stored_message
 from tracekit.events.encoding import as_text, clean_text, encode, snapshot
 from tracekit.events.record import MESSAGE_KINDS, STATE_KINDS, Record
 from tracekit.events.usage import Usage
@@ -42,15 +43,12 @@ class TraceBuilder:
         self._known = KnownMessages(redact)
         self._definitions: dict[tuple[str, bytes], int] = {}
         self._defined: dict[bytes, int] = {}
-        self._asked: list[tuple[AskedCall, int]] = []
+        self._asked = OpenAsks()
         self._latest_of_call: dict[str, int] = {}
         self._has_input = False
         self.last_said = 0
         """The `seq` of the newest message, which is the cause of whatever has no better one."""
-        self._last_request: int | None = None
-        self._context: list[int] | None = []
-        self._sent: list[dict[str, Any]] = []
-        self._said_since: list[int] = []
+        self._context = LastContext()
 
     def add(
         self,
@@ -100,7 +98,7 @@ class TraceBuilder:
                 self._latest_of_call[record.call_id] = record.seq
                 if record.call_id != self.records[record.step].call_id:
                     # An approved call has run for a model that asked for it a second time.
-                    self._asked = [a for a in self._asked if a[0].call_id != record.call_id]
+                    self._asked.drop(record.call_id)
         elif kind == "tool_call":
             self._absorb_call(record)
         elif kind in STATE_KINDS:
@@ -110,8 +108,7 @@ class TraceBuilder:
         elif kind in MESSAGE_KINDS:
             self._absorb_message(record)
         elif kind == "model_request":
-            self._last_request, self._context, self._said_since = record.seq, None, []
-            self._sent = []
+            self._context = LastContext(record)
 
     def start(
         self,
@@ -174,28 +171,13 @@ class TraceBuilder:
         Without `messages`, the context is that of the last request and all that was said since.
         `tools` holds what `define` gave.
         """
-        earlier, sent = self._last_context(), self._sent
-        if messages is None:
-            added, sent = self._said_since, []
-        elif sent and _starts_with(messages, sent):
-            fresh = snapshot(list(messages[len(sent) :]))
-            added = self._store_context(fresh, after=max(earlier))
-            sent += fresh
-        else:
-            added, sent = None, snapshot(list(messages))
-        parts: list[Part]
-        if added is None:
-            seqs = self._store_context(sent)
-            parts = pack(seqs, earlier, self._last_request)
-        else:
-            parts = [] if self._last_request is None else [[self._last_request, 0, len(earlier)]]
-            parts, seqs = [*parts, *added], earlier + added
+        parts, seqs, sent = self._context.followed_by(messages, self.records, self._store_context)
         payload = {"context": parts, "tools": list(tools), "parameters": parameters or None}
         if parent is None:
             spoken = (s for s in reversed(seqs) if self.records[s].name != "system")
             parent = next(spoken, self.last_said)
         record = self.add("model_request", without_blanks(payload), parent, name=model)
-        self._context, self._sent = seqs, sent
+        self._context = LastContext(record, seqs, sent)
         return record
 
     def response(
@@ -232,8 +214,8 @@ class TraceBuilder:
         details: Mapping[str, Any] | None = None,
     ) -> Record:
         """Record a proposed call. Its cause is the reply that asked for it, else `parent`."""
-        if self._asked and (index := self._find_asked(tool, snapshot(arguments), call_id)) >= 0:
-            asked, parent = self._asked[index]
+        if self._asked and (ask := self._asked.best(tool, snapshot(arguments), call_id)):
+            asked, parent = ask
             call_id = call_id or asked.call_id
         payload = {"arguments": arguments, **details} if details else {"arguments": arguments}
         cause = self.last_said if parent is None else parent
@@ -241,15 +223,15 @@ class TraceBuilder:
 
     def asked(self, tool: str, arguments: Any, call_id: str | None = None) -> AskedCall | None:
         """The call like this one that a reply has asked for and nobody has made yet."""
-        index = self._find_asked(tool, snapshot(arguments), call_id) if self._asked else -1
-        return self._asked[index][0] if index >= 0 else None
+        ask = self._asked.best(tool, snapshot(arguments), call_id) if self._asked else None
+        return ask[0] if ask else None
 
     def has_said(self, message: Mapping[str, Any]) -> bool:
         return self._known.find([snapshot(message)]) != [None]
 
     def conversation(self) -> list[dict[str, Any]]:
         """The context of the last request, and all that was said since."""
-        seqs = self._last_context() + self._said_since
+        seqs = self._context.seqs(self.records) + self._context.said_since
         messages = (stored_message(self.records[seq], self.records) for seq in seqs)
         return [message for message in messages if message is not None]
 
@@ -301,15 +283,15 @@ class TraceBuilder:
             self._latest_of_call[record.call_id] = record.seq
         if self._asked:
             arguments = record.payload.get("arguments")
-            if (index := self._find_asked(record.name or "", arguments, record.call_id)) >= 0:
-                del self._asked[index]
+            if ask := self._asked.best(record.name or "", arguments, record.call_id):
+                self._asked.remove(ask)
 
     def _absorb_message(self, record: Record) -> None:
         message = stored_message(record, self.records)
         if message is None:
             return
         self._known.add(record.seq, message)
-        self._said_since.append(record.seq)
+        self._context.said_since.append(record.seq)
         self._has_input |= record.kind == "input"
         if record.name in ("system", "developer") or "echo_of" in record.payload:
             return
@@ -317,25 +299,11 @@ class TraceBuilder:
         if record.outcome not in ("cancelled", "error"):
             self._asked += [(call, record.seq) for call in asked_calls(message)]
 
-    def _find_asked(self, tool: str, arguments: Any, call_id: str | None) -> int:
-        """The best match: the same arguments, then the newest reply, then its first call."""
-        matches = [
-            (asked.arguments != arguments, -reply, index)
-            for index, (asked, reply) in enumerate(self._asked)
-            if asked.tool == tool and (call_id is None or asked.call_id in (call_id, None))
-        ]
-        return min(matches)[2] if matches else -1
-
     def _tool_message(self, message: dict[str, Any], failed: bool) -> Record:
         call_id = message.get("tool_call_id")
         call_id = None if call_id is None else str(call_id)
-        waiting = [
-            (-reply, index)
-            for index, (asked, reply) in enumerate(self._asked)
-            if asked.call_id == call_id or (call_id is None and asked.tool == message.get("name"))
-        ]
-        if waiting:
-            asked, _ = self._asked[min(waiting)[1]]
+        if ask := self._asked.answered_by(call_id, message.get("name")):
+            asked, _ = ask
             call = self.call(asked.tool, asked.arguments, call_id=asked.call_id)
             cause = self.result(call, message_text(message), outcome="error" if failed else "ok")
         else:
@@ -356,18 +324,6 @@ class TraceBuilder:
             seqs.append(self.message(message).seq if seq is None else seq)
         return seqs
 
-    def _last_context(self) -> list[int]:
-        if self._context is None and self._last_request is not None:
-            return context_seqs(self.records[self._last_request], self.records)
-        return self._context or []
-
 
 def _text(value: Any) -> str:
     return value if type(value) is str and value.isascii() else clean_text(str(value))
-
-
-def _starts_with(messages: Sequence[Mapping[str, Any]], sent: list[dict[str, Any]]) -> bool:
-    try:
-        return list(messages[: len(sent)]) == sent
-    except Exception:  # a value with an equality of its own, such as an array
-        return False

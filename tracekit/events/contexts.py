@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 
 from tracekit.events.chat import asked_calls, message_text
-from tracekit.events.encoding import as_text
+from tracekit.events.encoding import as_text, snapshot
 from tracekit.events.record import Record
 
 Part = int | Sequence[int]
@@ -70,6 +70,59 @@ def _slice(parts: Sequence[Part], start: int, stop: int) -> list[Part]:
             kept.append(part if isinstance(part, int) else (part[0], part[1] + low, part[1] + high))
         offset += size
     return kept
+
+
+class LastContext:
+    """What a session's newest request sent, and what was said since.
+
+    Of a request that was read back from the store, only the event is known.
+    """
+
+    def __init__(
+        self,
+        request: Record | None = None,
+        seqs: list[int] | None = None,
+        sent: list[dict[str, Any]] | None = None,
+    ) -> None:
+        self._request, self._seqs, self._sent = request, seqs, sent
+        self.said_since: list[int] = []
+
+    def seqs(self, records: Sequence[Record]) -> list[int]:
+        if self._seqs is None and self._request is not None:
+            return context_seqs(self._request, records)
+        return self._seqs or []
+
+    def followed_by(
+        self,
+        messages: Sequence[Mapping[str, Any]] | None,
+        records: Sequence[Record],
+        store: Callable[[list[dict[str, Any]], int], list[int]],
+    ) -> tuple[list[Part], list[int], list[dict[str, Any]]]:
+        """The next request's context: as parts, as `seq`s, and as a copy of `messages`.
+
+        `store` gives the `seq` of each message that follows a given one, and records the new.
+        """
+        earlier, sent = self.seqs(records), self._sent
+        request = None if self._request is None else self._request.seq
+        if messages is None:
+            added, sent = self.said_since, []
+        elif sent and _starts_with(messages, sent):
+            fresh = snapshot(list(messages[len(sent) :]))
+            added = store(fresh, max(earlier))
+            sent += fresh
+        else:
+            copy = snapshot(list(messages))
+            seqs = store(copy, -1)
+            return pack(seqs, earlier, request), seqs, copy
+        kept: list[Part] = [] if request is None else [[request, 0, len(earlier)]]
+        return [*kept, *added], earlier + added, sent
+
+
+def _starts_with(messages: Sequence[Mapping[str, Any]], sent: list[dict[str, Any]]) -> bool:
+    try:
+        return list(messages[: len(sent)]) == sent
+    except Exception:  # a value with an equality of its own, such as an array
+        return False
 
 
 class KnownMessages:

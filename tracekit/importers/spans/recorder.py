@@ -85,10 +85,7 @@ class SpanRecorder(Transcript):
 
     def tool_call(self, span: Span, cause: Record | None = None) -> Record:
         keys = {self._key(span.name, reading) for reading in _readings(span.arguments)}
-        asked = any(
-            call.tool == span.name and span.call_id in (None, call.call_id)
-            for call, _ in self._asked
-        )
+        asked = bool(self._asked.of(span.name, span.call_id))
         if call := self.seen.call_for(span, asked, lambda call: self._call_key(call) in keys):
             return call
         self.time_us = span.start_us
@@ -140,14 +137,11 @@ class SpanRecorder(Transcript):
 
     def is_certain(self, span: Span) -> bool:
         """Whether a tool span that has only started leaves no doubt about its arguments."""
-        asked = [
-            c for c, _ in self._asked if c.tool == span.name and span.call_id in (None, c.call_id)
-        ]
-        return span.arguments is not None or len(asked) == 1
+        return span.arguments is not None or len(self._asked.of(span.name, span.call_id)) == 1
 
     def _proposal(self, span: Span) -> tuple[Any, str | None]:
         """The arguments and id of a span's call, filled in from the reply that asked for it."""
-        asked = [call for call, _ in self._asked if call.tool == span.name]
+        asked = self._asked.of(span.name)
         asked = [call for call in asked if call.call_id == span.call_id] or asked
         readings = list(_readings(span.arguments))
         for call in asked:
