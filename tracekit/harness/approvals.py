@@ -46,16 +46,9 @@ class Approval:
         payload = {"reason": reason, "authenticated": authenticated, "automatic": self._in_callback}
         trail = Trail(self._store, self.session_id)
         try:
-            with trail as events:
+            with trail:
                 waiting = _still_pending(trail.book, self.event_id)
-                events.about(
-                    waiting.call,
-                    "approval_answer",
-                    payload,
-                    parent=waiting.request.seq,
-                    outcome=outcome,
-                    actor=approver.strip(),
-                )
+                trail.answer(waiting.request, outcome, actor=approver.strip(), **payload)
         finally:
             trail.close()
 

@@ -70,8 +70,7 @@ def close(session: "LiveSession", waiting: Waiting, status: str) -> Denied:
     """Deny a call whose request was rejected or has expired."""
     trail, call, answer = session.trail, waiting.call, waiting.answer
     if answer is None:
-        cause = waiting.request.seq
-        answer = trail.events.about(call, "approval_answer", {}, parent=cause, outcome="expired")
+        answer = trail.answer(waiting.request, "expired")
     reason = "The request for approval expired."
     if status == "rejected":
         reason = f"Rejected by {answer.actor}: {answer.payload.get('reason') or 'no reason given'}"

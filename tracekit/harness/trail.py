@@ -106,6 +106,15 @@ class Trail:
         self.advance()
         return record
 
+    def answer(
+        self, request: Record, outcome: str, *, actor: str | None = None, **payload: Any
+    ) -> Record:
+        """Record the answer to a request for approval."""
+        call = self.events.records[request.step or 0]
+        return self.events.about(
+            call, "approval_answer", payload, parent=request.seq, outcome=outcome, actor=actor
+        )
+
     def change(self, status: str, *, actor: str | None = None, **payload: Any) -> Record:
         cause = len(self.events.records) - 1
         return self.events.add(

@@ -134,13 +134,6 @@ def _reject(session: LiveSession, waiting: Waiting, approver: str, reason: str) 
 def _answer(
     session: LiveSession, waiting: Waiting, outcome: str, approver: str, reason: str
 ) -> Waiting:
-    answer = session.trail.events.about(
-        waiting.call,
-        "approval_answer",
-        {"reason": reason},
-        parent=waiting.request.seq,
-        outcome=outcome,
-        actor=approver,
-    )
+    answer = session.trail.answer(waiting.request, outcome, actor=approver, reason=reason)
     session.trail.advance()
     return waiting._replace(answer=answer)

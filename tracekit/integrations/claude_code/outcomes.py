@@ -71,8 +71,6 @@ def close_unreported(session: LiveSession, *, of_sub_agents: bool) -> None:
 def _answer(session: LiveSession, call: Record, request: Record, status: str, reason: str) -> None:
     trail = session.trail
     said = {"reason": reason, "authenticated": False, "automatic": False}
-    answer = trail.events.about(
-        call, "approval_answer", said, parent=request.seq, outcome=status, actor=ACTOR
-    )
+    answer = trail.answer(request, status, actor=ACTOR, **said)
     outcome = "allow" if status == "approved" else "deny"
     trail.rule(call, outcome, "approval", reason, parent=answer.seq)
