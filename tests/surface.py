@@ -23,7 +23,7 @@ INTERNAL = {
     "Filter": "condition select",
     "Report": "__init__ count_unknown note problem",
     "Session": "__init__",
-    "Store": "can_seal open open_ids redact report require_archive side_path",
+    "Store": "can_seal open open_ids redact report require_archive require_existing side_path",
     "Target": "__init__ breaks held",
     "TracekitCapability": "after_output_process before_node_run for_run get_ordering "
     "get_serialization_name get_wrapper_model get_wrapper_toolset wrap_run",

@@ -23,8 +23,7 @@ def move(source: Store, target: Store) -> Moved:
 
     A move that was cut short is finished by running it again.
     """
-    if not source.journal.exists():
-        raise StoreError(f"There is no store at {source}.")
+    source.require_existing()
     new_journal = str(source) != str(target)
     if not new_journal and str(source.archive) == str(target.archive):
         raise StoreError("Set TRACEKIT_JOURNAL, TRACEKIT_ARCHIVE or both to say where to move to.")

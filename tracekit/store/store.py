@@ -163,6 +163,10 @@ class Store:
         """Sealing a shared journal into one host's own folder would hide it from all others."""
         return bool(self._archive_location or not self._journal_url)
 
+    def require_existing(self) -> None:
+        if not self.journal.exists():
+            raise StoreError(f"There is no store at {self}.")
+
     def require_archive(self) -> None:
         if not self.can_seal:
             raise StoreError(

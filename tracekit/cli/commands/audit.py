@@ -179,8 +179,7 @@ def hold(
 def _chosen(store: "Store", session_ids: list[str] | None, subject: str | None) -> list[str]:
     from tracekit.store.audit import erasing
 
-    if not store.journal.exists():
-        raise TracekitError(f"There is no store at {store}.")
+    store.require_existing()
     about = [] if subject is None else erasing.of_subject(store, subject)
     return erasing.named(store, session_ids or []) + about
 

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
-from tracekit.errors import StoreError, TracekitError
+from tracekit.errors import TracekitError
 from tracekit.store import disk
 
 if TYPE_CHECKING:
@@ -58,8 +58,7 @@ class Checkpoint(BaseModel):
 
 def take(store: "Store", files: dict[str, str] | None = None) -> Checkpoint:
     """Pin the store as it is. Agents keep writing meanwhile, and sealers wait."""
-    if not store.journal.exists():
-        raise StoreError(f"There is no store at {store}.")
+    store.require_existing()
     with store.ledger.exclusive():
         heads = {}
         for session_id in store.open_ids():

@@ -37,8 +37,8 @@ def verify(
     progress: Callable[[list[File]], Iterator[File]] = iter,
 ) -> Findings:
     """Agents keep writing meanwhile, and sealers wait."""
-    if not store.journal.exists() and not checkpoints:
-        raise StoreError(f"There is no store at {store}.")
+    if not checkpoints:
+        store.require_existing()
     with store.ledger.exclusive(), closing(Sqlite()) as database:
         # The store's own catalog is among the things to check, so another is made from the ledger.
         database.rows("BEGIN")
