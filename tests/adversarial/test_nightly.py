@@ -145,16 +145,28 @@ def test_runs_are_kept_apart_from_the_trail(report, store_path):
     assert list(store.traces()) == []
 
 
+def unread(*arguments):
+    """Run a command whose reader has left, as `head` does."""
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as pipe:
+        return subprocess.run([sys.executable, "-m", "tracekit", *arguments], stdout=pipe)
+
+
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_a_run_is_kept_though_nobody_reads_its_output(recorded, tmp_path, store_path, options):
     Store(store_path).add(recorded[1])
-    reading, writing = os.pipe()
-    os.close(reading)
     command = ["attack", "--guards", SOUND, "--no-drills", "--report", tmp_path / "report.md"]
-    subprocess.run([sys.executable, "-m", "tracekit", *command, *options], stdout=writing)
-    os.close(writing)
+    unread(*command, *options)
     assert (tmp_path / "report.md").exists()
     assert len(kept_runs(Store(store_path))) == 1
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_missed_score_fails_though_nobody_reads_the_output(recorded, store_path, options):
+    Store(store_path).add(recorded[1])
+    command = ["attack", "--guards", SOUND, "--no-drills", "--min-score", "1"]
+    assert unread(*command, *options).returncode == 1
 
 
 def test_erasing_a_session_that_only_lent_its_values_deletes_the_run(recorded):

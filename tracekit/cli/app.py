@@ -3,7 +3,6 @@
 import importlib
 import importlib.metadata
 import io
-import os
 import pkgutil
 import sys
 import traceback
@@ -66,9 +65,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="tracekit")
-    except BrokenPipeError:
-        # The reader has left, as `head` does. Python would flush to it again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (TracekitError, OSError) as error:
         _fail(f"error: {error}")
     except Exception:
