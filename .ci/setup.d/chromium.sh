@@ -1,2 +1,2 @@
 # Playwright drives Debian's Chromium through the dashboard.
-apt-get install -y -qq chromium
+apt-get install -y -qq --no-install-recommends chromium

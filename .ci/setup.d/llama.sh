@@ -7,7 +7,7 @@ if [ ! -x "$LLAMA_SERVER" ]; then
     micromamba create -q -y -p "$TOOLS/llama" -c conda-forge 'llama.cpp=*=cpu*'
 fi
 if [ ! -f "$LLAMA_MODEL" ]; then
-    python -m venv "$TOOLS/convert"
+    python3 -m venv "$TOOLS/convert"
     "$TOOLS/convert/bin/pip" install -q gguf huggingface_hub numpy
     "$TOOLS/convert/bin/hf" download HuggingFaceTB/SmolLM2-135M-Instruct --local-dir "$TOOLS/smollm2" \
         config.json tokenizer.json tokenizer_config.json model.safetensors

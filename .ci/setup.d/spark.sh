@@ -1,2 +1,2 @@
 # Spark runs on Java 17.
-apt-get install -y -qq openjdk-17-jre-headless
+apt-get install -y -qq --no-upgrade openjdk-17-jre-headless
