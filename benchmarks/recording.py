@@ -152,12 +152,13 @@ def early_and_late_us(folder: Path) -> tuple[float, float]:
 
 
 def import_ms(modules: list[str]) -> list[float]:
+    """Both sides load bytecode from one new cache, since a checkout may have none of its own."""
     code = "import time; t = time.perf_counter(); import {}; print(time.perf_counter() - t)"
-    runs = [
-        [float(subprocess.check_output([sys.executable, "-c", code.format(m)])) for m in modules]
-        for _ in range(15)
-    ]
-    return [statistics.median(times) * 1000 for times in zip(*runs, strict=True)]
+    commands = [[sys.executable, "-c", code.format(module)] for module in modules]
+    with tempfile.TemporaryDirectory() as cache:
+        env = {**os.environ, "PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        runs = [[float(subprocess.check_output(c, env=env)) for c in commands] for _ in range(16)]
+    return [statistics.median(times) * 1000 for times in zip(*runs[1:], strict=True)]
 
 
 def row(work: str, ours: float, theirs: float, unit: str, target: str) -> None:
