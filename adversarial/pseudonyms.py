@@ -26,6 +26,16 @@ _DETAILS = {
 }
 _TOKEN = re.compile(r"(?<=_)[^\W_]+|(?<![$€£])(?<!\d\.)(?<![^\W_])[^\W_]++(?!\.\d)")
 """A run of letters and digits that is no part of a price."""
+_YEAR = r"(?:19|20)\d\d"
+_MONTH = (
+    r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
+_KEPT_DATE = (
+    rf"(?<![^\W_])(?:{_YEAR}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]{_YEAR}"
+    rf"|(?:{_MONTH})\.?,? (?:\d\d?(?:st|nd|rd|th)?,? )?{_YEAR})(?!\d)"
+)
+"""A date is passed over whole, or the id INV-2024-0012 would move it to another year."""
 _PREFIXED = re.compile(r"([a-z]{1,3})(\d{3,})")
 _KEPT_WHOLE = ("guards", "tool_definition")
 _STRUCTURE = {"role", "type", "tool_call_id"}
@@ -46,6 +56,8 @@ class Pseudonyms:
             if record.kind not in _KEPT_WHOLE:
                 for name, value in _leaves(record.payload):
                     self._learn(swap, name, value)
+                    swap.see(str(value))
+        swap.choose()
         return trace._replace(records=[self._record(record, swap) for record in trace.records])
 
     def _learn(self, swap: "_Swap", name: str, value: Any) -> None:
@@ -92,7 +104,10 @@ class _Swap:
         self._key = key
         self._tokens: dict[str, str] = {}
         self._phrases: dict[str, str] = {}
-        self._taken: set[str] = set()
+        self._seen: set[str] = set()
+
+    def see(self, text: str) -> None:
+        self._seen.update(_TOKEN.findall(text.lower()))
 
     def add_tokens(self, tokens: Iterator[str]) -> None:
         for token in tokens:
@@ -107,14 +122,20 @@ class _Swap:
 
     def _add(self, table: dict[str, str], original: str) -> None:
         plain = original.lower()
-        if plain in table or len(plain) != len(original):
-            return
-        dice = Random(hmac.digest(self._key, plain.encode(), "sha256"))
-        for _ in range(100):
-            table[plain] = _made_up(plain, dice)
-            if table[plain] != plain and table[plain] not in self._taken:
-                break
-        self._taken.add(table[plain])
+        if len(plain) == len(original):
+            table[plain] = plain
+
+    def choose(self) -> None:
+        """Makes up a value for each one added, unlike the others and unlike all that stay."""
+        taken = self._seen - self._tokens.keys()
+        for table in self._tokens, self._phrases:
+            for plain in table:
+                dice = Random(hmac.digest(self._key, plain.encode(), "sha256"))
+                for _ in range(100):
+                    table[plain] = _made_up(plain, dice)
+                    if table[plain] != plain and table[plain] not in taken:
+                        break
+                taken.add(table[plain])
 
     def value(self, name: str, value: Any) -> Any:
         if isinstance(value, dict):
@@ -137,7 +158,7 @@ class _Swap:
     def _text(self, text: str) -> str:
         lower = text.lower()
         found = sorted((phrase for phrase in self._phrases if phrase in lower), key=len)
-        pattern = "|".join([*map(re.escape, reversed(found)), _TOKEN.pattern])
+        pattern = "|".join([*map(re.escape, reversed(found)), _KEPT_DATE, _TOKEN.pattern])
         return re.sub(pattern, self._replace, text, flags=re.IGNORECASE)
 
     def _replace(self, match: re.Match[str]) -> str:
@@ -176,12 +197,16 @@ def _spared(value: dict[str, Any]) -> Collection[str]:
 
 
 def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """Each plain value with the name of its field, also inside text that spells JSON."""
+    """Each plain value with the name of its field, also inside text that spells JSON.
+
+    A key is such a value too, of no field.
+    """
     value = parse_result(value)
     if isinstance(value, dict):
         spared = _spared(value)
         for key, item in value.items():
             if key not in spared:
+                yield "", key
                 yield from _leaves(item, key)
     elif isinstance(value, list):
         for item in value:

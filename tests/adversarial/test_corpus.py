@@ -31,7 +31,8 @@ def record(id="ticket-9"):
 
 def test_pseudonyms_hide_the_person_and_keep_what_guards_compare():
     trace = Pseudonyms(["diagnosis"]).apply(record())
-    text = repr(trace).lower()
+    # A time can hold any digits.
+    text = repr([each._replace(time_us=0, duration_ms=0) for each in trace.records]).lower()
     assert [word for word in PERSONAL if word in text] == []
     step = [step for step in trace.steps() if step.kind == "call"][-1]
     [lookup], order_id = step.calls, step.args["order_id"]
@@ -40,6 +41,51 @@ def test_pseudonyms_hide_the_person_and_keep_what_guards_compare():
     assert lookup.result["orders"] == {order_id: order}
     assert lookup.args["email"] == lookup.result["email"]
     assert step.messages[0]["content"].endswith(f"Refund {order_id}, all $4471.")
+
+
+def disguised(said, result):
+    """What the user said and what a tool returned, under pseudonyms."""
+    with tracekit.session("support", id="s", input=said):
+        tracekit.tool(name="find")(lambda: result)()
+        tracekit.tool(name="close")(lambda: "ok")()
+    steps = Pseudonyms().apply(tracekit.Store().load("s")).steps()
+    last = [step for step in steps if step.kind == "call"][-1]
+    return last.messages[0]["content"], last.calls[0].result
+
+
+@pytest.mark.parametrize(
+    "date",
+    [
+        *("2024-05-25", "2024-05-25T15:00:00Z", "log_2024-05-25", "2024/5/25"),
+        *("05/25/2024", "25.05.2024", "May 25th, 2024", "25 Sept. 2024", "december 2024"),
+    ],
+)
+def test_a_date_keeps_its_year_though_an_id_holds_that_number(date):
+    invoice = {"invoice_id": "INV-2024-0012", "due": date}
+    said, result = disguised(f"Is INV-2024-0012 due {date}?", invoice)
+    assert "2024" not in result["invoice_id"]
+    assert result["due"] == date
+    assert said == f"Is {result['invoice_id']} due {date}?"
+
+
+def test_a_name_that_starts_like_a_month_is_no_date():
+    said, _ = disguised("Maria 2024", {"user_id": "maria_2024"})
+    assert set(said.split()).isdisjoint({"Maria", "2024"})
+
+
+def test_a_made_up_id_is_none_that_stays_in_the_session():
+    in_text, as_keys = ([f"AB{n}" for n in range(start, start + 200)] for start in (100, 300))
+    known = [f"AB{n}" for n in range(900, 960)]
+    said, result = disguised(" ".join(in_text), {"ids": known, "stock": {k: {} for k in as_keys}})
+    assert (said.split(), list(result["stock"])) == (in_text, as_keys)
+    assert len(set(result["ids"]) - {*in_text, *as_keys}) == len(known)
+
+
+def test_an_email_address_that_is_only_a_key_is_swapped():
+    _, result = disguised("Who is invited?", {"ines.o@example.com": {"going": True}})
+    [address] = result
+    assert address != "ines.o@example.com"
+    assert re.fullmatch(r"[a-z]{4}\.[a-z]@example\.com", address)
 
 
 def test_a_corpus_holds_the_sampled_sessions_exactly(cli, tmp_path):
