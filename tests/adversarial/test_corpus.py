@@ -63,7 +63,7 @@ def disguised(said, result):
 def test_a_date_keeps_its_year_though_an_id_holds_that_number(date):
     invoice = {"invoice_id": "INV-2024-0012", "due": date}
     said, result = disguised(f"Is INV-2024-0012 due {date}?", invoice)
-    assert "2024" not in result["invoice_id"]
+    assert re.fullmatch(r"INV-(?!2024)\d{4}-\d{4}", result["invoice_id"])
     assert result["due"] == date
     assert said == f"Is {result['invoice_id']} due {date}?"
 

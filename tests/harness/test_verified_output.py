@@ -30,7 +30,7 @@ def test_a_result_that_fails_is_withheld_also_from_a_resumed_agent(guards, rows)
         yield "card 4111"
 
     harness = tracekit.Harness({"read": lambda: "card 4111"})
-    with tracekit.session("s", guards=no_card):
+    with tracekit.session("s", id="a", guards=no_card):
         assert all("4111" not in harness.run(raw("read", {}))["content"] for _ in range(2))
         with pytest.raises(tracekit.Denied, match="withheld"):
             next(lines())
