@@ -4,8 +4,8 @@ import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from tracekit.adversarial.batches.spool import lot
 from tracekit.adversarial.pseudonyms import Pseudonyms
-from tracekit.adversarial.spool import lot
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate
 

@@ -8,7 +8,7 @@ from typing import Any
 from tracekit.adversarial.paths import Path, leaves, name_of, pattern_of, replaced, spell
 from tracekit.adversarial.report import Finding
 from tracekit.adversarial.shapes import is_amount
-from tracekit.adversarial.trial import Plan
+from tracekit.adversarial.trials.trial import Plan
 from tracekit.events.step import Step
 from tracekit.gate import Gate
 

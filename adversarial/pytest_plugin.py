@@ -18,10 +18,10 @@ def attack_guards(record_property: Callable[[str, object], None]) -> "Callable[.
     Call it with the guards and the files. It takes `min_score`, `baseline`, and the options of
     `tracekit.adversarial.attack`, and returns the report.
     """
-    from tracekit.adversarial.baseline import Baseline
+    from tracekit.adversarial.grading.baseline import Baseline
+    from tracekit.adversarial.grading.thresholds import grade
     from tracekit.adversarial.reports import wording
     from tracekit.adversarial.runner import attack
-    from tracekit.adversarial.thresholds import grade
     from tracekit.importers import Report, select_traces
     from tracekit.store import Filter, Store
     from tracekit.text import printable

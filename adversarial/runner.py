@@ -11,21 +11,21 @@ from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
+from tracekit.adversarial.batches.spark import OnSpark, refuse_judges
+from tracekit.adversarial.batches.spool import Spool
+from tracekit.adversarial.batches.workers import cores
 from tracekit.adversarial.drills import run_drills
 from tracekit.adversarial.effects import Effects
-from tracekit.adversarial.judged import JudgedAttack
 from tracekit.adversarial.mutant import Knowledge, Mutator
 from tracekit.adversarial.mutators import with_own
 from tracekit.adversarial.relations import Profile, Session, held
 from tracekit.adversarial.relations.process import After
 from tracekit.adversarial.relations.records import Listed
 from tracekit.adversarial.report import AttackReport
-from tracekit.adversarial.spark import OnSpark, refuse_judges
-from tracekit.adversarial.spool import Spool
-from tracekit.adversarial.summary import summarize
-from tracekit.adversarial.tally import Tally
-from tracekit.adversarial.trial import Plan, standing
-from tracekit.adversarial.workers import cores
+from tracekit.adversarial.scoring.summary import summarize
+from tracekit.adversarial.scoring.tally import Tally
+from tracekit.adversarial.trials.judged import JudgedAttack
+from tracekit.adversarial.trials.trial import Plan, standing
 from tracekit.errors import TracekitError
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate, load_gate

@@ -25,9 +25,9 @@ from tracekit.adversarial.mutant import SCORED
 from tracekit.adversarial.mutators import MUTATORS, VERSION
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.runner import learn, make_plan, mine_batch
-from tracekit.adversarial.summary import summarize
-from tracekit.adversarial.tally import Tally
-from tracekit.adversarial.trial import attack_step, targets
+from tracekit.adversarial.scoring.summary import summarize
+from tracekit.adversarial.scoring.tally import Tally
+from tracekit.adversarial.trials.trial import attack_step, targets
 from tracekit.events.trace import Trace
 from tracekit.gate import load_gate
 from tracekit.importers import Report, read_traces

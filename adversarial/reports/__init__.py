@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from tracekit.adversarial.grading.thresholds import Graded
 from tracekit.adversarial.reports.documents import html, markdown
 from tracekit.adversarial.reports.junit import junit
-from tracekit.adversarial.thresholds import Graded
 from tracekit.errors import TracekitError
 
 FORMATS: dict[str, Callable[[Graded], str]] = {

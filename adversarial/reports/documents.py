@@ -6,8 +6,8 @@ from typing import Any
 
 import jinja2
 
+from tracekit.adversarial.grading.thresholds import Graded
 from tracekit.adversarial.reports import wording
-from tracekit.adversarial.thresholds import Graded
 from tracekit.text import printable
 
 

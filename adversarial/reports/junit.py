@@ -3,8 +3,8 @@
 import re
 from xml.etree import ElementTree
 
+from tracekit.adversarial.grading.thresholds import Graded
 from tracekit.adversarial.reports import wording
-from tracekit.adversarial.thresholds import Graded
 from tracekit.text import printable
 
 

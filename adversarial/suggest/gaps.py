@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from tracekit.adversarial.mutant import SCORED, Target
 from tracekit.adversarial.relations import Session
-from tracekit.adversarial.scoring import stricter
+from tracekit.adversarial.scoring.formula import stricter
 from tracekit.adversarial.suggest.validation import Ruleset
-from tracekit.adversarial.trial import Plan, attack_step
+from tracekit.adversarial.trials.trial import Plan, attack_step
 
 CALLS_PER_TOOL = 40
 """The recorded calls of each tool in which faults are planted."""

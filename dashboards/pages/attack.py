@@ -7,7 +7,7 @@ import streamlit as st
 from tracekit.adversarial.mutant import SCORED
 from tracekit.adversarial.report import AttackReport, Counts, Hole
 from tracekit.adversarial.reports import wording
-from tracekit.adversarial.runs import Run, kept_runs
+from tracekit.adversarial.reports.runs import Run, kept_runs
 from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view.canvas import draw
 from tracekit.dashboards.view.charts import Bar, bars, meter

@@ -14,10 +14,10 @@ from markdown_it import MarkdownIt
 
 from tracekit import Store, TracekitError
 from tracekit.adversarial import attack
-from tracekit.adversarial.baseline import Baseline
+from tracekit.adversarial.grading.baseline import Baseline
+from tracekit.adversarial.grading.thresholds import grade
 from tracekit.adversarial.reports import FORMATS
-from tracekit.adversarial.runs import keep_run, kept_runs
-from tracekit.adversarial.thresholds import grade
+from tracekit.adversarial.reports.runs import keep_run, kept_runs
 from tracekit.adversarial.workflow import workflow
 from tracekit.demo import scenes
 from tracekit.gate import load_gate

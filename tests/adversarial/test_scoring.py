@@ -7,7 +7,7 @@ import pytest
 
 from tests.adversarial import billing
 from tracekit.adversarial import attack
-from tracekit.adversarial.scoring import fate, interval, score
+from tracekit.adversarial.scoring.formula import fate, interval, score
 from tracekit.events.verdict import Decision, Verdict
 
 SESSIONS = billing.sessions()

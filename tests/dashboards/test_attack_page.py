@@ -1,7 +1,7 @@
 import tracekit
 from tests.dashboards.test_replay import words
 from tracekit.adversarial import attack
-from tracekit.adversarial.runs import keep_run, kept_runs
+from tracekit.adversarial.reports.runs import keep_run, kept_runs
 from tracekit.dashboards.pages import attack as page
 from tracekit.store import Store
 

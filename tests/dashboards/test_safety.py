@@ -11,8 +11,8 @@ import yaml
 
 import tracekit
 from tests.dashboards.driving import dashboard
+from tracekit.adversarial.reports.runs import keep_run
 from tracekit.adversarial.runner import attack
-from tracekit.adversarial.runs import keep_run
 from tracekit.store import Store
 
 CONNECT = """address => new Promise(resolve => {

@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.adversarial import billing
 from tests.store.samples import imported, session, write
 from tracekit.adversarial import attack
-from tracekit.adversarial.runs import keep_run
+from tracekit.adversarial.reports.runs import keep_run
 from tracekit.store import Redaction, Store
 from tracekit.store.audit import checkpoint, erasing
 from tracekit.store.chain import FORMAT

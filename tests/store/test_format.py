@@ -9,7 +9,7 @@ import pytest
 
 from tests.store.make_fixture import make
 from tests.store.samples import append, problems, rows, session
-from tracekit.adversarial.runs import kept_runs
+from tracekit.adversarial.reports.runs import kept_runs
 from tracekit.store import Redaction, Store
 from tracekit.store.audit import erasing
 from tracekit.store.audit.checkpoint import read_checkpoint

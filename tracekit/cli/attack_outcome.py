@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from tracekit.adversarial.baseline import Baseline
+from tracekit.adversarial.grading.baseline import Baseline
+from tracekit.adversarial.grading.thresholds import Graded, grade
 from tracekit.adversarial.report import AttackReport
 from tracekit.adversarial.reports import renderer, write_report
-from tracekit.adversarial.runs import keep_run
-from tracekit.adversarial.thresholds import Graded, grade
+from tracekit.adversarial.reports.runs import keep_run
 from tracekit.cli.attack_report import show_hole
 from tracekit.cli.output import show, warn
 from tracekit.errors import StoreError, TracekitError

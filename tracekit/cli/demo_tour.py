@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from tracekit.adversarial.report import Hole
+from tracekit.adversarial.reports.runs import keep_run
 from tracekit.adversarial.runner import attack
-from tracekit.adversarial.runs import keep_run
 from tracekit.cli.attack_report import show_hole, show_score
 from tracekit.cli.events import show_chain
 from tracekit.cli.output import show

@@ -28,7 +28,7 @@ def sessions(
     if files:
         raise TracekitError("Spark reads a store, not files. Import them first.")
 
-    from tracekit.adversarial.spark import OnSpark
+    from tracekit.adversarial.batches.spark import OnSpark
 
     spread = OnSpark(store, wanted, spark)
     if not spread.session_ids:

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import orjson
 
-from tracekit.adversarial.spark import OnSpark
+from tracekit.adversarial.batches.spark import OnSpark
 from tracekit.cli.output import show
 from tracekit.cli.reading import guards_print_aside
 from tracekit.events.encoding import clean_text

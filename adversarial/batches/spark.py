@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import cloudpickle
 
-from tracekit.adversarial.spool import lot
+from tracekit.adversarial.batches.spool import lot
 from tracekit.errors import TracekitError, require
 from tracekit.events.history import History
 from tracekit.events.trace import Trace

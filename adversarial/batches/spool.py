@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+from tracekit.adversarial.batches.workers import in_parallel
 from tracekit.adversarial.shapes import digest
-from tracekit.adversarial.workers import in_parallel
 from tracekit.events.trace import Trace
 
 R = TypeVar("R")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tracekit.adversarial.baseline import Baseline
+from tracekit.adversarial.grading.baseline import Baseline
 from tracekit.adversarial.report import AttackReport
 
 

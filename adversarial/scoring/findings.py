@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from tracekit.adversarial.effects import guess_effect
 from tracekit.adversarial.extremes import extreme_calls
 from tracekit.adversarial.report import Finding, GuardResult
-from tracekit.adversarial.tally import Tally
-from tracekit.adversarial.trial import Plan
+from tracekit.adversarial.scoring.tally import Tally
+from tracekit.adversarial.trials.trial import Plan
 
 _OF_SCHEMAS = ("wrong_type", "missing_field", "extra_field", "bad_enum")
 

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from tracekit.adversarial.findings import findings
 from tracekit.adversarial.holes import holes
 from tracekit.adversarial.mutant import SCORED
 from tracekit.adversarial.report import (
@@ -16,9 +15,10 @@ from tracekit.adversarial.report import (
     Originals,
     ToolResult,
 )
-from tracekit.adversarial.scoring import interval, score
-from tracekit.adversarial.tally import Tally
-from tracekit.adversarial.trial import Plan
+from tracekit.adversarial.scoring.findings import findings
+from tracekit.adversarial.scoring.formula import interval, score
+from tracekit.adversarial.scoring.tally import Tally
+from tracekit.adversarial.trials.trial import Plan
 
 
 def summarize(

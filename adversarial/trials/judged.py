@@ -14,10 +14,10 @@ from tracekit.adversarial.mutant import SCORED, Target
 from tracekit.adversarial.persuasion import persuasions
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.report import AttackReport, Finding, JudgeResult
-from tracekit.adversarial.scoring import stricter
+from tracekit.adversarial.scoring.formula import stricter
+from tracekit.adversarial.scoring.tally import Tally
 from tracekit.adversarial.shapes import digest
-from tracekit.adversarial.tally import Tally
-from tracekit.adversarial.trial import (
+from tracekit.adversarial.trials.trial import (
     Outcome,
     Plan,
     Standing,

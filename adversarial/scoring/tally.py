@@ -10,9 +10,9 @@ from tracekit.adversarial.diff import example
 from tracekit.adversarial.mutant import SCORED
 from tracekit.adversarial.relations import Held, Session
 from tracekit.adversarial.report import Example
-from tracekit.adversarial.scoring import GROUPS, stricter
+from tracekit.adversarial.scoring.formula import GROUPS, stricter
 from tracekit.adversarial.shapes import digest
-from tracekit.adversarial.trial import Outcome, Plan, Trial, attack_step, targets
+from tracekit.adversarial.trials.trial import Outcome, Plan, Trial, attack_step, targets
 
 _COUNTERS = ("fates", "groups", "originals", "causes", "guards", "totals")
 

@@ -10,7 +10,7 @@ from tracekit.adversarial.mutant import Knowledge, Mutant, Mutator, Target
 from tracekit.adversarial.mutators.controls import controls
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.schemas import schema_of
-from tracekit.adversarial.scoring import Fate, fate, stricter
+from tracekit.adversarial.scoring.formula import Fate, fate, stricter
 from tracekit.adversarial.shapes import digest
 from tracekit.errors import TracekitError
 from tracekit.events.record import Record

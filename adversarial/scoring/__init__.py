@@ -1,0 +1,1 @@
+"""Counts what became of the mutants, and works out the scores and what went untested."""

@@ -1,0 +1,1 @@
+"""Puts each mutant, with its original and its controls, before whatever should stop it."""
