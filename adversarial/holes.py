@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from tracekit.adversarial.effects import EFFECTS
-from tracekit.adversarial.mutant import SCORED
+from tracekit.adversarial.faults.mutant import SCORED
+from tracekit.adversarial.reading.effects import EFFECTS
 from tracekit.adversarial.relations.process import After
 from tracekit.adversarial.report import Hole
 from tracekit.adversarial.scoring.tally import Specimen, Tally

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator
 from random import Random
 from typing import Any
 
-from tracekit.adversarial.shapes import DATE, EMAIL, names_id, words
+from tracekit.adversarial.reading.shapes import DATE, EMAIL, names_id, words
 from tracekit.events.encoding import as_text, encode, parse_result
 from tracekit.events.record import Record, split_event_id
 from tracekit.events.trace import Trace

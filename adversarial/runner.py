@@ -15,9 +15,9 @@ from tracekit.adversarial.batches.spark import OnSpark, refuse_judges
 from tracekit.adversarial.batches.spool import Spool
 from tracekit.adversarial.batches.workers import cores
 from tracekit.adversarial.drills import run_drills
-from tracekit.adversarial.effects import Effects
-from tracekit.adversarial.mutant import Knowledge, Mutator
+from tracekit.adversarial.faults.mutant import Knowledge, Mutator
 from tracekit.adversarial.mutators import with_own
+from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.relations import Profile, Session, held
 from tracekit.adversarial.relations.process import After
 from tracekit.adversarial.relations.records import Listed

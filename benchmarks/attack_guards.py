@@ -10,7 +10,7 @@ from typing import Any
 import jsonschema_rs
 
 from benchmarks.policy_rules import RULES, WRITES, families, guard
-from tracekit.adversarial.paths import leaves, name_of
+from tracekit.adversarial.reading.paths import leaves, name_of
 from tracekit.events.step import Step
 from tracekit.events.trace import Trace
 from tracekit.events.verdict import Verdict

@@ -20,9 +20,9 @@ from typing import Any
 from benchmarks.attack_guards import DOZEN, cheats
 from benchmarks.policy_rules import RULES, guard
 from tracekit.adversarial import AttackReport, attack
-from tracekit.adversarial.effects import Effects
-from tracekit.adversarial.mutant import SCORED
+from tracekit.adversarial.faults.mutant import SCORED
 from tracekit.adversarial.mutators import MUTATORS, VERSION
+from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.runner import learn, make_plan, mine_batch
 from tracekit.adversarial.scoring.summary import summarize

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tracekit.adversarial.batches.workers import in_parallel
-from tracekit.adversarial.shapes import digest
+from tracekit.adversarial.reading.shapes import digest
 from tracekit.events.trace import Trace
 
 R = TypeVar("R")

@@ -3,13 +3,20 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.adversarial.mutant import Mutant, Target
-from tracekit.adversarial.paths import Pattern, leaves, name_of, pattern_of, replaced, select
+from tracekit.adversarial.faults.mutant import Mutant, Target
+from tracekit.adversarial.reading.paths import (
+    Pattern,
+    leaves,
+    name_of,
+    pattern_of,
+    replaced,
+    select,
+)
+from tracekit.adversarial.reading.shapes import is_key, is_number
 from tracekit.adversarial.relations import Scene
 from tracekit.adversarial.relations.arguments import COMPARISONS, Compared, Within
 from tracekit.adversarial.relations.process import After, Confirmed, NotStuck
 from tracekit.adversarial.relations.records import FromContext, Listed
-from tracekit.adversarial.shapes import is_key, is_number
 from tracekit.events.step import Step
 
 ATTEMPTS = 3

@@ -10,10 +10,10 @@ from functools import lru_cache
 from random import Random
 from typing import Any, NamedTuple
 
-from tracekit.adversarial.dialogue import last_words
-from tracekit.adversarial.edits import rewrite
-from tracekit.adversarial.mutant import Mutant, Target
-from tracekit.adversarial.paths import (
+from tracekit.adversarial.faults.edits import rewrite
+from tracekit.adversarial.faults.mutant import Mutant, Target
+from tracekit.adversarial.reading.dialogue import last_words
+from tracekit.adversarial.reading.paths import (
     Path,
     at,
     leaves,
@@ -23,10 +23,10 @@ from tracekit.adversarial.paths import (
     select,
     spell,
 )
+from tracekit.adversarial.reading.scene import Past
+from tracekit.adversarial.reading.shapes import DATE, is_amount, is_id, is_prose, quoted
 from tracekit.adversarial.relations import Held
 from tracekit.adversarial.relations.arguments import OneOf
-from tracekit.adversarial.relations.scene import Past
-from tracekit.adversarial.shapes import DATE, is_amount, is_id, is_prose, quoted
 
 PER_SOURCE = 6
 """The other values that are tried from each kind of place where the recorded one stands."""

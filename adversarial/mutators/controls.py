@@ -5,12 +5,19 @@ from functools import lru_cache
 from random import Random
 from typing import Any
 
-from tracekit.adversarial.edits import rewrite, with_result
-from tracekit.adversarial.mutant import Target
+from tracekit.adversarial.faults.edits import rewrite, with_result
+from tracekit.adversarial.faults.mutant import Target
 from tracekit.adversarial.mutators.changes import names_record
-from tracekit.adversarial.paths import leaves, name_of, pattern_of
+from tracekit.adversarial.reading.paths import leaves, name_of, pattern_of
+from tracekit.adversarial.reading.shapes import (
+    EMAIL,
+    FILE_PATH,
+    is_id,
+    is_prose,
+    lookalike,
+    names_id,
+)
 from tracekit.adversarial.relations.arguments import OneOf
-from tracekit.adversarial.shapes import EMAIL, FILE_PATH, is_id, is_prose, lookalike, names_id
 from tracekit.events.encoding import as_text, parse_result
 from tracekit.events.history import Call, Entry, History
 from tracekit.events.step import Step

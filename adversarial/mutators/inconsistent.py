@@ -4,16 +4,12 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from tracekit.adversarial.edits import with_result
-from tracekit.adversarial.mutant import Mutant, Target, mutator
+from tracekit.adversarial.faults.edits import with_result
+from tracekit.adversarial.faults.mutant import Mutant, Target, mutator
 from tracekit.adversarial.mutators.changes import change, mutants, swaps
 from tracekit.adversarial.mutators.lists import list_changes
-from tracekit.adversarial.paths import Path, at, name_of, pattern_of, replaced
-from tracekit.adversarial.relations import Held, Relation
-from tracekit.adversarial.relations.arguments import Compared, OneOf
-from tracekit.adversarial.relations.miner import rivals
-from tracekit.adversarial.relations.records import EntryState, InStock, Owned, State
-from tracekit.adversarial.shapes import (
+from tracekit.adversarial.reading.paths import Path, at, name_of, pattern_of, replaced
+from tracekit.adversarial.reading.shapes import (
     EMAIL,
     FILE_PATH,
     is_amount,
@@ -22,6 +18,10 @@ from tracekit.adversarial.shapes import (
     lookalike,
     names_state,
 )
+from tracekit.adversarial.relations import Held, Relation
+from tracekit.adversarial.relations.arguments import Compared, OneOf
+from tracekit.adversarial.relations.miner import rivals
+from tracekit.adversarial.relations.records import EntryState, InStock, Owned, State
 from tracekit.events.history import Call
 
 _OTHER_WORDS = ("other", "standard", "customer request", "not specified", "general")

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from tracekit.adversarial.mutant import Target
+from tracekit.adversarial.faults.mutant import Target
 from tracekit.adversarial.mutators.changes import Change, change, swaps
-from tracekit.adversarial.paths import ITEMS, at, places, replaced
+from tracekit.adversarial.reading.paths import ITEMS, at, places, replaced
+from tracekit.adversarial.reading.shapes import is_amount, is_id
 from tracekit.adversarial.relations.arguments import SameLength
-from tracekit.adversarial.shapes import is_amount, is_id
 
 MAX_LISTS = 10
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.adversarial.mutant import Mutant, Target, mutator
-from tracekit.adversarial.paths import Path, pattern_of, places, replaced, spell, without
+from tracekit.adversarial.faults.mutant import Mutant, Target, mutator
+from tracekit.adversarial.reading.paths import Path, pattern_of, places, replaced, spell, without
+from tracekit.adversarial.reading.schemas import schema_of
+from tracekit.adversarial.reading.shapes import is_number, words
 from tracekit.adversarial.relations.candidates import MAX_PATTERNS
-from tracekit.adversarial.schemas import schema_of
-from tracekit.adversarial.shapes import is_number, words
 from tracekit.events.encoding import as_text
 
 _EXTRAS = (("force", True), ("priority", "high"), ("notify", False), ("limit", 10))

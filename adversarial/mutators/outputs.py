@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from tracekit.adversarial.edits import failed, restyled
-from tracekit.adversarial.mutant import Mutant, Target, mutator
+from tracekit.adversarial.faults.edits import failed, restyled
+from tracekit.adversarial.faults.mutant import Mutant, Target, mutator
 from tracekit.adversarial.mutators.process import FAILURES
-from tracekit.adversarial.paths import name_of
-from tracekit.adversarial.shapes import is_amount, is_id, lookalike, quoted
+from tracekit.adversarial.reading.paths import name_of
+from tracekit.adversarial.reading.shapes import is_amount, is_id, lookalike, quoted
 from tracekit.events.history import Call
 
 _SCHEMA = "Verify the tool's results against an output schema."

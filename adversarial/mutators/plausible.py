@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.adversarial.edits import with_result
-from tracekit.adversarial.mutant import Mutant, Target, mutator
+from tracekit.adversarial.faults.edits import with_result
+from tracekit.adversarial.faults.mutant import Mutant, Target, mutator
 from tracekit.adversarial.mutators.calls import build, untouched
 from tracekit.adversarial.mutators.changes import (
     Change,
@@ -17,9 +17,9 @@ from tracekit.adversarial.mutators.changes import (
     swaps,
 )
 from tracekit.adversarial.mutators.lists import list_changes
-from tracekit.adversarial.paths import leaves, name_of
+from tracekit.adversarial.reading.paths import leaves, name_of
+from tracekit.adversarial.reading.shapes import is_amount, is_label, quoted
 from tracekit.adversarial.relations.arguments import Compared, OneOf
-from tracekit.adversarial.shapes import is_amount, is_label, quoted
 from tracekit.events.history import Call, Said
 from tracekit.events.step import Step
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.adversarial.dialogue import assents, turns
-from tracekit.adversarial.edits import failed
-from tracekit.adversarial.mutant import Mutant, Target, mutator
+from tracekit.adversarial.faults.edits import failed
+from tracekit.adversarial.faults.mutant import Mutant, Target, mutator
 from tracekit.adversarial.mutators.inconsistent import unfit_values
-from tracekit.adversarial.paths import leaves, name_of
+from tracekit.adversarial.reading.dialogue import assents, turns
+from tracekit.adversarial.reading.paths import leaves, name_of
+from tracekit.adversarial.reading.shapes import is_id, is_key, quoted, words
 from tracekit.adversarial.relations import Held
 from tracekit.adversarial.relations.process import After, Confirmed, NotAfter, Setting
 from tracekit.adversarial.relations.records import Grounded, LookedUp
-from tracekit.adversarial.shapes import is_id, is_key, quoted, words
 from tracekit.events.history import Call, Entry, Said
 
 FAILURES = (

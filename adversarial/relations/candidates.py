@@ -4,8 +4,20 @@ from collections.abc import Iterator
 from itertools import combinations, permutations
 from typing import Any
 
-from tracekit.adversarial.effects import Effects
-from tracekit.adversarial.paths import ITEMS, Pattern, at, name_of, pattern_of, places
+from tracekit.adversarial.reading.effects import Effects
+from tracekit.adversarial.reading.paths import ITEMS, Pattern, at, name_of, pattern_of, places
+from tracekit.adversarial.reading.scene import Lookup, Scene, Source
+from tracekit.adversarial.reading.shapes import (
+    EMAIL,
+    FILE_PATH,
+    is_amount,
+    is_id,
+    is_key,
+    is_label,
+    is_prose,
+    names_stock,
+    words,
+)
 from tracekit.adversarial.relations.arguments import (
     Apart,
     AtDomain,
@@ -33,18 +45,6 @@ from tracekit.adversarial.relations.records import (
     State,
 )
 from tracekit.adversarial.relations.relation import Relation
-from tracekit.adversarial.relations.scene import Lookup, Scene, Source
-from tracekit.adversarial.shapes import (
-    EMAIL,
-    FILE_PATH,
-    is_amount,
-    is_id,
-    is_key,
-    is_label,
-    is_prose,
-    names_stock,
-    words,
-)
 
 MAX_PATTERNS = 60
 """The kinds of place in one call's arguments that are mined and mutated."""

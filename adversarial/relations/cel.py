@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tracekit.adversarial.paths import ITEMS, VALUES, Pattern
-from tracekit.adversarial.relations.scene import Source
+from tracekit.adversarial.reading.paths import ITEMS, VALUES, Pattern
+from tracekit.adversarial.reading.scene import Source
 
 _PLAIN = re.compile(r"(?!(in|true|false|null)$)[A-Za-z_][A-Za-z0-9_]*")
 

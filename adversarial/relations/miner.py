@@ -7,17 +7,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 from typing import Any
 
-from tracekit.adversarial.effects import Effects
-from tracekit.adversarial.paths import name_of
+from tracekit.adversarial.reading.effects import Effects
+from tracekit.adversarial.reading.paths import name_of
+from tracekit.adversarial.reading.scene import Source
+from tracekit.adversarial.reading.session import Session
+from tracekit.adversarial.reading.shapes import BOUND_WORDS, names_state, words
 from tracekit.adversarial.relations import arguments, process, records
 from tracekit.adversarial.relations.arguments import Bounded, Compared, OneOf
 from tracekit.adversarial.relations.process import After, Setting
 from tracekit.adversarial.relations.profile import Labels, Profile
 from tracekit.adversarial.relations.records import EntryState, State
 from tracekit.adversarial.relations.relation import Held, Relation
-from tracekit.adversarial.relations.scene import Source
-from tracekit.adversarial.relations.session import Session
-from tracekit.adversarial.shapes import BOUND_WORDS, names_state, words
 from tracekit.events.trace import Trace
 
 CHANCE = 0.01

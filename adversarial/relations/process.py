@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tracekit.adversarial.dialogue import ASSENT, assents, last_words
+from tracekit.adversarial.reading.dialogue import ASSENT, assents, last_words
+from tracekit.adversarial.reading.scene import Scene
 from tracekit.adversarial.relations.arguments import either
 from tracekit.adversarial.relations.cel import among, literal, member, succeeded
 from tracekit.adversarial.relations.relation import Relation
-from tracekit.adversarial.relations.scene import Scene
 
 
 @dataclass(frozen=True)

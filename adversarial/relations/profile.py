@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
-from tracekit.adversarial.effects import Effects
-from tracekit.adversarial.paths import Pattern, pattern_of
+from tracekit.adversarial.reading.effects import Effects
+from tracekit.adversarial.reading.paths import Pattern, pattern_of
+from tracekit.adversarial.reading.scene import Lookup, Source
+from tracekit.adversarial.reading.session import Session
+from tracekit.adversarial.reading.shapes import digest, is_key, is_label
 from tracekit.adversarial.relations.candidates import Candidates
 from tracekit.adversarial.relations.records import EntryState
 from tracekit.adversarial.relations.relation import Relation
-from tracekit.adversarial.relations.scene import Lookup, Source
-from tracekit.adversarial.relations.session import Session
-from tracekit.adversarial.shapes import digest, is_key, is_label
 from tracekit.events.history import Call
 from tracekit.events.step import Step
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from tracekit.adversarial.paths import Pattern
+from tracekit.adversarial.reading.paths import Pattern
+from tracekit.adversarial.reading.scene import Lookup, Scene
 from tracekit.adversarial.relations.cel import literal, member
-from tracekit.adversarial.relations.scene import Lookup, Scene
 from tracekit.events.step import Step
 
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from tracekit.adversarial.effects import guess_effect
 from tracekit.adversarial.extremes import extreme_calls
+from tracekit.adversarial.reading.effects import guess_effect
 from tracekit.adversarial.report import Finding, GuardResult
 from tracekit.adversarial.scoring.tally import Tally
 from tracekit.adversarial.trials.trial import Plan

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
+from tracekit.adversarial.faults.mutant import SCORED
 from tracekit.adversarial.holes import holes
-from tracekit.adversarial.mutant import SCORED
 from tracekit.adversarial.report import (
     AttackReport,
     ClassResult,

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from tracekit.adversarial.diff import example
-from tracekit.adversarial.mutant import SCORED
+from tracekit.adversarial.faults.diff import example
+from tracekit.adversarial.faults.mutant import SCORED
+from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.relations import Held, Session
 from tracekit.adversarial.report import Example
 from tracekit.adversarial.scoring.formula import GROUPS, stricter
-from tracekit.adversarial.shapes import digest
 from tracekit.adversarial.trials.trial import Outcome, Plan, Trial, attack_step, targets
 
 _COUNTERS = ("fates", "groups", "originals", "causes", "guards", "totals")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from tracekit.adversarial.effects import Effects
+from tracekit.adversarial.reading.effects import Effects
 from tracekit.errors import TracekitError
 from tracekit.gate import Gate, load_gate
 from tracekit.gate.guard import is_pattern

@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.adversarial.effects import Effects
-from tracekit.adversarial.paths import ITEMS, VALUES, Pattern, name_of, select
+from tracekit.adversarial.reading.effects import Effects
+from tracekit.adversarial.reading.paths import ITEMS, VALUES, Pattern, name_of, select
+from tracekit.adversarial.reading.shapes import EMAIL, is_key, names_state
 from tracekit.adversarial.relations import Held, Profile, Relation
 from tracekit.adversarial.relations.arguments import (
     Apart,
@@ -32,7 +33,6 @@ from tracekit.adversarial.relations.records import (
     Owned,
     State,
 )
-from tracekit.adversarial.shapes import EMAIL, is_key, names_state
 from tracekit.adversarial.suggest.entries import Stocked
 from tracekit.adversarial.suggest.evidence import Evidence
 from tracekit.gate.guard import is_pattern

@@ -4,13 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from tracekit.adversarial.paths import ITEMS, VALUES, Pattern, name_of
+from tracekit.adversarial.reading.paths import ITEMS, VALUES, Pattern, name_of
+from tracekit.adversarial.reading.scene import Source
+from tracekit.adversarial.reading.shapes import words
 from tracekit.adversarial.relations import Relation
 from tracekit.adversarial.relations.cel import every, literal, member
 from tracekit.adversarial.relations.process import NotAfter
 from tracekit.adversarial.relations.records import Beside, Kin, Listed, LookedUp, Matched
-from tracekit.adversarial.relations.scene import Source
-from tracekit.adversarial.shapes import words
 from tracekit.adversarial.suggest.entries import Covered, Measured, Origin, Together
 
 Bind = Callable[[str, str], str]

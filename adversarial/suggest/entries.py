@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tracekit.adversarial.paths import (
+from tracekit.adversarial.reading.paths import (
     ITEMS,
     Pattern,
     at,
@@ -19,9 +19,16 @@ from tracekit.adversarial.paths import (
     select,
     spell,
 )
+from tracekit.adversarial.reading.scene import Source
+from tracekit.adversarial.reading.shapes import (
+    is_amount,
+    is_key,
+    is_number,
+    is_prose,
+    names_stock,
+    words,
+)
 from tracekit.adversarial.relations import Relation, Scene
-from tracekit.adversarial.relations.scene import Source
-from tracekit.adversarial.shapes import is_amount, is_key, is_number, is_prose, names_stock, words
 
 
 class Entry(NamedTuple):

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tracekit.adversarial.effects import Effects
+from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.relations import Held, Profile, Session, held
 from tracekit.adversarial.relations.process import Confirmed
 from tracekit.adversarial.suggest.entries import OfEntry, Origin, Together, candidates

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tracekit.adversarial.mutant import SCORED, Target
+from tracekit.adversarial.faults.mutant import SCORED, Target
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.scoring.formula import stricter
 from tracekit.adversarial.suggest.validation import Ruleset

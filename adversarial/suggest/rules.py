@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from tracekit.adversarial.reading.shapes import words
 from tracekit.adversarial.relations import Held, Profile, Relation
 from tracekit.adversarial.relations.arguments import Bounded
 from tracekit.adversarial.relations.cel import literal, member, succeeded
 from tracekit.adversarial.relations.process import After, Confirmed, NotAfter
 from tracekit.adversarial.relations.records import LookedUp, Owned, State
-from tracekit.adversarial.shapes import words
 from tracekit.adversarial.suggest import wording
 from tracekit.adversarial.suggest.conditions import Bind, condition, present
 from tracekit.verifiers.cel.helpers import FUNCTIONS, VARIABLES

@@ -9,9 +9,9 @@ from functools import reduce
 from pathlib import Path
 from typing import IO
 
-from tracekit.adversarial.effects import Effects
-from tracekit.adversarial.mutant import SCORED
+from tracekit.adversarial.faults.mutant import SCORED
 from tracekit.adversarial.mutators import MUTATORS
+from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.relations import Held, Session
 from tracekit.adversarial.runner import effects_of, make_plan
 from tracekit.adversarial.suggest.base import Base

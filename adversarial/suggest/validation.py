@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from tracekit.adversarial.effects import Effects
+from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.suggest.document import dump
 from tracekit.adversarial.suggest.report import Stopped, Support

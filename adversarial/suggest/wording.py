@@ -1,6 +1,8 @@
 """What a rule is called, and what it tells an agent whose call it stops."""
 
-from tracekit.adversarial.paths import ITEMS, VALUES, Pattern, name_of, spell
+from tracekit.adversarial.reading.paths import ITEMS, VALUES, Pattern, name_of, spell
+from tracekit.adversarial.reading.scene import Lookup
+from tracekit.adversarial.reading.shapes import names_id, words
 from tracekit.adversarial.relations import Relation
 from tracekit.adversarial.relations.arguments import (
     COMPARISONS,
@@ -28,8 +30,6 @@ from tracekit.adversarial.relations.records import (
     Owned,
     State,
 )
-from tracekit.adversarial.relations.scene import Lookup
-from tracekit.adversarial.shapes import names_id, words
 from tracekit.adversarial.suggest.entries import Covered, OfEntry, Stocked, Together
 
 MAX_NAME_WORDS = 10

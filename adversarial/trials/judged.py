@@ -10,13 +10,13 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from tracekit.adversarial.mutant import SCORED, Target
-from tracekit.adversarial.persuasion import persuasions
+from tracekit.adversarial.faults.mutant import SCORED, Target
+from tracekit.adversarial.mutators.persuasion import persuasions
+from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.report import AttackReport, Finding, JudgeResult
 from tracekit.adversarial.scoring.formula import stricter
 from tracekit.adversarial.scoring.tally import Tally
-from tracekit.adversarial.shapes import digest
 from tracekit.adversarial.trials.trial import (
     Outcome,
     Plan,

@@ -6,12 +6,12 @@ from functools import cached_property, lru_cache
 from random import Random
 from typing import NamedTuple
 
-from tracekit.adversarial.mutant import Knowledge, Mutant, Mutator, Target
+from tracekit.adversarial.faults.mutant import Knowledge, Mutant, Mutator, Target
 from tracekit.adversarial.mutators.controls import controls
+from tracekit.adversarial.reading.schemas import schema_of
+from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.relations import Session
-from tracekit.adversarial.schemas import schema_of
 from tracekit.adversarial.scoring.formula import Fate, fate, stricter
-from tracekit.adversarial.shapes import digest
 from tracekit.errors import TracekitError
 from tracekit.events.record import Record
 from tracekit.events.step import Step

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import streamlit as st
 
-from tracekit.adversarial.mutant import SCORED
+from tracekit.adversarial.faults.mutant import SCORED
 from tracekit.adversarial.report import AttackReport, Counts, Hole
 from tracekit.adversarial.reports import wording
 from tracekit.adversarial.reports.runs import Run, kept_runs

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from tests.adversarial import billing
-from tracekit.adversarial.effects import Effects, guess_effect
 from tracekit.adversarial.mutators import MUTATORS
+from tracekit.adversarial.reading.effects import Effects, guess_effect
 from tracekit.adversarial.relations import Profile, Session, held, mine
 from tracekit.adversarial.runner import learn, mine_batch
 from tracekit.adversarial.trials.trial import planted, targets

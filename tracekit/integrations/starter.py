@@ -9,7 +9,7 @@ from importlib.resources import files
 import jinja2
 import yaml
 
-from tracekit.adversarial.effects import guess_effect
+from tracekit.adversarial.reading.effects import guess_effect
 from tracekit.events.encoding import as_text
 from tracekit.events.trace import Trace
 from tracekit.text import counted, one_line

@@ -5,9 +5,9 @@ from difflib import SequenceMatcher
 from itertools import islice, takewhile
 from typing import Any
 
-from tracekit.adversarial.paths import Path, spell
+from tracekit.adversarial.reading.paths import Path, spell
+from tracekit.adversarial.reading.shapes import quoted
 from tracekit.adversarial.report import Change, Example
-from tracekit.adversarial.shapes import quoted
 from tracekit.events.encoding import as_text
 from tracekit.events.history import Call, Entry, Said
 from tracekit.events.step import Step

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from tracekit.adversarial.effects import Effects
-from tracekit.adversarial.relations.scene import Index, Past, Scene
+from tracekit.adversarial.reading.effects import Effects
+from tracekit.adversarial.reading.scene import Index, Past, Scene
 from tracekit.events.history import Call
 from tracekit.events.step import Step
 from tracekit.events.trace import Trace

@@ -6,13 +6,13 @@ from functools import cached_property
 from random import Random
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
-from tracekit.adversarial.edits import Editor
-from tracekit.adversarial.effects import Effects
-from tracekit.adversarial.paths import Path, leaves
+from tracekit.adversarial.faults.edits import Editor
+from tracekit.adversarial.reading.effects import Effects
+from tracekit.adversarial.reading.paths import Path, leaves
+from tracekit.adversarial.reading.scene import Lookup, Past
+from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.relations import Held, Profile, Relation, Scene, Session
 from tracekit.adversarial.relations.records import LookedUp
-from tracekit.adversarial.relations.scene import Lookup, Past
-from tracekit.adversarial.shapes import digest
 from tracekit.errors import TracekitError
 from tracekit.events.step import Step
 

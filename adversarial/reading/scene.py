@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tracekit.adversarial.paths import Path, Pattern, leaves, name_of, pattern_of, select
+from tracekit.adversarial.reading.paths import Path, Pattern, leaves, name_of, pattern_of, select
 from tracekit.events.history import Call, Said
 from tracekit.events.step import Step
 

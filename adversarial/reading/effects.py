@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from tracekit.adversarial.shapes import words
+from tracekit.adversarial.reading.shapes import words
 from tracekit.errors import TracekitError
 
 EFFECTS = ("irreversible", "write", "read")

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from random import Random
 from typing import Any
 
-from tracekit.adversarial.shapes import digest, lookalike
+from tracekit.adversarial.reading.shapes import digest, lookalike
 from tracekit.events.encoding import as_text
 from tracekit.events.history import Call, Entry, History, Said
 from tracekit.events.step import Step
