@@ -95,6 +95,26 @@ def digest(value: Any) -> str:
 
 def usage_of(usage: Mapping[str, Any], cost_usd: Any = None) -> Usage:
     """Usage as OpenAI's two APIs, Anthropic, Codex, ATIF or LangChain spell it."""
+    counts = [_counts(usage), *map(_counts, extra_passes(usage))]
+    known = (
+        [count for count in column if count is not None] for column in zip(*counts, strict=True)
+    )
+    figures: list[Any] = [*(sum(column) if column else None for column in known), cost_usd]
+    return Usage(*figures).checked()
+
+
+def extra_passes(usage: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The usage of what Anthropic bills apart from a reply: compactions and advisor models."""
+    passes = usage.get("iterations")
+    return [
+        each
+        for each in (passes if isinstance(passes, list) else ())
+        if isinstance(each, dict) and each.get("type") in ("compaction", "advisor_message")
+    ]
+
+
+def _counts(usage: Mapping[str, Any]) -> list[float | None]:
+    """The token counts, in the order of `Usage`."""
     flat = {key: value for key, value in usage.items() if not isinstance(value, dict)}
     for key in usage:
         if key.endswith("_details"):
@@ -104,7 +124,7 @@ def usage_of(usage: Mapping[str, Any], cost_usd: Any = None) -> Usage:
     apart = ("cache_read_input_tokens", "cache_creation_input_tokens")
     if given is not None and "prompt_tokens" not in flat:
         given += sum(number_at(flat, key) or 0 for key in apart)
-    figures: list[Any] = [
+    return [
         given,
         number_at(flat, "completion_tokens", "output_tokens"),
         number_at(flat, apart[0], "cached_tokens", "cached_input_tokens", "cache_read"),
@@ -114,9 +134,7 @@ def usage_of(usage: Mapping[str, Any], cost_usd: Any = None) -> Usage:
         number_at(
             flat, "reasoning_tokens", "reasoning_output_tokens", "thinking_tokens", "reasoning"
         ),
-        cost_usd,
     ]
-    return Usage(*figures).checked()
 
 
 def cause_of(error: Exception) -> str:

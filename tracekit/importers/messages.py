@@ -19,6 +19,7 @@ from tracekit.importers.fields import (
     text_at,
     wrong,
 )
+from tracekit.importers.responses_items import HOSTED, item_as_message
 from tracekit.importers.source import Json
 
 FAILED = "is_error"
@@ -45,8 +46,8 @@ def chat_messages(message: Json) -> list[Json]:
     if "kwargs" in message and "lc" in message:
         kind = str(message["id"][-1]).removesuffix("Chunk").removesuffix("Message").lower()
         message = {**object_at(message, "kwargs"), "type": kind}
-    if "role" not in message and (item := _response_item(message)) is not None:
-        return item
+    if "role" not in message:
+        message = item_as_message(message) or message
     role = message.get("role") or (message.get("type") in _LANGCHAIN_TYPES and message["type"])
     if not isinstance(role, str):
         raise wrong("role", "text such as user or assistant", message.get("role"))
@@ -64,12 +65,15 @@ def chat_messages(message: Json) -> list[Json]:
 def messages_in(value: Any, role: str) -> list[Json]:
     """The messages in a model call's logged input or output. Bare text is `role` speaking."""
     found: list[Json] = []
+    reply: int | None = None
     for message in _unwrapped(parsed(value), role):
-        # The responses API spreads one reply over several items.
-        if found and found[-1]["role"] == message["role"] == "assistant":
-            found[-1] = joined(found[-1], message)
-        else:
-            found.append(message)
+        # The responses API spreads one reply over several items, with hosted results among them.
+        if message["role"] == "assistant" and reply is not None:
+            found[reply] = joined(found[reply], message)
+            continue
+        if not message.get(HOSTED):
+            reply = len(found) if message["role"] == "assistant" else None
+        found.append(message)
     return found
 
 
@@ -163,7 +167,8 @@ def _from_parts(plain: Json, parts: list[Json]) -> list[Json]:
 
 def _call(call: Json) -> Json:
     arguments: Any = next((call[key] for key in ("arguments", "input", "args") if key in call), {})
-    return tool_call(text_at(call, *_CALL_IDS), text_at(call, "name", "toolName"), arguments)
+    made = tool_call(text_at(call, *_CALL_IDS), text_at(call, "name", "toolName"), arguments)
+    return without_blanks({**made, "namespace": text_at(call, "namespace")})
 
 
 def _result(part: Json) -> Json:
@@ -173,23 +178,8 @@ def _result(part: Json) -> Json:
     if part.get("type") == "tool-result" and isinstance(result, dict) and "value" in result:
         result, failed = result["value"], str(result.get("type")).startswith("error")
     known = {"tool_call_id": text_at(part, *_CALL_IDS), "name": text_at(part, "name", "toolName")}
-    return without_blanks({"role": "tool", **known, "content": result_text(result), FAILED: failed})
-
-
-def _response_item(item: Json) -> list[Json] | None:
-    """An item of OpenAI's responses API that is not a message."""
-    kind = str(item.get("type"))
-    if kind == "reasoning":
-        thought = result_text(item.get("summary") or item.get("content") or None)
-        return [without_blanks({"role": "assistant", "reasoning": thought or None})]
-    if kind.endswith("_output"):
-        return [_result({"output": item.get("tools"), **item})]
-    if kind.endswith("_call"):
-        built_in = {"name": kind.removesuffix("_call"), "args": item.get("action", {})}
-        if kind == "custom_tool_call":  # it takes free text, which is not arguments gone wrong
-            built_in["arguments"] = {"input": item.get("input")}
-        return [{"role": "assistant", "content": None, "tool_calls": [_call(built_in | item)]}]
-    return None
+    marks = {FAILED: failed, HOSTED: part.get(HOSTED)}
+    return without_blanks({"role": "tool", **known, "content": result_text(result), **marks})
 
 
 def _unwrapped(value: Any, role: str) -> Iterable[Json]:
@@ -213,7 +203,7 @@ def _unwrapped(value: Any, role: str) -> Iterable[Json]:
 def _is_message(value: Json) -> bool:
     if isinstance(value.get("role"), str) or ("kwargs" in value and "lc" in value):
         return True
-    return value.get("type") in _LANGCHAIN_TYPES or _response_item(value) is not None
+    return value.get("type") in _LANGCHAIN_TYPES or item_as_message(value) is not None
 
 
 def _system(request: Json) -> list[Json]:
