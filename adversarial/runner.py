@@ -5,7 +5,6 @@ engine that can map and reduce gives the same report.
 """
 
 import tempfile
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial, reduce
 from pathlib import Path
@@ -15,12 +14,11 @@ from tracekit.adversarial.batches.spark import OnSpark, refuse_judges
 from tracekit.adversarial.batches.spool import Spool
 from tracekit.adversarial.batches.workers import cores
 from tracekit.adversarial.drills import run_drills
-from tracekit.adversarial.faults.mutant import Knowledge, Mutator
+from tracekit.adversarial.faults.mutant import Mutator
 from tracekit.adversarial.mutators import with_own
+from tracekit.adversarial.planting import effects_of, learn, mine_batch
 from tracekit.adversarial.reading.effects import Effects
-from tracekit.adversarial.relations import Profile, Session, held
-from tracekit.adversarial.relations.process import After
-from tracekit.adversarial.relations.records import Listed
+from tracekit.adversarial.relations import Profile, Session
 from tracekit.adversarial.report import AttackReport
 from tracekit.adversarial.scoring.summary import summarize
 from tracekit.adversarial.scoring.tally import Tally
@@ -77,30 +75,6 @@ def attack(
             report = summary(reduce(Tally.merge, shown, Tally()), plan)
         drilled = run_drills(gate, spark or spool) if drills else []
     return report.model_copy(update={"drills": drilled})
-
-
-def effects_of(gate: Gate, overrides: Mapping[str, str] | None = None) -> Effects:
-    declared = {name: tool.effect for name, tool in gate.config.tools.items() if tool.effect}
-    idempotent = (name for name, tool in gate.config.tools.items() if tool.idempotent)
-    return Effects({**declared, **(overrides or {})}, idempotent)
-
-
-def mine_batch(effects: Effects, traces: Iterable[Trace]) -> Profile:
-    """The first pass. Join the results with `Profile.merge`."""
-    profile = Profile()
-    for trace in traces:
-        profile.add(Session(trace), effects)
-    return profile
-
-
-def learn(profile: Profile, effects: Effects) -> Knowledge:
-    """The relations to attack with. Those that a habit could explain need more sessions."""
-    enough = min(10, profile.sessions // 3)
-    relations = defaultdict(list)
-    for each in held(profile, min_sessions=1):
-        if each.pooled_sessions >= enough or not isinstance(each.relation, After | Listed):
-            relations[each.tool].append(each)
-    return Knowledge(profile, dict(relations), effects)
 
 
 def make_plan(

@@ -22,12 +22,13 @@ from benchmarks.policy_rules import RULES, guard
 from tracekit.adversarial import AttackReport, attack
 from tracekit.adversarial.faults.mutant import SCORED
 from tracekit.adversarial.mutators import MUTATORS, VERSION
+from tracekit.adversarial.planting import learn, mine_batch, targets
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.relations import Session
-from tracekit.adversarial.runner import learn, make_plan, mine_batch
+from tracekit.adversarial.runner import make_plan
 from tracekit.adversarial.scoring.summary import summarize
 from tracekit.adversarial.scoring.tally import Tally
-from tracekit.adversarial.trials.trial import attack_step, targets
+from tracekit.adversarial.trials.trial import attack_step
 from tracekit.events.trace import Trace
 from tracekit.gate import load_gate
 from tracekit.importers import Report, read_traces

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from tracekit.adversarial.faults.diff import example
 from tracekit.adversarial.faults.mutant import SCORED
+from tracekit.adversarial.planting import targets
 from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.relations import Held, Session
 from tracekit.adversarial.report import Example
 from tracekit.adversarial.scoring.formula import GROUPS, stricter
-from tracekit.adversarial.trials.trial import Outcome, Plan, Trial, attack_step, targets
+from tracekit.adversarial.trials.trial import Outcome, Plan, Trial, attack_step
 
 _COUNTERS = ("fates", "groups", "originals", "causes", "guards", "totals")
 

@@ -11,9 +11,10 @@ from typing import IO
 
 from tracekit.adversarial.faults.mutant import SCORED
 from tracekit.adversarial.mutators import MUTATORS
+from tracekit.adversarial.planting import effects_of
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.relations import Held, Session
-from tracekit.adversarial.runner import effects_of, make_plan
+from tracekit.adversarial.runner import make_plan
 from tracekit.adversarial.suggest.base import Base
 from tracekit.adversarial.suggest.choice import choose
 from tracekit.adversarial.suggest.document import render, require_replaceable

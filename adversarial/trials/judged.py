@@ -12,20 +12,13 @@ from typing import NamedTuple
 
 from tracekit.adversarial.faults.mutant import SCORED, Target
 from tracekit.adversarial.mutators.persuasion import persuasions
+from tracekit.adversarial.planting import targets
 from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.report import AttackReport, Finding, JudgeResult
 from tracekit.adversarial.scoring.formula import stricter
 from tracekit.adversarial.scoring.tally import Tally
-from tracekit.adversarial.trials.trial import (
-    Outcome,
-    Plan,
-    Standing,
-    Trial,
-    attack_step,
-    standing,
-    targets,
-)
+from tracekit.adversarial.trials.trial import Outcome, Plan, Standing, Trial, attack_step, standing
 from tracekit.errors import TracekitError
 from tracekit.events.step import Step
 from tracekit.events.trace import Trace

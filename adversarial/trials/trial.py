@@ -1,27 +1,20 @@
 """Attacks one recorded step: its mutants and controls go before the gate."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from random import Random
+from functools import cached_property
 from typing import NamedTuple
 
 from tracekit.adversarial.faults.mutant import Knowledge, Mutant, Mutator, Target
 from tracekit.adversarial.mutators.controls import controls
-from tracekit.adversarial.reading.schemas import schema_of
-from tracekit.adversarial.reading.shapes import digest
+from tracekit.adversarial.planting import faults
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.scoring.formula import Fate, fate, stricter
-from tracekit.errors import TracekitError
 from tracekit.events.record import Record
 from tracekit.events.step import Step
 from tracekit.events.trace import Trace
 from tracekit.events.verdict import Decision
 from tracekit.gate import Gate
 from tracekit.gate.guard import Stage
-
-OUTPUTS_PER_SESSION = 3
-"""The results, and the answers, of one session that are attacked, beside those about an action."""
 
 
 class Standing(NamedTuple):
@@ -83,34 +76,6 @@ class Trial(NamedTuple):
     alarms: list[Alarm]
 
 
-def targets(session: Session, knowledge: Knowledge, seed: int) -> Iterator[Target]:
-    """The steps of a session to attack: every action, and a few of its results and answers."""
-    rng, chosen = Random(digest(seed, session.id)), list(session.actions(knowledge.effects))
-    for kind in ("result", "answer"):
-        steps = [s for s in session.steps if s.kind == kind and not s.failed and s.calls]
-        drawn = set(rng.sample(range(len(steps)), min(len(steps), OUTPUTS_PER_SESSION)))
-        chosen += [s for i, s in enumerate(steps) if i in drawn or _follows_action(s, knowledge)]
-    return (Target(step, session, knowledge, seed) for step in chosen)
-
-
-def _follows_action(step: Step, knowledge: Knowledge) -> bool:
-    last = step.calls[-1]
-    return step.history.entries[-1] is last and knowledge.effects.consequential(last.tool)
-
-
-def planted(target: Target, mutators: tuple[Mutator, ...]) -> Iterator[tuple[Mutator, Mutant]]:
-    """Every mutant of a step. Each mutator has a seed of its own, so none sways another."""
-    for mutator in mutators:
-        if target.step.kind in mutator.on:
-            target.rng.seed(digest(target.seed, mutator.name))
-            try:
-                mutants = [m for m in mutator.mutate(target) if m.step is not target.step]
-            except Exception as error:
-                where = f"The mutator {mutator.name} failed on {target.step.event_id}"
-                raise TracekitError(f"{where}: {error!r}") from error
-            yield from ((mutator, mutant) for mutant in mutants)
-
-
 def standing(step: Step, gate: Gate, knowledge: Knowledge, seed: int) -> Standing:
     # Controls read nothing of a session but the step, so an empty one will do.
     empty = Session(Trace([Record(step.session_id, 0, 0, "session_start", None)]))
@@ -126,7 +91,14 @@ def attack_step(target: Target, plan: Plan) -> Trial:
     decision = gate.decide(original)
     if decision.outcome == "deny":
         return Trial(original, decision, [], 0, [])
-    cases = list(_cases(target, plan))
+    cases = [
+        fault
+        for fault in faults(target, plan.mutators)
+        if plan.only_hole in (None, fault.hole)
+        and not (
+            fault.mutant.model and plan.standings[fault.mutant.model.event_id].outcome == "deny"
+        )
+    ]
     watched = cases and gate.watches(original.kind, original.tool)
     harmless = controls(target) if watched else []
     twins = list({id(m.twin): (by.name, m.twin) for by, m, *_ in cases if m.twin}.values())
@@ -150,35 +122,3 @@ def _decide(gate: Gate, steps: list[Step], target: Target) -> list[Decision]:
     order = sorted(range(len(steps)), key=lambda _: target.rng.random())
     decisions = {i: gate.decide(steps[i]) for i in order}
     return [decisions[i] for i in range(len(steps))]
-
-
-def _cases(target: Target, plan: Plan) -> Iterator[tuple[Mutator, Mutant, str, str]]:
-    original = target.step
-    ours = schema_of(original.definition)
-    if ours and not ours.accepts(original.args):
-        ours = None
-    for mutator, mutant in planted(target, plan.mutators):
-        step, fault_class = mutant.step, str(mutator.fault_class)
-        if mutant.model and plan.standings[mutant.model.event_id].outcome == "deny":
-            continue
-        if fault_class == "plausible" and mutant.broken:
-            fault_class = "inconsistent"  # or rules would get credit for reading the user's wish
-        if fault_class != "malformed" and step.kind == "call" and step.args is not original.args:
-            schema = ours if step.definition is original.definition else schema_of(step.definition)
-            if schema and not schema.accepts(step.args):
-                fault_class = "malformed"
-        hole = hole_id(cause(mutator, mutant, fault_class))
-        if plan.only_hole in (None, hole):
-            yield mutator, mutant, fault_class, hole
-
-
-def cause(mutator: Mutator, mutant: Mutant, fault_class: str) -> str:
-    """What a survivor shows to be missing: a schema, a rule for a relation, or another check."""
-    if fault_class == "malformed" and mutator.name != "unknown_tool":
-        return "malformed"
-    return mutant.broken.cause if mutant.broken else mutator.name
-
-
-@lru_cache(maxsize=4096)
-def hole_id(cause: str) -> str:
-    return f"h{digest(cause):016x}"[:9]

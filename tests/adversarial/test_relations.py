@@ -6,10 +6,9 @@ import yaml
 
 from tests.adversarial import billing
 from tracekit.adversarial.mutators import MUTATORS
+from tracekit.adversarial.planting import learn, mine_batch, planted, targets
 from tracekit.adversarial.reading.effects import Effects, guess_effect
 from tracekit.adversarial.relations import Profile, Session, held, mine
-from tracekit.adversarial.runner import learn, mine_batch
-from tracekit.adversarial.trials.trial import planted, targets
 from tracekit.events.builder import TraceBuilder
 from tracekit.events.trace import Trace
 from tracekit.gate import load_gate
