@@ -15,7 +15,7 @@ from tracekit.events.usage import Usage
 from tracekit.harness import family
 from tracekit.harness.execution import describe_error
 from tracekit.harness.live import LiveSession
-from tracekit.harness.prices import priced
+from tracekit.harness.prices import Charge, priced
 from tracekit.harness.scope import Scope
 
 
@@ -27,6 +27,9 @@ class Heard(NamedTuple):
     usage: Usage | None = None
     model: str | None = None
     response_id: str | None = None
+    charges: Sequence[Charge] = ()
+    results: Sequence[dict[str, Any]] = ()
+    """The tool messages of the calls that the provider ran itself."""
 
 
 _LATEST: "ContextVar[ModelCall | None]" = ContextVar("tracekit_model_call", default=None)
@@ -125,6 +128,8 @@ class ModelCall:
         error: BaseException | None = None,
         model: str | None = None,
         response_id: str | None = None,
+        charges: Sequence[Charge] = (),
+        results: Sequence[dict[str, Any]] = (),
     ) -> None:
         """Record the response, the first time only. Integrations call this with what they know."""
         session = self._scope.session
@@ -140,14 +145,16 @@ class ModelCall:
             heard = self._hear()
             if outcome == "cancelled":
                 outcome = heard.outcome or outcome
-            message = heard.message if message is None else message
-            usage = usage if usage and any(usage) else heard.usage
+            if message is None:
+                message, results = heard.message, heard.results
+            if not (usage and any(usage)):
+                usage, charges = heard.usage, heard.charges
             model, response_id = model or heard.model, response_id or heard.response_id
         if message is None and self._streamed:
             message = "".join(self._streamed)
         if isinstance(message, str):
             message = {"content": message}
-        usage = _with_cost(session, usage or Usage(), [self._model, model])
+        usage = _with_cost(session, usage or Usage(), [self._model, model], charges)
         with session.trail as events:
             events.response(
                 request,
@@ -159,6 +166,8 @@ class ModelCall:
                 response_id=response_id,
                 duration_ms=duration_ms,
             )
+            for result in results if outcome == "ok" else ():
+                events.message(result)
             session.settle()
 
 
@@ -169,12 +178,14 @@ def _as_dict(value: Any) -> dict[str, Any]:
     return without_blanks(plain) if isinstance(plain, dict) else {"content": plain}
 
 
-def _with_cost(session: LiveSession, usage: Usage, models: list[str | None]) -> Usage:
+def _with_cost(
+    session: LiveSession, usage: Usage, models: list[str | None], charges: Sequence[Charge]
+) -> Usage:
     """Priced as the model that answered, unless the guards price the one that was asked for."""
     line = session.guarded_line
     prices = {k: v for member in line for k, v in member.guard.config.prices.items()}
     for model in sorted(filter(None, reversed(models)), key=lambda name: name not in prices):
-        usage = priced(usage, model, prices)
+        usage = priced(usage, model, prices, charges)
     limited = any(member.guard.config.limits.cost_usd is not None for member in line)
     if limited and usage.cost_usd is None and any(usage):
         warnings.warn(
