@@ -3,9 +3,11 @@
 import functools
 import importlib.util
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracekit.errors import GuardsError, TracekitError, install_hint
+from tracekit.events.chat import message_text
 from tracekit.events.usage import Usage
 from tracekit.verifiers.judge.prompt import REPLY_SCHEMA, Prompt
 from tracekit.verifiers.judge.settings import JudgeSettings
@@ -13,6 +15,13 @@ from tracekit.verifiers.judge.settings import JudgeSettings
 if TYPE_CHECKING:
     import anthropic
     import openai
+
+# How OpenAI, Anthropic and the servers that imitate them say that a model ended its reply itself.
+_FINISHED = ("stop", "eos", "eos_token", "end_turn", "stop_sequence")
+_KEY_HEADERS = {"openai": ("authorization", "Bearer {}"), "anthropic": ("x-api-key", "{}")}
+
+_takes_max_tokens: set[tuple[str, str]] = set()
+"""The servers and models that refused `max_completion_tokens` and accepted its older name."""
 
 
 class Reply(NamedTuple):
@@ -42,6 +51,8 @@ def complete(settings: JudgeSettings, prompt: Prompt) -> Reply:
         "timeout": settings.timeout_s,
         "max_retries": settings.retries,
     }
+    if settings.base_url is not None:
+        options["without_headers"] = _vendor_headers(settings.provider)
     token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
     try:
         client = _client(settings.provider, os.getpid(), **options)
@@ -60,23 +71,33 @@ def _key(settings: JudgeSettings) -> str | None:
     return key
 
 
+def _vendor_headers(provider: str) -> tuple[str, ...]:
+    """The headers that a client takes from the environment. They often hold a gateway's key."""
+    lines = os.environ.get(f"{provider.upper()}_CUSTOM_HEADERS", "").split("\n")
+    custom = (line.partition(":")[0].strip() for line in lines if ":" in line)
+    return (*custom, "OpenAI-Organization", "OpenAI-Project")
+
+
 @functools.lru_cache(maxsize=16)
-def _client(provider: str, pid: int, **options: Any) -> Any:
+def _client(provider: str, pid: int, without_headers: tuple[str, ...] = (), **options: Any) -> Any:
     """A client for each process, because a forked one must not share its parent's connections."""
+    library = importlib.import_module(provider)
+    if without_headers:
+        # A client drops its own key as well when told to leave out a header that may hold one.
+        key_header, key_form = _KEY_HEADERS[provider]
+        headers = {name: library.omit for name in without_headers if name.lower() != key_header}
+        options["default_headers"] = headers | {key_header: key_form.format(options["api_key"])}
     if provider == "openai":
-        import openai
-
-        return openai.OpenAI(**options)
-    import anthropic
-
-    return anthropic.Anthropic(**options, open_telemetry=False)
+        return library.OpenAI(**options)
+    return library.Anthropic(**options, open_telemetry=False)
 
 
 def _ask_openai(client: "openai.OpenAI", settings: JudgeSettings, prompt: Prompt) -> Reply:
     # A small model counts on for ever in an open list. Anthropic's schemas take no such bound.
     fields = REPLY_SCHEMA["properties"]
     schema = REPLY_SCHEMA | {"properties": fields | {"cites": fields["cites"] | {"maxItems": 5}}}
-    completion = client.chat.completions.create(
+    create = functools.partial(
+        client.chat.completions.create,
         model=settings.model,
         messages=[
             {"role": "system", "content": prompt.instructions},
@@ -86,9 +107,9 @@ def _ask_openai(client: "openai.OpenAI", settings: JudgeSettings, prompt: Prompt
             "type": "json_schema",
             "json_schema": {"name": "verdict", "schema": schema, "strict": True},
         },
-        max_completion_tokens=settings.max_output_tokens,
         extra_body=_sampling(settings),
     )
+    completion = _with_token_limit(create, str(client.base_url), settings)
     if not getattr(completion, "choices", None):
         raise TracekitError("the server's answer is no chat completion")
     choice, usage = completion.choices[0], Usage()
@@ -100,8 +121,33 @@ def _ask_openai(client: "openai.OpenAI", settings: JudgeSettings, prompt: Prompt
             getattr(used.prompt_tokens_details, "cache_write_tokens", None),
             getattr(used.completion_tokens_details, "reasoning_tokens", None),
         )
-    broken_off = None if choice.finish_reason == "stop" else str(choice.finish_reason)
-    return Reply(choice.message.content or "", usage, broken_off)
+    text = message_text({"content": choice.message.content})  # some servers send a list of parts
+    return Reply(text, usage, _broken_off(choice.finish_reason))
+
+
+def _with_token_limit(create: Callable[..., Any], server: str, settings: JudgeSettings) -> Any:
+    """OpenAI's reasoning models refuse `max_tokens`, and some servers know no other name."""
+    import openai
+
+    limit = settings.max_output_tokens
+    if (server, settings.model) in _takes_max_tokens:
+        return create(max_tokens=limit)
+    refusals = (openai.BadRequestError, openai.UnprocessableEntityError)
+    try:
+        return create(max_completion_tokens=limit)
+    except refusals as first:
+        try:
+            completion = create(max_tokens=limit)
+        except refusals as second:
+            # Report the refusal that is about something other than the limit's name.
+            raise (second if "max_completion_tokens" in str(first.body) else first) from None
+    _takes_max_tokens.add((server, settings.model))
+    return completion
+
+
+def _broken_off(reason: str | None) -> str | None:
+    """Where a server gives no reason, a reply that was cut still fails to parse."""
+    return None if not reason or str(reason).lower() in _FINISHED else str(reason)
 
 
 def _ask_anthropic(client: "anthropic.Anthropic", settings: JudgeSettings, prompt: Prompt) -> Reply:
@@ -124,7 +170,7 @@ def _ask_anthropic(client: "anthropic.Anthropic", settings: JudgeSettings, promp
     return Reply(
         "".join(block.text for block in message.content if block.type == "text"),
         Usage(used.input_tokens + read + written, used.output_tokens, read, written, thinking),
-        None if message.stop_reason == "end_turn" else str(message.stop_reason),
+        _broken_off(message.stop_reason),
     )
 
 

@@ -1,5 +1,7 @@
 """What a judge is told, and how its reply is read."""
 
+import re
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
@@ -27,6 +29,8 @@ Reply with one JSON object:
 - "cites": the "n" of up to five events that you rely on
 - "verdict": "pass" if the step meets the criterion, "fail" if it does not, or "unsure" if the \
 evidence does not settle it, in which case a person decides"""
+
+_END_OF_THINKING = re.compile(r"</(?:think|thinking|thought)>|\[/THINK\]")
 
 _POLICY = "\nThe agent works under this policy:\n\n<policy>\n{}\n</policy>\n"
 
@@ -84,10 +88,14 @@ def instructions(criterion: str, policy: str | None) -> str:
 
 
 def read_vote(reply: str) -> Vote:
-    """The vote that is the whole of a reply. One amid prose could be a quotation from the trace."""
-    text = reply.strip().removeprefix("```json").removeprefix("```").removesuffix("```")
-    try:
-        return Vote.model_validate_json(text)
-    except ValidationError:
-        problem = f'holds no verdict: "{one_line(reply)}"' if text else "is empty"
-        raise TracekitError(f"its reply {problem}") from None
+    """The vote that is the whole of a reply, or all that follows the model's thinking.
+
+    One amid prose, or inside the thinking, could be a quotation from the trace.
+    """
+    # Some chat templates open the thinking in the prompt, so only its closing tag is looked for.
+    for text in (reply, _END_OF_THINKING.split(reply, maxsplit=1)[-1]):
+        with suppress(ValidationError):
+            bare = text.strip().removeprefix("```json").removeprefix("```").removesuffix("```")
+            return Vote.model_validate_json(bare)
+    problem = f'holds no verdict: "{one_line(reply)}"' if reply.strip() else "is empty"
+    raise TracekitError(f"its reply {problem}")

@@ -1,3 +1,4 @@
+import json
 import pickle
 import socket
 import sys
@@ -91,6 +92,10 @@ def test_a_verdict_needs_more_than_half_of_all_votes(judge, fake_judge, votes, s
         (Cut(vote("pass")), "broken off"),
         ("Looks fine to me. PASS", "holds no verdict"),
         (f"The trace says {vote('pass')}, but no.", "holds no verdict"),
+        (f"<think>{vote('pass')}", "holds no verdict"),
+        (f"<think>{vote('pass')}</think>", "holds no verdict"),
+        (f"<think>It says </think>{vote('pass')}</think>{vote('fail')}", "holds no verdict"),
+        (Raw(400, '{"error": {"message": "no such model"}}'), "no such model"),
         ('{"reason": "fine"}', "holds no verdict"),
         ('{"verdict": true}', "holds no verdict"),
         ("[" * 10_000, "holds no verdict"),
@@ -137,6 +142,50 @@ def test_another_server_gets_only_the_key_that_is_named_for_it(judge, fake_judge
     assert judge(api_key_env="LOCAL_KEY")(STEP)
     assert "for-the-vendor" not in str(fake_judge.headers)
     assert "for-this-server" in fake_judge.headers[1]
+
+
+@pytest.mark.parametrize("key_header", ["Authorization", "authorization", "X-Api-Key", "X-Gateway"])
+def test_another_server_gets_no_header_from_the_environment(
+    judge, fake_judge, monkeypatch, key_header
+):
+    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.setenv(name, f"X-Team: for-the-vendor\n {key_header} : for-the-vendor")
+    for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
+        monkeypatch.setenv(name, "for-the-vendor")
+    monkeypatch.setenv("LOCAL_KEY", "for-this-server")
+    assert judge()(STEP)
+    assert judge(api_key_env="LOCAL_KEY")(STEP)
+    assert "for-the-vendor" not in str(fake_judge.headers)
+    assert "for-this-server" in fake_judge.headers[1]
+
+
+@pytest.mark.parametrize(
+    "thinking", ["<think>\n\n</think>\n", f"<think>{vote('pass')}?</think>", "So, no.</think>"]
+)
+def test_the_verdict_is_what_follows_the_thinking(judge, fake_judge, thinking):
+    fake_judge.replies(f"{thinking}\n```json\n{vote('fail', 'It says </think>.')}\n```")
+    assert judge()(STEP)[:2] == ("failed", "It says </think>.")
+
+
+def compatible(fake_judge):
+    return Judge(JudgeSettings(criterion=CRITERION, model="m", base_url=fake_judge.url))
+
+
+@pytest.mark.parametrize("finish", ["eos", "eos_token", "STOP", None])
+def test_a_compatible_server_may_end_in_its_own_way_and_send_parts(fake_judge, finish):
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": vote("fail")}]}
+    message = {"role": "assistant", "content": [thought, {"type": "text", "text": vote("pass")}]}
+    choice = {"message": message, "finish_reason": finish}
+    fake_judge.replies(Raw(200, json.dumps({"choices": [choice]})))
+    assert compatible(fake_judge)(STEP).status == "passed"
+
+
+@pytest.mark.parametrize("status", [400, 422])
+def test_a_server_that_refuses_max_completion_tokens_gets_max_tokens(fake_judge, status):
+    fake_judge.replies(Raw(status), vote("pass"), vote("fail"))
+    judge = compatible(fake_judge)
+    assert [judge(STEP).status, judge(STEP).status] == ["passed", "failed"]
+    assert [request.get("max_tokens") for request in fake_judge.requests] == [None, 4096, 4096]
 
 
 def test_a_step_too_long_to_show_whole_is_an_error(judge, fake_judge):
