@@ -23,6 +23,11 @@ def reply_of(output: Any) -> Message | None:
     return reduce(joined, pieces) if pieces else None
 
 
+def hosted_results(output: Any) -> list[Message]:
+    """The results in a model's output: those of the tools that its provider ran."""
+    return [message for message in _converted(output, "assistant") if message["role"] == "tool"]
+
+
 def _converted(value: Any, role: str) -> list[Message]:
     plain = snapshot(value)
     try:

@@ -1,4 +1,4 @@
-"""The three APIs: what a request asks, and how a reply is put together from a stream."""
+"""The APIs: what a request asks, and how a reply is put together from a stream."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -8,9 +8,9 @@ from tracekit.events.chat import without_blanks
 from tracekit.events.encoding import as_text
 from tracekit.harness.model_calls import Heard
 from tracekit.importers.fields import usage_of
-from tracekit.integrations.chat import Message, context_of, reply_of
-
-Json = dict[str, Any]
+from tracekit.integrations.billing import charges_of
+from tracekit.integrations.chat import Message, context_of, hosted_results, reply_of
+from tracekit.integrations.clients.deltas import Json, StreamedCalls, extend
 
 _NOT_PARAMETERS = ("model", "messages", "input", "system", "instructions", "tools", "functions")
 
@@ -25,6 +25,11 @@ class Api(ABC):
         self.error: str | None = None
         self.finished = False
         """Whether the model has said all, although its usage may be yet to come."""
+        self._has_one_choice = body.get("n") in (None, 1)
+
+    @property
+    def only_usage_left(self) -> bool:
+        return self.finished and self._has_one_choice
 
     def request(self, body: Json) -> tuple[str | None, list[Message], list[Any], Json]:
         """The model, messages, tools and parameters."""
@@ -45,9 +50,15 @@ class Api(ABC):
         return self._feed(event)
 
     def heard(self) -> Heard:
-        reply = self.reply
-        usage = usage_of(reply.get("usage") or {})
-        return Heard(None, self._message(), usage, reply.get("model"), reply.get("id"))
+        reply, output = self.reply, self._output()
+        return Heard(
+            message=reply_of(output),
+            usage=usage_of(reply.get("usage") or {}),
+            model=reply.get("model"),
+            response_id=reply.get("id"),
+            charges=charges_of(reply),
+            results=hosted_results(output),
+        )
 
     def _note_error(self, event: Json) -> None:
         if error := event.get("error") or (event.get("type") == "error" and event):
@@ -57,7 +68,8 @@ class Api(ABC):
     def _feed(self, event: Json) -> bool: ...
 
     @abstractmethod
-    def _message(self) -> Message | None: ...
+    def _output(self) -> Any:
+        """What the model has said so far, as a message or a list of items."""
 
 
 class ChatCompletions(Api):
@@ -69,7 +81,7 @@ class ChatCompletions(Api):
         self._options = stream_options if isinstance(stream_options, dict) else {}
         self._lacks_usage = body.get("stream") is True and not self._options.get("include_usage")
         self._said: Json = {}
-        self._calls: dict[Any, Json] = {}
+        self._streamed = StreamedCalls()
 
     def ask_for_usage(self, options: Any) -> bool:
         """Have a stream end with its usage, and say whether the caller had not asked for that."""
@@ -80,26 +92,26 @@ class ChatCompletions(Api):
         return lacked
 
     def _feed(self, event: Json) -> bool:
-        self.reply.update({key: event[key] for key in ("id", "model", "usage") if event.get(key)})
+        # Groq and Moonshot put a stream's usage in places of their own.
+        for place in (event.get("x_groq") or {}, *(event.get("choices") or ()), event):
+            if place.get("usage"):
+                self.reply["usage"] = place["usage"]
+        self.reply |= {key: event[key] for key in ("id", "model", "service_tier") if event.get(key)}
         # Further choices are alternatives that the agent does not act on.
         for choice in (c for c in event.get("choices") or () if not c.get("index")):
             delta = choice.get("delta") or {}
             for piece in delta.pop("tool_calls", None) or ():
-                index = piece.pop("index", None)
-                _extend(
-                    self._calls.setdefault(piece.get("id") if index is None else index, {}), piece
-                )
-            _extend(self._said, delta)
+                self._streamed.add(piece)
+            extend(self._said, delta)
             self.finished |= bool(choice.get("finish_reason"))
-        usage_is_last = bool(event.get("usage")) and not event.get("choices")
-        return self.finished and (self._lacks_usage or usage_is_last)
+        return self.finished and bool(event.get("usage")) and not event.get("choices")
 
-    def _message(self) -> Message | None:
+    def _output(self) -> Any:
         if choices := self.reply.get("choices"):
-            return reply_of({**choices[0]["message"], "role": "assistant"})
-        if not (self._said or self._calls):
+            return {**choices[0]["message"], "role": "assistant"}
+        if not (self._said or self._streamed.calls):
             return None
-        return reply_of({**self._said, "role": "assistant", "tool_calls": [*self._calls.values()]})
+        return {**self._said, "role": "assistant", "tool_calls": self._streamed.calls}
 
 
 class Responses(Api):
@@ -119,11 +131,19 @@ class Responses(Api):
             item = self._items[event["output_index"]]
             item["content"] = (item.get("content") or "") + event["delta"]
         elif kind == "function_call_arguments.delta":
-            _extend(self._items[event["output_index"]], {"arguments": event["delta"]})
+            extend(self._items[event["output_index"]], {"arguments": event["delta"]})
         return kind in ("completed", "incomplete", "failed")
 
-    def _message(self) -> Message | None:
-        return reply_of(self.reply.get("output") or [*self._items.values()])
+    def _output(self) -> Any:
+        return self.reply.get("output") or [*self._items.values()]
+
+
+class Compaction(Responses):
+    path = "/responses/compact"
+
+    def _output(self) -> Any:
+        """Its other items repeat the part of the conversation that is kept."""
+        return [item for item in super()._output() if item.get("type") == "compaction"]
 
 
 class Messages(Api):
@@ -136,29 +156,18 @@ class Messages(Api):
         elif kind == "content_block_start":
             self.reply["content"].append(event["content_block"])
         elif kind == "content_block_delta":
-            _extend(self.reply["content"][event["index"]], event["delta"])
+            extend(self.reply["content"][event["index"]], event["delta"])
         elif kind == "message_delta":
             self.reply["usage"].update(without_blanks(event["usage"]))
             self.finished = True
         return bool(kind == "message_stop")
 
-    def _message(self) -> Message | None:
+    def _output(self) -> Any:
         blocks = [
             {**block, "input": block["partial_json"]} if block.get("partial_json") else block
             for block in self.reply.get("content") or ()
         ]
-        return reply_of({"role": "assistant", "content": blocks}) if blocks else None
+        return {"role": "assistant", "content": blocks} if blocks else None
 
 
-APIS: tuple[type[Api], ...] = (ChatCompletions, Responses, Messages)
-
-
-def _extend(whole: Json, delta: Json) -> None:
-    """Add a delta: texts grow, except for those that name something."""
-    for key, value in without_blanks(delta).items():
-        if isinstance(value, dict):
-            _extend(whole.setdefault(key, {}), value)
-        elif key in ("type", "id", "role", "name"):
-            whole[key] = whole.get(key) or value
-        else:
-            whole[key] = (whole.get(key) or "") + value if isinstance(value, str) else value
+APIS: tuple[type[Api], ...] = (ChatCompletions, Responses, Compaction, Messages)

@@ -1,10 +1,9 @@
 """One request of a model client, from before it is sent to the last byte of its reply."""
 
+import json
 import sys
 import warnings
 from typing import Any
-
-import orjson
 
 from tracekit.events.encoding import snapshot
 from tracekit.harness.decisions import DECIDING
@@ -34,7 +33,7 @@ class Exchange:
     def receive(self, response: Any) -> None:
         """Take an HTTP response, whose body may be yet to come."""
         if "text/event-stream" in response.headers.get("content-type", ""):
-            Tap(response, self._line, self._stream_ended, by_line=True)
+            Tap(response, self._line, self._stream_ended, by_line=True, holds=self._awaits_usage)
         else:
             Tap(response, self._whole, self._stream_ended, by_line=False)
 
@@ -43,7 +42,7 @@ class Exchange:
 
     def _whole(self, body: bytes) -> bool:
         try:
-            self._api.take(orjson.loads(body))
+            self._api.take(json.loads(body))
         except MISSHAPEN:
             self._end("error", BrokenReply("The reply is in no form that tracekit reads."))
         self._complete()
@@ -57,7 +56,7 @@ class Exchange:
         if not data.startswith(b"{"):
             return True
         try:
-            event = orjson.loads(data)
+            event = json.loads(data)  # orjson would refuse half an emoji
             last = self._api.feed(event)
         except MISSHAPEN:
             return True
@@ -65,6 +64,10 @@ class Exchange:
         if last or self._api.error:
             self._complete()
         return not (self._hides_usage and event.get("usage") and not event.get("choices"))
+
+    def _awaits_usage(self) -> bool:
+        """A caller may act on a reply's last chunk and read no more, so that chunk waits too."""
+        return self._outcome is None and self._api.only_usage_left
 
     def _stream_ended(self, error: BaseException | None) -> None:
         if self._api.finished:
@@ -114,7 +117,8 @@ def begin(kind: type[Api], client: Any, options: Any) -> Exchange:
 def _is_a_guard() -> bool:
     """A judge also runs outside the harness, as in `check`, and says so by OpenTelemetry's key."""
     otel = sys.modules.get("opentelemetry.context")
-    return DECIDING.get() or bool(otel and otel.get_value(otel._SUPPRESS_INSTRUMENTATION_KEY))
+    key = getattr(otel, "_SUPPRESS_INSTRUMENTATION_KEY", None)
+    return DECIDING.get() or bool(otel and key and otel.get_value(key))
 
 
 def _has_budget(session: LiveSession) -> bool:

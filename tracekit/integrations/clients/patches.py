@@ -7,7 +7,6 @@ which every way of reading a response passes.
 """
 
 import functools
-import importlib
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,10 +17,14 @@ from typing import Any, Self
 from tracekit.errors import MissingExtra, install_hint
 from tracekit.harness.scope import EXPECTED
 from tracekit.integrations.clients.exchange import Exchange, api_of, begin
+from tracekit.integrations.sdk_names import private_name, unsupported
 
 Method = Callable[..., Any]
 
-_VENDORS = ("openai", "anthropic")
+_METHODS = {
+    "openai": ("request", "_process_response"),
+    "anthropic": ("request", "_process_response", "_copy_and_prepare"),
+}
 _EXCHANGE: ContextVar[Exchange | None] = ContextVar("tracekit_exchange", default=None)
 _lock = threading.Lock()
 
@@ -51,7 +54,7 @@ class Instrumentation:
 
     def _patch(self, owner: type, name: str, wrap: Callable[[Method], Method]) -> None:
         if (owner, name) not in self._patched:
-            original = vars(owner)[name]
+            original = getattr(owner, name)
             wrapper = functools.wraps(original)(wrap(original))
             self._patched[owner, name] = original, wrapper
             setattr(owner, name, wrapper)
@@ -65,24 +68,36 @@ def instrument() -> Instrumentation:
 
     It covers clients that exist already. Calling it again changes nothing.
     """
-    installed = [vendor for vendor in _VENDORS if find_spec(vendor) is not None]
+    installed = [vendor for vendor in _METHODS if find_spec(vendor) is not None]
     if not installed:
-        raise MissingExtra(install_hint(",".join(_VENDORS)))
-    for vendor in installed:
-        listen(vendor)
+        raise MissingExtra(install_hint(",".join(_METHODS)))
+    listen(*installed)
     EXPECTED.set()
     _INSTRUMENTATION.recording = True
     return _INSTRUMENTATION
 
 
-def listen(vendor: str) -> None:
-    """Have a vendor's clients fill in the calls that another route records, and add none."""
-    base = importlib.import_module(f"{vendor}._base_client")
+def listen(*vendors: str) -> None:
+    """Have the vendors' clients fill in the calls that another route records, and add none."""
+    bases = [_base_classes(vendor) for vendor in vendors]
     with _lock:
-        _INSTRUMENTATION._patch(base.SyncAPIClient, "request", _around_request)
-        _INSTRUMENTATION._patch(base.AsyncAPIClient, "request", _around_async_request)
-        for client in (base.SyncAPIClient, base.AsyncAPIClient):
-            _INSTRUMENTATION._patch(client, "_process_response", _before_response)
+        for blocking, awaited in bases:
+            _INSTRUMENTATION._patch(blocking, "request", _around_request)
+            _INSTRUMENTATION._patch(awaited, "request", _around_async_request)
+            for client in (blocking, awaited):
+                _INSTRUMENTATION._patch(client, "_process_response", _before_response)
+
+
+def _base_classes(vendor: str) -> list[type]:
+    """The sync and the async client. A release on which calls could pass unseen is refused."""
+    fields = private_name(vendor, f"{vendor}._models:FinalRequestOptions.model_fields")
+    if missing := {"method", "url", "json_data", "extra_json"} - fields.keys():
+        raise unsupported(vendor, f"FinalRequestOptions.{min(missing)}")
+    classes = [f"{vendor}._base_client:{name}" for name in ("SyncAPIClient", "AsyncAPIClient")]
+    for name in classes:
+        for method in _METHODS[vendor]:
+            private_name(vendor, f"{name}.{method}")
+    return [private_name(vendor, name) for name in classes]
 
 
 @contextmanager

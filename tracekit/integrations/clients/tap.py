@@ -1,4 +1,4 @@
-"""Watches the body of an HTTP response as its owner reads it, and never reads ahead."""
+"""Watches the body of an HTTP response as its owner reads it."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, closing, contextmanager
@@ -8,7 +8,8 @@ from typing import Any
 class Tap:
     """Gives `see` each line, or the whole body. A line for which it says False is left out.
 
-    `ended` is then told the error, `GeneratorExit` if the reader gave up, or None.
+    While `holds` says True, the lines are kept back from the reader. Nothing else is read ahead.
+    `ended` is told the error, `GeneratorExit` if the reader gave up, or None.
     """
 
     def __init__(
@@ -18,9 +19,12 @@ class Tap:
         ended: Callable[[BaseException | None], None],
         *,
         by_line: bool,
+        holds: Callable[[], bool] = bool,
     ) -> None:
         self._see, self._ended, self._by_line = see, ended, by_line
-        self._held = bytearray()
+        self._holds = holds
+        self._unread = bytearray()
+        self._kept_back = b""
         self._reading = False
         if response.is_stream_consumed:
             self._pass(response.content)
@@ -36,8 +40,13 @@ class Tap:
         with closing(self._iter(chunk_size)) as chunks:
             chunk: bytes | None = b""
             while chunk is not None:
-                with self._read():
-                    chunk = next(chunks, None)
+                try:
+                    with self._read():
+                        chunk = next(chunks, None)
+                except Exception:
+                    if self._kept_back:
+                        yield self._kept_back
+                    raise
                 if passed := self._pass(chunk):
                     yield passed
 
@@ -45,8 +54,13 @@ class Tap:
         async with aclosing(self._aiter(chunk_size)) as chunks:
             chunk: bytes | None = b""
             while chunk is not None:
-                with self._read():
-                    chunk = await anext(chunks, None)
+                try:
+                    with self._read():
+                        chunk = await anext(chunks, None)
+                except Exception:
+                    if self._kept_back:
+                        yield self._kept_back
+                    raise
                 if passed := self._pass(chunk):
                     yield passed
 
@@ -64,17 +78,22 @@ class Tap:
     def _pass(self, chunk: bytes | None) -> bytes:
         """What the reader gets of a chunk. None is the end of the body."""
         if chunk is None:
-            rest, self._held = bytes(self._held), bytearray()
+            rest, self._unread = bytes(self._unread), bytearray()
             shown = self._see(rest) and self._by_line
             self._ended(None)
-            return rest if shown else b""
-        self._held += chunk
+            return self._kept_back + (rest if shown else b"")
+        self._unread += chunk
         if not self._by_line:
             return chunk
         if b"\n" not in chunk:
             return b""
-        whole, _, self._held = self._held.rpartition(b"\n")
-        return b"".join(line + b"\n" for line in bytes(whole).split(b"\n") if self._see(line))
+        whole, _, self._unread = self._unread.rpartition(b"\n")
+        lines = bytes(whole).split(b"\n")
+        self._kept_back += b"".join(line + b"\n" for line in lines if self._see(line))
+        if self._holds():
+            return b""
+        passed, self._kept_back = self._kept_back, b""
+        return passed
 
     def _on_close(self) -> None:
         try:
