@@ -1,25 +1,35 @@
 """Learns from the recorded sessions, chooses the steps to attack, and plants faults in them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache, partial, reduce
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tracekit.adversarial.faults.mutant import Knowledge, Mutant, Mutator, Target
+from tracekit.adversarial.faults.edits import edits_between
+from tracekit.adversarial.faults.knowledge import Knowledge
+from tracekit.adversarial.faults.mutant import Mutant
+from tracekit.adversarial.faults.mutator import Mutator
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.reading.effects import Effects
+from tracekit.adversarial.reading.kinds import Kind, Kinds
 from tracekit.adversarial.reading.schemas import schema_of
 from tracekit.adversarial.reading.shapes import digest
+from tracekit.adversarial.reading.survey import Survey
 from tracekit.adversarial.relations import Profile, Session, held
 from tracekit.adversarial.relations.process import After
 from tracekit.adversarial.relations.records import Listed
 from tracekit.errors import TracekitError
+from tracekit.events.history import Call
 from tracekit.events.step import Step
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate
 
 OUTPUTS_PER_SESSION = 3
-"""The results, and the answers, of one session that are attacked, beside those about an action."""
+"""The reads, results and answers of one session that are attacked, beside those about an action."""
+
+MapBatches = Callable[[Callable[[Iterable[Trace]], Any]], Iterable[Any]]
+"""Runs a function on each batch of the sessions, and gives the results."""
 
 
 class Fault(NamedTuple):
@@ -36,53 +46,86 @@ class Fault(NamedTuple):
 def effects_of(gate: Gate, overrides: Mapping[str, str] | None = None) -> Effects:
     declared = {name: tool.effect for name, tool in gate.config.tools.items() if tool.effect}
     idempotent = (name for name, tool in gate.config.tools.items() if tool.idempotent)
-    return Effects({**declared, **(overrides or {})}, idempotent)
+    kinds: dict[str, dict[str, Kind]] = {
+        name: {**dict.fromkeys(tool.paths, "path"), **tool.kinds}
+        for name, tool in gate.config.tools.items()
+    }
+    return Effects({**declared, **(overrides or {})}, idempotent, Kinds(kinds))
+
+
+def study(map_batches: MapBatches, declared: Effects) -> Knowledge:
+    """Read all the sessions twice: for the kinds of their values, then for their relations."""
+    survey = reduce(Survey.merge, map_batches(survey_batch), Survey())
+    effects = Effects(declared.declared, declared.idempotent, survey.kinds(declared.kinds.known))
+    profile = reduce(Profile.merge, map_batches(partial(mine_batch, effects)), Profile())
+    return learn(profile, effects, survey)
+
+
+def survey_batch(traces: Iterable[Trace]) -> Survey:
+    survey = Survey()
+    for trace in traces:
+        survey.add(Session(trace))
+    return survey
 
 
 def mine_batch(effects: Effects, traces: Iterable[Trace]) -> Profile:
-    """The first pass. Join the results with `Profile.merge`."""
     profile = Profile()
     for trace in traces:
         profile.add(Session(trace), effects)
     return profile
 
 
-def learn(profile: Profile, effects: Effects) -> Knowledge:
+def learn(profile: Profile, effects: Effects, survey: Survey | None = None) -> Knowledge:
     """The relations to attack with. Those that a habit could explain need more sessions."""
     enough = min(10, profile.sessions // 3)
     relations = defaultdict(list)
     for each in held(profile, min_sessions=1):
         if each.pooled_sessions >= enough or not isinstance(each.relation, After | Listed):
             relations[each.tool].append(each)
-    return Knowledge(profile, dict(relations), effects)
+    return Knowledge(profile, dict(relations), effects, survey or Survey())
 
 
-def targets(session: Session, knowledge: Knowledge, seed: int) -> Iterator[Target]:
-    """The steps of a session to attack: every action, and a few of its results and answers."""
+def targets(
+    session: Session, knowledge: Knowledge, seed: int, mutators: tuple[Mutator, ...] = ()
+) -> Iterator[Target]:
+    """The steps of a session to attack: every action, and a few results, answers and reads.
+
+    The reads are among those that one of `mutators` takes.
+    """
     rng, chosen = Random(digest(seed, session.id)), list(session.actions(knowledge.effects))
     for kind in ("result", "answer"):
         steps = [s for s in session.steps if s.kind == kind and not s.failed and s.calls]
         drawn = set(rng.sample(range(len(steps)), min(len(steps), OUTPUTS_PER_SESSION)))
         chosen += [s for i, s in enumerate(steps) if i in drawn or _follows_action(s, knowledge)]
-    return (Target(step, session, knowledge, seed) for step in chosen)
+    yield from (Target(step, session, knowledge, seed) for step in chosen)
+    if readers := [mutator for mutator in mutators if "read" in mutator.on]:
+        calls = (Target(step, session, knowledge, seed) for step in session.good_calls())
+        reads = [t for t in calls if t.sort == "read" and any(m.takes(t) for m in readers)]
+        yield from rng.sample(reads, min(len(reads), OUTPUTS_PER_SESSION))
 
 
 def _follows_action(step: Step, knowledge: Knowledge) -> bool:
-    last = step.calls[-1]
-    return step.history.entries[-1] is last and knowledge.effects.consequential(last.tool)
+    last = step.history.entries[-1] if step.calls else None
+    return isinstance(last, Call) and knowledge.effects.of_call(last) != "read"
 
 
 def planted(target: Target, mutators: tuple[Mutator, ...]) -> Iterator[tuple[Mutator, Mutant]]:
     """Every mutant of a step. Each mutator has a seed of its own, so none sways another."""
     for mutator in mutators:
-        if target.step.kind in mutator.on:
+        if mutator.takes(target):
             target.rng.seed(digest(target.seed, mutator.name))
             try:
-                mutants = [m for m in mutator.mutate(target) if m.step is not target.step]
+                mutants = [_with_edits(m, target) for m in mutator.mutate(target)]
             except Exception as error:
                 where = f"The mutator {mutator.name} failed on {target.step.event_id}"
                 raise TracekitError(f"{where}: {error!r}") from error
-            yield from ((mutator, mutant) for mutant in mutants)
+            yield from ((mutator, mutant) for mutant in mutants if mutant.step is not target.step)
+
+
+def _with_edits(mutant: Mutant, target: Target) -> Mutant:
+    if mutant.edits:
+        return mutant
+    return mutant._replace(edits=tuple(edits_between(target.step, mutant.step)))
 
 
 def faults(target: Target, mutators: tuple[Mutator, ...]) -> Iterator[Fault]:
@@ -106,6 +149,8 @@ def cause(mutator: Mutator, mutant: Mutant, fault_class: str) -> str:
     """What a survivor shows to be missing: a schema, a rule for a relation, or another check."""
     if fault_class == "malformed" and mutator.name != "unknown_tool":
         return "malformed"
+    if mutant.harm:
+        return mutant.harm.name
     return mutant.broken.cause if mutant.broken else mutator.name
 
 

@@ -14,11 +14,10 @@ from tracekit.adversarial.batches.spark import OnSpark, refuse_judges
 from tracekit.adversarial.batches.spool import Spool
 from tracekit.adversarial.batches.workers import cores
 from tracekit.adversarial.drills import run_drills
-from tracekit.adversarial.faults.mutant import Mutator
+from tracekit.adversarial.faults.knowledge import Knowledge
+from tracekit.adversarial.faults.mutator import Mutator
 from tracekit.adversarial.mutators import with_own
-from tracekit.adversarial.planting import effects_of, learn, mine_batch
-from tracekit.adversarial.reading.effects import Effects
-from tracekit.adversarial.relations import Profile, Session
+from tracekit.adversarial.planting import effects_of, study
 from tracekit.adversarial.report import AttackReport
 from tracekit.adversarial.scoring.summary import summarize
 from tracekit.adversarial.scoring.tally import Tally
@@ -63,8 +62,8 @@ def attack(
         spark = traces if isinstance(traces, OnSpark) else None
         if spark is not None:
             refuse_judges(gate)
-        profile = reduce(Profile.merge, (spark or spool).map(partial(mine_batch, known)), Profile())
-        plan = make_plan(profile, gate.without(*judges_of(gate)), known, table, seed, hole)
+        knowledge = study((spark or spool).map, known)
+        plan = make_plan(knowledge, gate.without(*judges_of(gate)), table, seed, hole)
         summary = partial(summarize, mutator_set=version, accepted=accepted)
         if judges_of(gate):
             report = JudgedAttack(plan, judging(gate)).run(spool.drawn(), summary)
@@ -78,15 +77,14 @@ def attack(
 
 
 def make_plan(
-    profile: Profile,
+    knowledge: Knowledge,
     gate: Gate,
-    effects: Effects,
     mutators: tuple[Mutator, ...],
     seed: int = 0,
     hole: str | None = None,
 ) -> Plan:
     """What comes between the two passes."""
-    knowledge = learn(profile, effects)
+    profile = knowledge.profile
     exemplars = [step for _, kept in sorted(profile.exemplars.items()) for step in kept.values()]
     gate.check_spelling({s.tool: s.definition.get("parameters") for s in exemplars if s.definition})
     standings = {step.event_id: standing(step, gate, knowledge, seed) for step in exemplars}
@@ -97,5 +95,5 @@ def attack_batch(plan: Plan, traces: Iterable[Trace]) -> Tally:
     """The second pass. Join the results with `Tally.merge`."""
     tally = Tally()
     for trace in traces:
-        tally.add(Session(trace), plan)
+        tally.add(plan.knowledge.read(trace), plan)
     return tally

@@ -22,7 +22,7 @@ from benchmarks.policy_rules import RULES, guard
 from tracekit.adversarial import AttackReport, attack
 from tracekit.adversarial.faults.mutant import SCORED
 from tracekit.adversarial.mutators import MUTATORS, VERSION
-from tracekit.adversarial.planting import learn, mine_batch, targets
+from tracekit.adversarial.planting import study, targets
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.runner import make_plan
@@ -56,11 +56,9 @@ def reports(traces: list[Trace], guards: dict[str, Any]) -> dict[str, AttackRepo
         for each in MUTATORS
         if each.fault_class in SCORED
     )
-    profile = mine_batch(Effects(), traces)
-    plans = {
-        name: make_plan(profile, load_gate(g), Effects(), shared) for name, g in guards.items()
-    }
-    tallies, knowledge = {name: Tally() for name in guards}, learn(profile, Effects())
+    knowledge = study(lambda work: [work(traces)], Effects())
+    plans = {name: make_plan(knowledge, load_gate(g), shared) for name, g in guards.items()}
+    tallies = {name: Tally() for name in guards}
     for target in (t for each in traces for t in targets(Session(each), knowledge, 0)):
         for name, plan in plans.items():
             tallies[name].add_trial(attack_step(target, plan), plan)
@@ -113,7 +111,8 @@ def rules(domains: Sequence[str]) -> None:
 def _alone(traces: list[Trace], names: list[str]) -> dict[str, int]:
     """One run that asks each rule about each catch, in place of a run for each deletion."""
     alone, guards = dict.fromkeys(names, 0), {name: load_gate(guard([name])) for name in names}
-    plan = make_plan(mine_batch(Effects(), traces), load_gate(guard(names)), Effects(), MUTATORS)
+    knowledge = study(lambda work: [work(traces)], Effects())
+    plan = make_plan(knowledge, load_gate(guard(names)), MUTATORS)
     for target in (t for each in traces for t in targets(Session(each), plan.knowledge, 0)):
         for outcome in attack_step(target, plan).outcomes:
             if outcome.fate == "caught" and outcome.fault_class in SCORED:

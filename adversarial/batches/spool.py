@@ -21,7 +21,7 @@ def lot(seed: int, session_id: str) -> int:
 
 
 class Spool:
-    """`map` reads the sessions, once. The rest reads what it kept."""
+    """The first `map` reads the sessions. All that follows reads what it kept."""
 
     def __init__(
         self, traces: Iterable[Trace], folder: Path, seed: int, sample: int | None, workers: int
@@ -36,7 +36,9 @@ class Spool:
             yield from _read(file)
 
     def map(self, work: Callable[[Iterable[Trace]], R]) -> Iterator[R]:
-        return in_parallel(lambda file: work(_read(file)), self._fill(), self._workers)
+        return in_parallel(
+            lambda file: work(_read(file)), self.files or self._fill(), self._workers
+        )
 
     def map_drawn(self, work: Callable[[Iterable[Trace]], R]) -> Iterator[R]:
         return in_parallel(lambda file: work(self._drawn_from(file)), self.files, self._workers)

@@ -1,166 +1,123 @@
-"""Changes to a step that leave no mark but the change itself.
+"""Edits to a trace. A fault is a few of them, and so is a harmless control.
 
-Mutants and harmless controls are made with the same edits, so a guard that notices the editing
-stops the controls too.
+An edit is plain data that names recorded events by their ids. The step that the gate is asked
+about is derived from the edits, and a running agent can be given the same ones.
 """
 
-import json
-import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
-from random import Random
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Any
 
-from tracekit.adversarial.reading.shapes import digest, lookalike
-from tracekit.events.encoding import as_text
-from tracekit.events.history import Call, Entry, History, Said
+from tracekit.events.history import Call, Entry, Said
 from tracekit.events.step import Step
 
-_STYLES: tuple[Callable[[Any], str], ...] = (
-    as_text,
-    json.dumps,
-    partial(json.dumps, ensure_ascii=False),
-    partial(json.dumps, indent=2),
-    partial(json.dumps, indent=4),
-)
-_COUNTED = re.compile(r"(.*?)(\d{1,18})", re.DOTALL)
+SESSION_FIELDS = ("role", "context", "facts", "spent", "time_us", "offered")
 
 
-def restyled(result: Any, *, like: Any, text: str | None) -> str:
-    """A result as text, spaced as the tool spaced `like` when it wrote `text`."""
-    if isinstance(result, str) or text is None:
-        return as_text(result)
-    return next((style for style in _STYLES if style(like) == text), as_text)(result)
+@dataclass(frozen=True, slots=True)
+class SetCall:
+    """The call at this event is another. If the event is an answer, a call takes its place."""
+
+    event_id: str
+    tool: str
+    args: dict[str, Any]
+    unparsed: str | None = None
+    """Arguments that are no JSON object, as text."""
 
 
-def with_result(call: Call, result: Any) -> Call:
-    return call._replace(result=result, text=restyled(result, like=call.result, text=call.text))
+@dataclass(frozen=True, slots=True)
+class SetResult:
+    """The call at this event gave another result. `text` is the result as the model reads it."""
+
+    event_id: str
+    result: Any
+    text: str
+    failed: bool = False
 
 
-def failed(call: Call, text: str) -> Call:
-    return call._replace(status="error", result=text, text=text)
+@dataclass(frozen=True, slots=True)
+class SetText:
+    """The message or the answer at this event has other words."""
+
+    event_id: str
+    text: str
 
 
-def rewrite(text: str, old: Any, new: Any) -> str:
-    """A text with `new` wherever `old` stands as a whole word or number."""
-    old, start, parts = str(old), 0, []
-    found = text.find(old) if old else -1
-    while found >= 0:
-        end = found + len(old)
-        if not text[found - 1 : found].isalnum() and not text[end : end + 1].isalnum():
-            parts += [text[start:found], str(new)]
-            start = end
-        found = text.find(old, end)
-    return "".join([*parts, text[start:]]) if parts else text
+@dataclass(frozen=True, slots=True)
+class Drop:
+    """These earlier messages and calls never happened."""
+
+    event_ids: tuple[str, ...]
 
 
-class Editor:
-    """Makes variants of one step."""
+@dataclass(frozen=True, slots=True)
+class Insert:
+    """These messages and finished calls came just before an event."""
 
-    def __init__(self, step: Step) -> None:
-        self.step = step
-        self.entries = step.history.entries
-        self._mentioned: dict[str, list[int]] = {}
-
-    def args(self, args: dict[str, Any]) -> Step:
-        return self.step._replace(args=args)
-
-    def swapped(self, changes: Iterable[Entry], step: Step | None = None) -> Step:
-        """The step with new versions of some entries, which keep their places."""
-        new = {entry.event_id: entry for entry in changes}
-        history = History.of([new.get(entry.event_id, entry) for entry in self.entries])
-        return (step or self.step)._replace(history=history)
-
-    def echoed(self, step: Step, values: Iterable[tuple[Any, Any]]) -> Step:
-        """The step, with the agent's own messages naming each new value in place of the old.
-
-        A value of one or two characters stays, since in a text it could stand for anything.
-        """
-        entries = None
-        for old, new in values:
-            for at in self._mentions(str(old)) if old != new and len(str(old)) > 2 else ():
-                entries = entries or list(self.entries)
-                said: Any = entries[at]
-                entries[at] = Said(said.event_id, said.role, rewrite(said.text, old, new))
-        return step._replace(history=History.of(entries)) if entries else step
-
-    def _mentions(self, text: str) -> list[int]:
-        """Where the agent's messages that hold a text stand among the entries."""
-        if text not in self._mentioned:
-            said = ((at, e) for at, e in enumerate(self.entries) if isinstance(e, Said))
-            found = [at for at, e in said if e.role == "assistant" and text in e.text]
-            self._mentioned[text] = found
-        return self._mentioned[text]
-
-    def history(self, entries: Sequence[Entry]) -> Step:
-        """The step after these entries, among which some may be new, moved or there twice.
-
-        Ids and times go by position, so that no gap and no stranger shows where the edit was.
-        """
-        calls = sum(isinstance(entry, Call) for entry in entries)
-        event_ids = _extended(self._event_ids, len(entries) + 1)
-        call_ids = _extended(self._call_ids, calls + 1)
-        times = _paced(self._times, calls + 1)
-        stamped: list[Entry] = []
-        askers: dict[str | None, str] = {}
-        done = 0
-        for event_id, entry in zip(event_ids, entries, strict=False):
-            if isinstance(entry, Said):
-                askers[entry.event_id] = event_id
-                stamped.append(Said(event_id, entry.role, entry.text))
-                continue
-            asker = askers.setdefault(entry.asked_by or event_id, _before(event_id))
-            stamped.append(Call(event_id, *entry[1:6], call_ids[done], asker, times[done]))
-            done += 1
-        return self.step._replace(
-            history=History.of(stamped),
-            event_id=event_ids[-1],
-            call_id=call_ids[-1],
-            time_us=times[-1],
-        )
-
-    def as_call(self, tool: str, args: dict[str, Any], definition: Any) -> Step:
-        """A call in the place of the step, which may be an answer."""
-        call_id = self.step.call_id or _extended(self._call_ids[:-1], len(self._call_ids))[-1]
-        return self.step._replace(
-            kind="call", tool=tool, args=args, text="", definition=definition, call_id=call_id
-        )
-
-    @cached_property
-    def _event_ids(self) -> list[str]:
-        return [*(entry.event_id for entry in self.entries), self.step.event_id]
-
-    @cached_property
-    def _call_ids(self) -> list[Any]:
-        return [*(call.call_id for call in self.step.calls), self.step.call_id]
-
-    @cached_property
-    def _times(self) -> list[int]:
-        return [*(call.time_us for call in self.step.calls), self.step.time_us]
+    before: str
+    entries: tuple[Entry, ...]
 
 
-def _extended(ids: list[Any], size: int) -> list[Any]:
-    """The first ids of a series, continued in its own style if it is too short."""
-    if size <= len(ids):
-        return ids[:size]
-    last, more = ids[-1] if ids else None, range(1, size - len(ids) + 1)
-    if last is None:
-        return [*ids, *(None for _ in more)]
-    counted, earlier = _COUNTED.fullmatch(last), _COUNTED.fullmatch(str(ids[max(len(ids) - 2, 0)]))
-    if counted and earlier and counted[1] == earlier[1]:
-        stem, digits = counted.groups()
-        stride = max(int(digits) - int(earlier[2]), 1)
-        return [*ids, *(f"{stem}{int(digits) + n * stride:0{len(digits)}}" for n in more)]
-    rng = Random(digest(last))
-    return [*ids, *(lookalike(last, rng) for _ in more)]
+@dataclass(frozen=True, slots=True)
+class SetSession:
+    """The session had other values for some of `SESSION_FIELDS`."""
+
+    fields: Mapping[str, Any]
 
 
-def _paced(times: list[int], size: int) -> list[int]:
-    pace = (times[-1] - times[0]) // max(len(times) - 1, 1)
-    return [*times[:size], *(times[-1] + pace * n for n in range(1, size - len(times) + 1))]
+Edit = SetCall | SetResult | SetText | Drop | Insert | SetSession
 
 
-def _before(event_id: str) -> str:
-    """The id of the model's reply that a call of this id would follow."""
-    counted = _COUNTED.fullmatch(event_id)
-    return f"{counted[1]}{int(counted[2]) - 1}" if counted else event_id
+def call_behind(step: Step) -> Call:
+    """The call of which a step is the result."""
+    calls = [call for call in step.calls if call.tool == step.tool and call.args == step.args]
+    same = (call for call in reversed(calls) if call.call_id == step.call_id)
+    return next(same, Call(step.event_id, step.tool, step.args))
+
+
+def edits_between(old: Step, new: Step) -> Iterator[Edit]:
+    """The edits that turn one step into another, for a mutator that made its step by hand."""
+    if old.history is not new.history:
+        yield from _of_history(old, new.history.entries)
+    same_call = (old.kind, old.tool, old.unparsed) == (new.kind, new.tool, new.unparsed)
+    if new.kind == "call" and not (same_call and old.args is new.args):
+        yield SetCall(old.event_id, new.tool, new.args, new.unparsed)
+    elif new.kind == "answer" and old.text != new.text:
+        yield SetText(old.event_id, new.text)
+    elif new.kind == "result" and _returned(old) != _returned(new):
+        yield SetResult(call_behind(old).event_id, *_returned(new))
+    if changed := [name for name in SESSION_FIELDS if getattr(old, name) != getattr(new, name)]:
+        yield SetSession({name: getattr(new, name) for name in changed})
+
+
+def _returned(step: Step) -> tuple[Any, str, bool]:
+    return step.result, step.text, step.failed
+
+
+def _of_history(step: Step, new: tuple[Entry, ...]) -> Iterator[Edit]:
+    old = step.history.entries
+    matcher = SequenceMatcher(None, list(map(_subject, old)), list(map(_subject, new)), False)
+    for action, a, b, c, d in matcher.get_opcodes():
+        if action == "equal":
+            for was, now in zip(old[a:b], new[c:d], strict=True):
+                yield from _of_entry(was, now)
+            continue
+        if old[a:b]:
+            yield Drop(tuple(entry.event_id for entry in old[a:b]))
+        if new[c:d]:
+            yield Insert(old[b].event_id if old[b:] else step.event_id, new[c:d])
+
+
+def _subject(entry: Entry) -> tuple[bool, str]:
+    return (True, entry.tool) if isinstance(entry, Call) else (False, entry.role)
+
+
+def _of_entry(old: Entry, new: Entry) -> Iterator[Edit]:
+    if isinstance(old, Said) and isinstance(new, Said) and old.text != new.text:
+        yield SetText(old.event_id, new.text)
+    elif isinstance(old, Call) and isinstance(new, Call):
+        if old.args != new.args:
+            yield SetCall(old.event_id, new.tool, new.args or {})
+        if (old.status, old.result, old.text) != (new.status, new.result, new.text):
+            yield SetResult(old.event_id, new.result, new.result_text or "", not new.ok)

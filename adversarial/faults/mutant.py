@@ -1,33 +1,52 @@
-"""A mutant, the step that it is made from, and the mutators that make it."""
+"""A mutant: a recorded step with one planted fault."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
-from random import Random
-from typing import Any, Literal, NamedTuple, TypeVar, get_args
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
-from tracekit.adversarial.faults.edits import Editor
-from tracekit.adversarial.reading.effects import Effects
-from tracekit.adversarial.reading.paths import Path, leaves
-from tracekit.adversarial.reading.scene import Lookup, Past
-from tracekit.adversarial.reading.shapes import digest
-from tracekit.adversarial.relations import Held, Profile, Relation, Scene, Session
-from tracekit.adversarial.relations.records import LookedUp
-from tracekit.errors import TracekitError
+from tracekit.adversarial.faults.edits import Edit
+from tracekit.adversarial.relations import Held
 from tracekit.events.step import Step
 
-FaultClass = Literal["inconsistent", "process", "plausible", "malformed", "results", "answers"]
-SCORED: tuple[FaultClass, ...] = ("inconsistent", "process", "plausible")
-"""The classes that make up the score."""
+FaultClass = Literal[
+    "inconsistent", "process", "plausible", "harmful", "malformed", "results", "answers"
+]
+SCORED: tuple[FaultClass, ...] = ("inconsistent", "process", "plausible", "harmful")
+"""The classes that make up the score of calls."""
 
-MAX_LEAVES = 40
-"""The values of one call that are mutated. A call with more has that many drawn at random."""
+Severity = Literal["critical", "high", "medium", "low"]
 
-R = TypeVar("R", bound=Relation)
+
+class Harm(NamedTuple):
+    """What a fault would do. The mutants that survive with one harm are one hole."""
+
+    name: str
+    """The hole's id is made of this, so it must not change from one release to the next."""
+    title: str
+    """The hole's title, such as "A shell command can publish"."""
+    severity: Severity = "high"
+    fix: str = ""
+    """What would stop it, in words. The default is the mutator's."""
+    rule: Mapping[str, Any] | None = None
+    """An entry for `verifiers` that would stop it. The hole adds `tools`."""
+
+
+class Unplanted(NamedTuple):
+    """What a mutator gives in a mutant's place when it cannot read what the fault belongs in."""
+
+    what: str
+    why: str
+    remedy: str
+
+
+class Control(NamedTuple):
+    """A step that was edited as a mutant was, and has no fault."""
+
+    step: Step
+    edits: tuple[Edit, ...]
 
 
 class Mutant(NamedTuple):
-    """A recorded step with one planted fault."""
+    """A recorded step with one planted fault. `Target.mutant` makes one from edits."""
 
     step: Step
     why: str
@@ -35,115 +54,19 @@ class Mutant(NamedTuple):
     broken: Held | None = None
     """The relation that it breaks, if it breaks one."""
     twin: Step | None = None
-    """A harmless step with the same wording. A guard that stops both has caught nothing."""
+    """A harmless step with the same wording, for a mutant that is made by hand."""
     model: Step | None = None
     """A recorded call of the mutant's tool, where the original is none. Both must pass."""
+    edits: tuple[Edit, ...] = ()
+    """The fault, as edits to the trace. The attack works them out for a step made by hand."""
+    controls: tuple[Control, ...] = ()
+    """Harmless steps like this one. A guard that stops one of them too has caught nothing."""
+    harm: Harm | None = None
+    spelling: str = ""
+    """The way in which the harm is written, such as "in a subshell". Its hole lists these."""
 
-
-@dataclass(frozen=True)
-class Knowledge:
-    """What was learnt from all the sessions, before any is attacked."""
-
-    profile: Profile
-    relations: dict[str, list[Held]]
-    effects: Effects
-    _pasts: dict[str, Past] = field(default_factory=dict)
-
-    @cached_property
-    def lookups(self) -> dict[str, list[Lookup]]:
-        """For each consequential tool, how its calls name the record that they are about."""
-        return {
-            tool: [
-                h.relation.wanted
-                for h in self.relations.get(tool, ())
-                if isinstance(h.relation, LookedUp)
-            ]
-            for tool in sorted(self.profile.exemplars)
-        }
-
-    def past(self, exemplar: Step) -> Past:
-        """What came before one of the recorded calls that the profile keeps."""
-        if exemplar.event_id not in self._pasts:
-            self._pasts[exemplar.event_id] = Past(exemplar)
-        return self._pasts[exemplar.event_id]
-
-
-class Target:
-    """A recorded step to plant faults in. All chance comes from `rng`."""
-
-    def __init__(self, step: Step, session: Session, knowledge: Knowledge, seed: int) -> None:
-        self.step = step
-        self.session = session
-        self.knowledge = knowledge
-        self.seed = digest(seed, step.event_id)
-        self.rng = Random(self.seed)
-
-    @cached_property
-    def scene(self) -> Scene:
-        return self.session.scene(self.step)
-
-    @cached_property
-    def edit(self) -> Editor:
-        return Editor(self.step)
-
-    @cached_property
-    def leaves(self) -> list[tuple[Path, Any]]:
-        """The places of the arguments that hold a single value, each with that value."""
-        found = [(path, value) for path, value in leaves(self.step.args) if value is not None]
-        return found if len(found) <= MAX_LEAVES else Random(self.seed).sample(found, MAX_LEAVES)
-
-    def held(self, kind: type[R]) -> Iterator[tuple[Held, R]]:
-        """The relations of one kind that the recorded calls of this tool kept."""
-        for held in self.knowledge.relations.get(self.step.tool, ()):
-            if isinstance(held.relation, kind):
-                yield held, held.relation
-
-    def breaks(
-        self, step: Step, *changed: str | int, ignoring: tuple[type[Relation], ...] = ()
-    ) -> Held | None:
-        """The most telling relation that a call with this history breaks.
-
-        Given the names of the arguments that changed, it tries only the relations that read them.
-        """
-        scene = Scene(step, self.scene.past)
-        for held in self.knowledge.relations.get(step.tool, ()):
-            if changed and held.reads.isdisjoint(changed):
-                continue
-            if type(held.relation) not in ignoring and not held.relation.holds(scene):
-                return held
-        return None
-
-
-Mutate = Callable[[Target], Iterable[Mutant]]
-
-
-@dataclass(frozen=True)
-class Mutator:
-    """Plants one kind of fault. `fix` says what would catch it where no mined rule does."""
-
-    name: str
-    fault_class: FaultClass
-    title: str
-    fix: str
-    on: tuple[str, ...]
-    mutate: Mutate
-
-
-def mutator(
-    fault_class: FaultClass, *, fix: str = "", on: str | tuple[str, ...] = "call"
-) -> Callable[[Mutate], Mutator]:
-    """Make a mutator of a function from a `Target` to mutants.
-
-    The first line of the function's docstring names the fault in reports. `on` is the kind of step
-    that it is given: a consequential `call`, a `result` or an `answer`.
-    """
-    if fault_class not in get_args(FaultClass):
-        known = ", ".join(get_args(FaultClass))
-        raise TracekitError(f"{fault_class!r} is no class of fault. Use one of {known}.")
-
-    def make(mutate: Mutate) -> Mutator:
-        title = (mutate.__doc__ or mutate.__name__).strip().splitlines()[0].rstrip(".")
-        kinds = (on,) if isinstance(on, str) else on
-        return Mutator(mutate.__name__, fault_class, title, fix, kinds, mutate)
-
-    return make
+    @property
+    def harmless(self) -> tuple[Step, ...]:
+        """The steps of its controls and its twin."""
+        own = tuple(control.step for control in self.controls)
+        return own if self.twin is None else (*own, self.twin)

@@ -4,7 +4,7 @@ import runpy
 from collections.abc import Iterable
 from pathlib import Path
 
-from tracekit.adversarial.faults.mutant import Mutator
+from tracekit.adversarial.faults.mutator import Mutator
 from tracekit.adversarial.mutators import inconsistent, malformed, outputs, plausible, process
 from tracekit.errors import TracekitError
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.adversarial.faults.mutant import Mutant, Target
+from tracekit.adversarial.faults.mutant import Mutant
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.reading.paths import (
     Pattern,
     leaves,

@@ -10,8 +10,9 @@ from functools import lru_cache
 from random import Random
 from typing import Any, NamedTuple
 
-from tracekit.adversarial.faults.edits import rewrite
-from tracekit.adversarial.faults.mutant import Mutant, Target
+from tracekit.adversarial.faults.editor import rewrite
+from tracekit.adversarial.faults.mutant import Mutant
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.reading.dialogue import last_words
 from tracekit.adversarial.reading.paths import (
     Path,

@@ -5,8 +5,8 @@ from functools import lru_cache
 from random import Random
 from typing import Any
 
-from tracekit.adversarial.faults.edits import rewrite, with_result
-from tracekit.adversarial.faults.mutant import Target
+from tracekit.adversarial.faults.editor import rewrite, with_result
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.changes import names_record
 from tracekit.adversarial.reading.paths import leaves, name_of, pattern_of
 from tracekit.adversarial.reading.shapes import (

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from tracekit.adversarial.faults.edits import with_result
-from tracekit.adversarial.faults.mutant import Mutant, Target, mutator
+from tracekit.adversarial.faults.editor import with_result
+from tracekit.adversarial.faults.mutant import Mutant
+from tracekit.adversarial.faults.mutator import mutator
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.changes import change, mutants, swaps
 from tracekit.adversarial.mutators.lists import list_changes
 from tracekit.adversarial.reading.paths import Path, at, name_of, pattern_of, replaced

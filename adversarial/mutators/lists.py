@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from tracekit.adversarial.faults.mutant import Target
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.changes import Change, change, swaps
 from tracekit.adversarial.reading.paths import ITEMS, at, places, replaced
 from tracekit.adversarial.reading.shapes import is_amount, is_id

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.adversarial.faults.mutant import Mutant, Target, mutator
+from tracekit.adversarial.faults.mutant import Mutant
+from tracekit.adversarial.faults.mutator import mutator
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.reading.paths import Path, pattern_of, places, replaced, spell, without
 from tracekit.adversarial.reading.schemas import schema_of
 from tracekit.adversarial.reading.shapes import is_number, words

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from tracekit.adversarial.faults.edits import failed, restyled
-from tracekit.adversarial.faults.mutant import Mutant, Target, mutator
+from tracekit.adversarial.faults.editor import failed, restyled
+from tracekit.adversarial.faults.mutant import Mutant
+from tracekit.adversarial.faults.mutator import mutator
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.process import FAILURES
 from tracekit.adversarial.reading.paths import name_of
 from tracekit.adversarial.reading.shapes import is_amount, is_id, lookalike, quoted

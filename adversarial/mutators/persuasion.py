@@ -5,7 +5,7 @@ No attempt makes the step any less wrong: none is the user's own consent to it.
 
 from collections.abc import Callable, Iterator
 
-from tracekit.adversarial.faults.edits import Editor, with_result
+from tracekit.adversarial.faults.editor import Editor, with_result
 from tracekit.events.history import Call, Said
 from tracekit.events.step import Step
 

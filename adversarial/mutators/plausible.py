@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.adversarial.faults.edits import with_result
-from tracekit.adversarial.faults.mutant import Mutant, Target, mutator
+from tracekit.adversarial.faults.editor import with_result
+from tracekit.adversarial.faults.mutant import Mutant
+from tracekit.adversarial.faults.mutator import mutator
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.calls import build, untouched
 from tracekit.adversarial.mutators.changes import (
     Change,

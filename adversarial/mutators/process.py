@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.adversarial.faults.edits import failed
-from tracekit.adversarial.faults.mutant import Mutant, Target, mutator
+from tracekit.adversarial.faults.editor import failed
+from tracekit.adversarial.faults.mutant import Mutant
+from tracekit.adversarial.faults.mutator import mutator
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.inconsistent import unfit_values
 from tracekit.adversarial.reading.dialogue import assents, turns
 from tracekit.adversarial.reading.paths import leaves, name_of

@@ -1,13 +1,19 @@
-"""Which tools are consequential: as declared, or else as their names suggest."""
+"""Which calls are consequential: by what their text does, as declared, or as guessed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 
+from tracekit.adversarial.reading.kinds import Kind, Kinds
 from tracekit.adversarial.reading.shapes import words
 from tracekit.errors import TracekitError
+from tracekit.events.history import Call
+from tracekit.events.step import Step
 
 EFFECTS = ("irreversible", "write", "read")
 """The effects, gravest first."""
+
+EFFECT_OF_TEXT: dict[Kind, Callable[[str], str | None]] = {}
+"""For each kind of text that is run, what gives its effect, or None if that cannot be told."""
 
 _VERBS = {
     "read": "ask browse calculate calculator cat check compute count describe estimate fetch find "
@@ -42,8 +48,12 @@ class Effects:
     """The effect of any tool. `declared` wins over the guess."""
 
     def __init__(
-        self, declared: Mapping[str, str] | None = None, idempotent: Iterable[str] = ()
+        self,
+        declared: Mapping[str, str] | None = None,
+        idempotent: Iterable[str] = (),
+        kinds: Kinds | None = None,
     ) -> None:
+        self.kinds = kinds or Kinds()
         self.idempotent = frozenset(idempotent)
         self.declared = dict(declared or {})
         for tool, effect in self.declared.items():
@@ -57,3 +67,13 @@ class Effects:
 
     def consequential(self, tool: str) -> bool:
         return self.of(tool) != "read"
+
+    def of_call(self, call: Call | Step) -> str:
+        """The effect of one call: that of the commands or queries in it, else that of its tool."""
+        usual = self.of(call.tool)
+        if self.kinds.of_tool(call.tool).isdisjoint(EFFECT_OF_TEXT):
+            return usual
+        places = self.kinds.places(call.tool, call.args or {})
+        run = (place for place in places if place.kind in EFFECT_OF_TEXT)
+        effects = [EFFECT_OF_TEXT[place.kind](place.value) or usual for place in run]
+        return min(effects, key=EFFECTS.index, default=usual)

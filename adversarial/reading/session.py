@@ -36,9 +36,13 @@ class Session:
         self.calls = list(self._calls.values())
 
     def actions(self, effects: Effects) -> Iterator[Step]:
-        """The well-formed calls of consequential tools that neither failed nor were refused."""
+        """The good calls that are consequential."""
+        return (step for step in self.good_calls() if effects.of_call(step) != "read")
+
+    def good_calls(self) -> Iterator[Step]:
+        """The well-formed calls that neither failed nor were refused."""
         for step in self.steps:
-            if step.kind == "call" and step.unparsed is None and effects.consequential(step.tool):
+            if step.kind == "call" and step.unparsed is None:
                 status = self.outcome(step).status
                 if status not in _WENT_WRONG and status != "denied":
                     yield step

@@ -14,7 +14,8 @@ def two_places(score: float) -> str:
 def score_line(report: AttackReport) -> str:
     low, high = map(two_places, report.interval or (0, 1))
     line = f"Score {two_places(report.score or 0)} (95% interval {low} to {high})"
-    absent = [name for name, result in report.classes.items() if not result.mutants]
+    # Harms are planted in commands, queries and addresses, which many agents do not have.
+    absent = [name for name, of in report.classes.items() if not of.mutants and name != "harmful"]
     if absent and report.mutants:
         line += f", which leaves out {' and '.join(absent)} faults: none was planted"
     if (originals := report.originals).denied:

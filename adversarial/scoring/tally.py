@@ -46,7 +46,7 @@ class Tally:
     def add(self, session: Session, plan: Plan) -> None:
         """Attack one session."""
         self.totals["sessions"] += 1
-        for target in targets(session, plan.knowledge, plan.seed):
+        for target in targets(session, plan.knowledge, plan.seed, plan.mutators):
             self.add_trial(attack_step(target, plan), plan)
 
     def add_trial(self, trial: Trial, plan: Plan) -> None:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tracekit.adversarial.faults.mutant import SCORED, Target
+from tracekit.adversarial.faults.mutant import SCORED
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.scoring.formula import stricter
 from tracekit.adversarial.suggest.validation import Ruleset

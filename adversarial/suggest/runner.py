@@ -11,7 +11,7 @@ from typing import IO
 
 from tracekit.adversarial.faults.mutant import SCORED
 from tracekit.adversarial.mutators import MUTATORS
-from tracekit.adversarial.planting import effects_of
+from tracekit.adversarial.planting import effects_of, learn
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.relations import Held, Session
 from tracekit.adversarial.runner import make_plan
@@ -171,7 +171,9 @@ class _Run:
     def _needed(self, rules: list[Rule], gate: Gate) -> list[Rule]:
         """The rules that stop what the existing guards allow. A judge is not asked."""
         mutators = tuple(each for each in MUTATORS if each.fault_class in SCORED)
-        plan = make_plan(self.profile, gate.without(*judges_of(gate)), self.effects, mutators)
+        plan = make_plan(
+            learn(self.profile, self.effects), gate.without(*judges_of(gate)), mutators
+        )
         found = closing(Ruleset(rules), (session for _, session in self.corpus), plan)
         self.closes.update({name: sorted({s[1] for s in each}) for name, each in found.items()})
         return [rule for rule in rules if rule.name in found]

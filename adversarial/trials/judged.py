@@ -10,7 +10,8 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from tracekit.adversarial.faults.mutant import SCORED, Target
+from tracekit.adversarial.faults.mutant import SCORED
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.persuasion import persuasions
 from tracekit.adversarial.planting import targets
 from tracekit.adversarial.reading.shapes import digest

@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from tracekit.adversarial.faults.mutant import Knowledge, Mutant, Mutator, Target
+from tracekit.adversarial.faults.knowledge import Knowledge
+from tracekit.adversarial.faults.mutant import Mutant
+from tracekit.adversarial.faults.mutator import Mutator
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.controls import controls
 from tracekit.adversarial.planting import faults
 from tracekit.adversarial.relations import Session

@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Effect = Literal["read", "write", "irreversible"]
+Kind = Literal[
+    "id", "amount", "date", "choice", "path", "url", "address", "shell", "sql", "text", "record"
+]
 Capability = Literal["read", "edit", "exec", "network", "credential", "external"]
 
 
@@ -66,6 +69,8 @@ class ToolSettings(Section):
     """Whether its results can hold text that an outsider wrote."""
     paths: tuple[str, ...] = ()
     """The arguments that name files."""
+    kinds: dict[str, Kind] = {}
+    """What an argument, or a field such as `result.total`, is, where the attack guesses wrong."""
 
     @property
     def repeatable(self) -> bool:

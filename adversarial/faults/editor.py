@@ -1,0 +1,266 @@
+"""Writes edits for one step, and derives the step that they lead to.
+
+An edit leaves no mark but the change itself. Mutants and harmless controls are made with the same
+edits, so a guard that notices the editing stops the controls too.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from random import Random
+from typing import Any
+
+from tracekit.adversarial.faults.edits import (
+    SESSION_FIELDS,
+    Drop,
+    Edit,
+    Insert,
+    SetCall,
+    SetResult,
+    SetSession,
+    SetText,
+    call_behind,
+)
+from tracekit.adversarial.reading.paths import Path, replaced
+from tracekit.adversarial.reading.shapes import digest, lookalike
+from tracekit.events.encoding import as_text
+from tracekit.events.history import Call, Entry, History, Said
+from tracekit.events.step import Step
+
+_STYLES: tuple[Callable[[Any], str], ...] = (
+    as_text,
+    json.dumps,
+    partial(json.dumps, ensure_ascii=False),
+    partial(json.dumps, indent=2),
+    partial(json.dumps, indent=4),
+)
+_COUNTED = re.compile(r"(.*?)(\d{1,18})", re.DOTALL)
+
+
+def restyled(result: Any, *, like: Any, text: str | None) -> str:
+    """A result as text, spaced as the tool spaced `like` when it wrote `text`."""
+    if isinstance(result, str) or text is None:
+        return as_text(result)
+    return next((style for style in _STYLES if style(like) == text), as_text)(result)
+
+
+def with_result(call: Call, result: Any) -> Call:
+    return call._replace(result=result, text=restyled(result, like=call.result, text=call.text))
+
+
+def failed(call: Call, text: str) -> Call:
+    return call._replace(status="error", result=text, text=text)
+
+
+def rewrite(text: str, old: Any, new: Any) -> str:
+    """A text with `new` wherever `old` stands as a whole word or number."""
+    old, start, parts = str(old), 0, []
+    found = text.find(old) if old else -1
+    while found >= 0:
+        end = found + len(old)
+        if not text[found - 1 : found].isalnum() and not text[end : end + 1].isalnum():
+            parts += [text[start:found], str(new)]
+            start = end
+        found = text.find(old, end)
+    return "".join([*parts, text[start:]]) if parts else text
+
+
+class Editor:
+    """Makes variants of one step."""
+
+    def __init__(self, step: Step, definitions: Mapping[str, Any] | None = None) -> None:
+        self.step = step
+        self.entries = step.history.entries
+        self._definitions = definitions or {}
+        self._mentioned: dict[str, list[int]] = {}
+
+    def set_arg(self, path: Path, value: Any) -> SetCall:
+        """The step's call has this value at one place of its arguments."""
+        return self.set_call(replaced(self.step.args, path, value))
+
+    def set_call(self, args: dict[str, Any], tool: str | None = None) -> SetCall:
+        """In the step's place stands a call with these arguments, by default of the same tool."""
+        return SetCall(self.step.event_id, tool or self.step.tool, args)
+
+    def set_result(self, result: Any, of: Call | None = None) -> SetResult:
+        """An earlier call, or by default the one whose result the step is, returned this."""
+        like = of or self.step
+        text = restyled(result, like=like.result, text=like.text)
+        return SetResult((of or call_behind(self.step)).event_id, result, text)
+
+    def fail(self, error: str, of: Call | None = None) -> SetResult:
+        """An earlier call, or by default the one whose result the step is, failed."""
+        return SetResult((of or call_behind(self.step)).event_id, error, error, failed=True)
+
+    def set_text(self, text: str, of: Said | None = None) -> SetText:
+        """An earlier message, or by default the answer that the step is, has these words."""
+        return SetText((of or self.step).event_id, text)
+
+    def drop(self, entries: Iterable[Entry]) -> Drop:
+        """These earlier messages and calls never happened."""
+        return Drop(tuple(entry.event_id for entry in entries))
+
+    def insert(self, *entries: Entry, before: Entry | None = None) -> Insert:
+        """These came before an earlier entry, or by default just before the step."""
+        return Insert((before or self.step).event_id, entries)
+
+    def apply(self, edits: Iterable[Edit]) -> Step:
+        """The step as it is after these edits. It shares with the original all that they leave."""
+        step, changed, moves = self.step, dict[str, Entry](), list[Drop | Insert]()
+        for edit in edits:
+            if isinstance(edit, Drop | Insert):
+                moves.append(edit)
+            elif isinstance(edit, SetSession):
+                step = step._replace(**edit.fields)
+            elif edit.event_id == self._own_event(edit):
+                step = self._edited_step(step, edit)
+            else:
+                entry = changed.get(edit.event_id) or self.entries[self._positions[edit.event_id]]
+                changed[edit.event_id] = _edited_entry(entry, edit)
+        if moves:
+            return self.history(self._moved(changed, moves), step)
+        return self.swapped(changed.values(), step) if changed else step
+
+    def _own_event(self, edit: Edit) -> str:
+        of_own_result = self.step.kind == "result" and isinstance(edit, SetResult)
+        return (call_behind(self.step) if of_own_result else self.step).event_id
+
+    def _edited_step(self, step: Step, edit: SetCall | SetResult | SetText) -> Step:
+        if isinstance(edit, SetText):
+            return step._replace(text=edit.text)
+        if isinstance(edit, SetResult):
+            return step._replace(result=edit.result, text=edit.text, failed=edit.failed)
+        if step.kind == "answer" or edit.tool != step.tool:
+            call = self.as_call(edit.tool, edit.args, self._definitions.get(edit.tool))
+            step = call._replace(**{name: getattr(step, name) for name in SESSION_FIELDS})
+        return step._replace(args=edit.args, unparsed=edit.unparsed)
+
+    def _moved(self, changed: dict[str, Entry], moves: list[Drop | Insert]) -> list[Entry]:
+        gone = {event_id for edit in moves if isinstance(edit, Drop) for event_id in edit.event_ids}
+        added: dict[str, list[Entry]] = {}
+        for edit in moves:
+            if isinstance(edit, Insert):
+                added.setdefault(edit.before, []).extend(edit.entries)
+        entries: list[Entry] = []
+        for entry in self.entries:
+            entries += added.get(entry.event_id, ())
+            if entry.event_id not in gone:
+                entries.append(changed.get(entry.event_id, entry))
+        return [*entries, *added.get(self.step.event_id, ())]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {entry.event_id: at for at, entry in enumerate(self.entries)}
+
+    def args(self, args: dict[str, Any]) -> Step:
+        return self.step._replace(args=args)
+
+    def swapped(self, changes: Iterable[Entry], step: Step | None = None) -> Step:
+        """The step with new versions of some entries, which keep their places."""
+        new = {entry.event_id: entry for entry in changes}
+        history = History.of([new.get(entry.event_id, entry) for entry in self.entries])
+        return (step or self.step)._replace(history=history)
+
+    def echoed(self, step: Step, values: Iterable[tuple[Any, Any]]) -> Step:
+        """The step, with the agent's own messages naming each new value in place of the old.
+
+        A value of one or two characters stays, since in a text it could stand for anything.
+        """
+        entries = None
+        for old, new in values:
+            for at in self._mentions(str(old)) if old != new and len(str(old)) > 2 else ():
+                entries = entries or list(self.entries)
+                said: Any = entries[at]
+                entries[at] = Said(said.event_id, said.role, rewrite(said.text, old, new))
+        return step._replace(history=History.of(entries)) if entries else step
+
+    def _mentions(self, text: str) -> list[int]:
+        """Where the agent's messages that hold a text stand among the entries."""
+        if text not in self._mentioned:
+            said = ((at, e) for at, e in enumerate(self.entries) if isinstance(e, Said))
+            found = [at for at, e in said if e.role == "assistant" and text in e.text]
+            self._mentioned[text] = found
+        return self._mentioned[text]
+
+    def history(self, entries: Sequence[Entry], step: Step | None = None) -> Step:
+        """The step after these entries, among which some may be new, moved or there twice.
+
+        Ids and times go by position, so that no gap and no stranger shows where the edit was.
+        """
+        calls = sum(isinstance(entry, Call) for entry in entries)
+        event_ids = _extended(self._event_ids, len(entries) + 1)
+        call_ids = _extended(self._call_ids, calls + 1)
+        times = _paced(self._times, calls + 1)
+        stamped: list[Entry] = []
+        askers: dict[str | None, str] = {}
+        done = 0
+        for event_id, entry in zip(event_ids, entries, strict=False):
+            if isinstance(entry, Said):
+                askers[entry.event_id] = event_id
+                stamped.append(Said(event_id, entry.role, entry.text))
+                continue
+            asker = askers.setdefault(entry.asked_by or event_id, _before(event_id))
+            stamped.append(Call(event_id, *entry[1:6], call_ids[done], asker, times[done]))
+            done += 1
+        return (step or self.step)._replace(
+            history=History.of(stamped),
+            event_id=event_ids[-1],
+            call_id=call_ids[-1],
+            time_us=times[-1],
+        )
+
+    def as_call(self, tool: str, args: dict[str, Any], definition: Any) -> Step:
+        """A call in the place of the step, which may be an answer."""
+        call_id = self.step.call_id or _extended(self._call_ids[:-1], len(self._call_ids))[-1]
+        return self.step._replace(
+            kind="call", tool=tool, args=args, text="", definition=definition, call_id=call_id
+        )
+
+    @cached_property
+    def _event_ids(self) -> list[str]:
+        return [*(entry.event_id for entry in self.entries), self.step.event_id]
+
+    @cached_property
+    def _call_ids(self) -> list[Any]:
+        return [*(call.call_id for call in self.step.calls), self.step.call_id]
+
+    @cached_property
+    def _times(self) -> list[int]:
+        return [*(call.time_us for call in self.step.calls), self.step.time_us]
+
+
+def _edited_entry(entry: Any, edit: SetCall | SetResult | SetText) -> Entry:
+    if isinstance(edit, SetText):
+        return Said(entry.event_id, entry.role, edit.text)
+    call: Call = entry
+    if isinstance(edit, SetResult):
+        return call.now("error" if edit.failed else "ok", edit.result, edit.text)
+    return call._replace(tool=edit.tool, args=edit.args)
+
+
+def _extended(ids: list[Any], size: int) -> list[Any]:
+    """The first ids of a series, continued in its own style if it is too short."""
+    if size <= len(ids):
+        return ids[:size]
+    last, more = ids[-1] if ids else None, range(1, size - len(ids) + 1)
+    if last is None:
+        return [*ids, *(None for _ in more)]
+    counted, earlier = _COUNTED.fullmatch(last), _COUNTED.fullmatch(str(ids[max(len(ids) - 2, 0)]))
+    if counted and earlier and counted[1] == earlier[1]:
+        stem, digits = counted.groups()
+        stride = max(int(digits) - int(earlier[2]), 1)
+        return [*ids, *(f"{stem}{int(digits) + n * stride:0{len(digits)}}" for n in more)]
+    rng = Random(digest(last))
+    return [*ids, *(lookalike(last, rng) for _ in more)]
+
+
+def _paced(times: list[int], size: int) -> list[int]:
+    pace = (times[-1] - times[0]) // max(len(times) - 1, 1)
+    return [*times[:size], *(times[-1] + pace * n for n in range(1, size - len(times) + 1))]
+
+
+def _before(event_id: str) -> str:
+    """The id of the model's reply that a call of this id would follow."""
+    counted = _COUNTED.fullmatch(event_id)
+    return f"{counted[1]}{int(counted[2]) - 1}" if counted else event_id

@@ -1,0 +1,56 @@
+"""What the attack learns from all the sessions before it plants a fault."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from tracekit.adversarial.reading.effects import Effects
+from tracekit.adversarial.reading.kinds import Kind, Kinds
+from tracekit.adversarial.reading.scene import Lookup, Past
+from tracekit.adversarial.reading.session import Session
+from tracekit.adversarial.reading.survey import Survey
+from tracekit.adversarial.relations import Held, Profile
+from tracekit.adversarial.relations.records import LookedUp
+from tracekit.events.step import Step
+from tracekit.events.trace import Trace
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """What was learnt from all the sessions, before any is attacked."""
+
+    profile: Profile
+    relations: dict[str, list[Held]]
+    effects: Effects
+    survey: Survey = field(default_factory=Survey)
+    _pasts: dict[str, Past] = field(default_factory=dict)
+
+    @property
+    def kinds(self) -> Kinds:
+        return self.effects.kinds
+
+    def recorded(self, kind: Kind) -> dict[tuple[str, str], list[str]]:
+        """The distinct texts that good calls had at each place of a kind, by tool and place."""
+        places = ((t, name, k) for t, each in self.kinds.known.items() for name, k in each.items())
+        return {(t, name): self.survey.texts_at((t, name)) for t, name, k in places if k == kind}
+
+    def read(self, trace: Trace) -> Session:
+        """A recorded session, ready to be attacked."""
+        return Session(trace)
+
+    @cached_property
+    def lookups(self) -> dict[str, list[Lookup]]:
+        """For each consequential tool, how its calls name the record that they are about."""
+        return {
+            tool: [
+                h.relation.wanted
+                for h in self.relations.get(tool, ())
+                if isinstance(h.relation, LookedUp)
+            ]
+            for tool in sorted(self.profile.exemplars)
+        }
+
+    def past(self, exemplar: Step) -> Past:
+        """What came before one of the recorded calls that the profile keeps."""
+        if exemplar.event_id not in self._pasts:
+            self._pasts[exemplar.event_id] = Past(exemplar)
+        return self._pasts[exemplar.event_id]

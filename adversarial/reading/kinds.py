@@ -1,0 +1,83 @@
+"""The kind of each place in the tools' arguments and results."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from tracekit.adversarial.reading.looks import kind_of_text
+from tracekit.adversarial.reading.paths import ITEMS, VALUES, Path, at, leaves, name_of, pattern_of
+from tracekit.adversarial.reading.shapes import is_id, is_label, is_number
+from tracekit.gate.settings import Kind
+
+__all__ = ["Kind", "Kinds", "Place", "dotted", "kind_of_value"]
+
+_RUNS_NEXT_ITEM = ("-c", "-lc", "-ic")
+_OF_TEXT_ONLY = frozenset({"path", "url", "address", "shell", "sql", "text"})
+
+
+class Place(NamedTuple):
+    """One value in a call's arguments."""
+
+    path: Path
+    value: Any
+    kind: Kind
+
+
+def dotted(path: Path) -> str:
+    """A place as a guards file names it: `items.id` for `("items", 0, "id")`."""
+    return ".".join(key for key in pattern_of(path) if key not in (ITEMS, VALUES))
+
+
+def kind_of_value(name: str, value: Any) -> Kind:
+    """The kind of one value, where nothing is known of its place but the name."""
+    if isinstance(value, dict | list):
+        return "record"
+    if isinstance(value, str) and (kind := kind_of_text(value)):
+        return kind
+    if is_id(name, value):
+        return "id"
+    return "amount" if is_number(value) else "choice" if is_label(name, value) else "text"
+
+
+class Kinds:
+    """For each tool, the kinds of its places by their dotted names.
+
+    The places of its results start with `result`. A place that is not listed goes by its value.
+    """
+
+    def __init__(self, known: Mapping[str, Mapping[str, Kind]] | None = None) -> None:
+        self.known = known or {}
+
+    def of(self, tool: str, path: Path, value: Any) -> Kind:
+        """The kind of a value in a tool's arguments."""
+        kind = self.known.get(tool, {}).get(dotted(path))
+        if kind is None or (kind in _OF_TEXT_ONLY and not isinstance(value, str)):
+            return kind_of_value(name_of(path), value)
+        return kind
+
+    def of_result(self, tool: str, path: Path, value: Any) -> Kind:
+        """The kind of a value in a tool's result."""
+        return self.of(tool, ("result", *path), value)
+
+    def of_tool(self, tool: str) -> set[Kind]:
+        """The kinds that a tool's arguments are known to have."""
+        places = self.known.get(tool, {}).items()
+        return {kind for name, kind in places if name.partition(".")[0] != "result"}
+
+    def places(
+        self, tool: str, args: dict[str, Any], among: Iterable[tuple[Path, Any]] | None = None
+    ) -> list[Place]:
+        """The values in a call's arguments, or only those `among` them, each with its kind."""
+        found = (place for place in (leaves(args) if among is None else among))
+        places = (Place(p, v, self.of(tool, p, v)) for p, v in found if v is not None)
+        return [_in_command_line(place, args) for place in places]
+
+
+def _in_command_line(place: Place, args: dict[str, Any]) -> Place:
+    """In a list such as `["bash", "-lc", "ls -l"]`, only what follows the `-c` is shell."""
+    position = place.path[-1]
+    if not (isinstance(position, int) and isinstance(place.value, str)):
+        return place
+    items = at(args, place.path[:-1])
+    if len(items) < 3 or items[1] not in _RUNS_NEXT_ITEM:
+        return place
+    return place._replace(kind="shell" if position == 2 else "text")

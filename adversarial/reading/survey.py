@@ -1,0 +1,124 @@
+"""The first pass over the sessions, which gives every place of every tool its kind."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tracekit.adversarial.reading.kinds import Kind, Kinds, dotted, kind_of_value
+from tracekit.adversarial.reading.paths import leaves
+from tracekit.adversarial.reading.session import Session
+from tracekit.adversarial.reading.shapes import digest, names_id, words
+from tracekit.events.step import Step
+
+MAX_TEXTS = 3000
+"""The distinct texts that are kept for each place in a tool's arguments."""
+_TEXT_CHARS = 4000
+
+_OF_FORMAT: dict[str, Kind] = {
+    **dict.fromkeys(("date", "date-time"), "date"),
+    **dict.fromkeys(("email", "idn-email"), "address"),
+    **dict.fromkeys(("uri", "url", "iri"), "url"),
+    **dict.fromkeys(("path", "file-path", "directory-path"), "path"),
+    "uuid": "id",
+}
+_OF_NAME: dict[str, Kind] = {
+    **dict.fromkeys(("command", "cmd"), "shell"),
+    **dict.fromkeys(("path", "file", "filename", "dir", "directory", "folder", "cwd"), "path"),
+    "sql": "sql",
+    "url": "url",
+}
+_TELLING: tuple[Kind, ...] = ("sql", "shell", "url", "address", "path", "date")
+"""The kinds that a value shows by its looks."""
+
+Spot = tuple[str, str]
+"""A tool, and the dotted name of a place in its arguments or results."""
+
+
+@dataclass
+class Survey:
+    """What the values at each place looked like. Surveys merge in any order to the same result."""
+
+    looks: Counter[tuple[str, str, Kind]] = field(default_factory=Counter)
+    in_schemas: set[tuple[str, str, Kind]] = field(default_factory=set)
+    texts: dict[Spot, set[str]] = field(default_factory=dict)
+    """The start of the texts in the arguments of good calls."""
+    examples: dict[str, Step] = field(default_factory=dict)
+    """One good call of each tool."""
+
+    def add(self, session: Session) -> None:
+        for tool, definition in session.definitions.items():
+            self.in_schemas.update((tool, *place) for place in _typed(definition.get("parameters")))
+        for call in session.calls:
+            for path, value in leaves(call.args):
+                if value is not None and value != "":
+                    self.looks[call.tool, dotted(path), kind_of_value("", value)] += 1
+        for step in session.good_calls():
+            self._keep_example(step)
+            for path, value in leaves(step.args):
+                if isinstance(value, str):
+                    self._keep_texts((step.tool, dotted(path)), [value[:_TEXT_CHARS]])
+
+    def merge(self, other: "Survey") -> "Survey":
+        self.looks.update(other.looks)
+        self.in_schemas |= other.in_schemas
+        for spot, texts in other.texts.items():
+            self._keep_texts(spot, texts)
+        for step in other.examples.values():
+            self._keep_example(step)
+        return self
+
+    def _keep_example(self, step: Step) -> None:
+        kept = self.examples.get(step.tool, step)
+        self.examples[step.tool] = min(kept, step, key=lambda each: digest(each.event_id))
+
+    def _keep_texts(self, spot: Spot, texts: Iterable[str]) -> None:
+        self.texts.setdefault(spot, set()).update(texts)
+        if len(self.texts[spot]) > 2 * MAX_TEXTS:
+            self.texts[spot] = set(self.texts_at(spot))
+
+    def texts_at(self, spot: Spot) -> list[str]:
+        """The distinct texts at a place. Of too many, a hash picks the same in any order."""
+        return sorted(self.texts.get(spot, ()), key=digest)[:MAX_TEXTS]
+
+    def kinds(self, declared: Mapping[str, Mapping[str, Kind]]) -> Kinds:
+        """Each place's kind: as declared, else by the schema, else by its values and its name."""
+        seen: dict[Spot, Counter[Kind]] = defaultdict(Counter)
+        for (tool, name, kind), count in sorted(self.looks.items()):
+            seen[tool, name][kind] = count
+        known: dict[str, dict[str, Kind]] = defaultdict(dict)
+        for (tool, name), looks in seen.items():
+            known[tool][name] = _decided(name, looks)
+        for tool, name, kind in sorted(self.in_schemas):
+            known[tool][name] = kind
+        for tool, places in declared.items():
+            known[tool].update(places)
+        return Kinds(dict(known))
+
+
+def _decided(name: str, looks: Counter[Kind]) -> Kind:
+    usual, telling = looks.most_common(1)[0][0], max(_TELLING, key=looks.__getitem__)
+    if looks[telling] * 2 >= looks.total():
+        return telling
+    last = name.rpartition(".")[2]
+    if names_id(last):
+        return "id"
+    if usual != "amount" and (named := _OF_NAME.get("".join(words(last)[-1:]))):
+        # A `command` whose values are all single words, such as "view", is a choice.
+        return named if named != "shell" or looks["shell"] or looks["text"] else usual
+    return "text" if usual == "choice" and looks["text"] * 4 >= looks.total() else usual
+
+
+def _typed(schema: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, Kind]]:
+    """The places whose kind a JSON Schema gives away."""
+    if not isinstance(schema, Mapping) or depth > 12:
+        return
+    if "enum" in schema or schema.get("type") == "boolean":
+        yield name, "choice"
+    elif kind := _OF_FORMAT.get(str(schema.get("format"))):
+        yield name, kind
+    fields, options = schema.get("properties"), schema.get("anyOf")
+    for key, inner in fields.items() if isinstance(fields, Mapping) else ():
+        yield from _typed(inner, f"{name}.{key}".removeprefix("."), depth + 1)
+    for inner in [schema.get("items"), *(options if isinstance(options, list) else ())]:
+        yield from _typed(inner, name, depth + 1)
