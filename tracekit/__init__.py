@@ -3,7 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tracekit.errors import ApprovalRequired, Blocked, Denied, LimitReached, TracekitError
+from tracekit.errors import (
+    ApprovalRequired,
+    Blocked,
+    Denied,
+    LimitReached,
+    NoEffect,
+    OutcomeUnknown,
+    TracekitError,
+)
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.harness.approvals import Approval, approvals
@@ -24,6 +32,8 @@ __all__ = [
     "Filter",
     "Harness",
     "LimitReached",
+    "NoEffect",
+    "OutcomeUnknown",
     "Session",
     "Step",
     "Store",

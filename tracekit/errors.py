@@ -31,6 +31,14 @@ def require(module: str, extra: str) -> None:
         raise MissingExtra(install_hint(extra))
 
 
+class OutcomeUnknown(Exception):
+    """For a tool to raise when its side effect may have happened. The call counts as made."""
+
+
+class NoEffect(Exception):
+    """For a tool to raise when it is sure that nothing happened, even after a timeout."""
+
+
 class Blocked(Exception):
     """The gate stopped a step."""
 

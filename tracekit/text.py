@@ -19,3 +19,10 @@ def one_line(text: str, width: int = 100) -> str:
 def counted(number: int, noun: str) -> str:
     """As in "1 call" and "1,200 calls"."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def cut(text: str, limit: int) -> str:
+    """A result as a model gets it. The trace keeps it whole."""
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}\n[cut: the first {limit:,} of {len(text):,} characters are shown]"

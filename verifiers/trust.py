@@ -17,7 +17,7 @@ def is_given(value: Any, history: History) -> bool:
 
 
 def _is_principal(entry: Entry) -> bool:
-    return isinstance(entry, Said) and entry.role != "assistant"
+    return isinstance(entry, Said) and entry.role in ("user", "system", "developer")
 
 
 def source_of(value: Any, history: History, untrusted: Collection[str]) -> Call | None:

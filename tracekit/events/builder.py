@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tracekit.events.asked import OpenAsks
+from tracekit.events.authors import AUTHORS, Author
 from tracekit.events.chat import (
     AskedCall,
     asked_calls,
@@ -49,6 +50,8 @@ class TraceBuilder:
         self.last_said = 0
         """The `seq` of the newest message, which is the cause of whatever has no better one."""
         self._context = LastContext()
+        self.author_of: Callable[[Mapping[str, Any]], Author] = lambda message: "user"
+        """Who wrote a message in the `user` role that names no author."""
 
     def add(
         self,
@@ -134,6 +137,7 @@ class TraceBuilder:
     def message(self, message: Mapping[str, Any], *, failed: bool = False) -> Record:
         """Record a chat message. The first one from the user is the triggering input.
 
+        Its key `author`, if it has one, says who wrote it, and is kept as the event's `actor`.
         A tool message that answers a call nobody recorded brings that call and its result on record
         too, as an error if `failed`.
         """
@@ -141,10 +145,14 @@ class TraceBuilder:
         role = str(message.get("role"))
         if role in ("tool", "function"):
             return self._tool_message(message, failed or message.get("is_error") is True)
+        author = message.pop("author") if message.get("author") in AUTHORS else None
+        if role == "user":
+            author = author or self.author_of(message)
+        actor = None if author == "user" else author
         if role == "user" and not self._has_input:
-            return self.add("input", {"message": message}, 0, name=role)
+            return self.add("input", {"message": message}, 0, name=role, actor=actor)
         parent = 0 if role in ("system", "developer") else self.last_said
-        return self.add("message", {"message": message}, parent, name=role)
+        return self.add("message", {"message": message}, parent, name=role, actor=actor)
 
     def define(self, tool: Mapping[str, Any], outcome: str | None = None) -> int:
         """Record a tool's definition unless the session has it, and give its `seq`."""

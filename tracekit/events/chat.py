@@ -24,9 +24,13 @@ def message_text(message: Mapping[str, Any]) -> str:
 
 
 def asked_calls(message: Mapping[str, Any]) -> list[AskedCall]:
-    """The calls in an assistant message, the legacy `function_call` included."""
+    """The calls in an assistant message, the legacy `function_call` included.
+
+    One that is marked as `output` only carries a structured answer, and runs no tool.
+    """
     calls = message.get("tool_calls")
-    found = [asked_call(c) for c in calls if isinstance(c, dict)] if isinstance(calls, list) else []
+    listed = calls if isinstance(calls, list) else ()
+    found = [asked_call(c) for c in listed if isinstance(c, dict) and c.get("output") is not True]
     if isinstance(message.get("function_call"), dict):
         found.append(asked_call(message["function_call"]))
     return found

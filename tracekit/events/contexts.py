@@ -11,6 +11,7 @@ from typing import Any
 
 import orjson
 
+from tracekit.events.authors import AUTHORS
 from tracekit.events.chat import asked_calls, message_text
 from tracekit.events.encoding import as_text, snapshot
 from tracekit.events.record import Record
@@ -171,6 +172,8 @@ class KnownMessages:
 
     def _key(self, message: Mapping[str, Any]) -> bytes:
         said = {key: value for key, value in message.items() if value not in (None, "", [])}
+        if said.get("author") in AUTHORS:
+            del said["author"]
         return self._redact(orjson.dumps(said, option=orjson.OPT_SORT_KEYS))
 
     def _gist(self, message: Mapping[str, Any]) -> bytes:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from tracekit.events.authors import MACHINES
 from tracekit.events.chat import asked_calls, message_text
 from tracekit.events.encoding import as_text, parse_result
 from tracekit.events.history import Call, History, Said, Timeline
 from tracekit.events.record import MESSAGE_KINDS, STATE_KINDS, Record
+from tracekit.events.status import next_status
 from tracekit.events.step import Spent, Step
-
-_STATUS_AFTER = {"allow": "running", "deny": "denied", "escalate": "awaiting"}
 
 _KIND, _HISTORY, _RESULT, _EVENT_ID = map(
     Step._fields.index, ("kind", "history", "result", "event_id")
@@ -26,7 +26,8 @@ class Fold:
         self.tokens = 0
         self.cost_usd = 0.0
         self._timeline = Timeline()
-        self.open_calls: dict[int, Step] = {}
+        self.proposed: dict[int, Step] = {}
+        """The step that each call was."""
         self._definitions: dict[int | str, Mapping[str, Any]] = {}
         self._offered: frozenset[str] = frozenset()
         self._said: dict[int, tuple[Said, int]] = {}
@@ -96,7 +97,7 @@ class Fold:
     def _call(self, record: Record) -> Step | None:
         if record.data is None:
             return None
-        step = self.open_calls[record.seq] = self._step(record, record.payload, self.history())
+        step = self.proposed[record.seq] = self._step(record, record.payload, self.history())
         args = step.args if step.unparsed is None else None
         origin = record.call_id, record.parent_id, record.time_us
         self._update(
@@ -108,31 +109,27 @@ class Fold:
         if record.step not in self.calls:
             return None
         returned = record.payload.get("result")
-        status = record.outcome or "ok"
+        status = next_status(self.calls[record.step].status, record)
         result, text = parse_result(returned), as_text(returned)
-        step = self.open_calls.pop(record.step, None)
-        if step is not None:
-            fields = list(step)
-            fields[_KIND], fields[_HISTORY] = "result", self.history()
-            fields[_RESULT : _RESULT + 3] = result, status != "ok", text
-            fields[_EVENT_ID] = record.event_id
-            step = tuple.__new__(Step, fields)
-        call = self.calls[record.step]
-        self._update(record.step, call.now(status, result, text))
-        return step
+        fields = list(self.proposed[record.step])
+        fields[_KIND], fields[_HISTORY] = "result", self.history()
+        fields[_RESULT : _RESULT + 3] = result, status != "ok", text
+        fields[_EVENT_ID] = record.event_id
+        self._update(record.step, self.calls[record.step].now(status, result, text))
+        return tuple.__new__(Step, fields)
 
     def _decision(self, record: Record) -> None:
-        outcome = "allow" if record.actor == "shadow" else record.outcome or "deny"
-        if record.step in self._said and outcome != "allow":
-            self._timeline.withhold(self._said[record.step][0]._replace(withheld=True))
-        elif record.step in self.calls:
+        if record.step in self.calls:
             call = self.calls[record.step]
-            reason = None if outcome == "allow" else record.payload.get("reason")
-            if record.step in self.open_calls:
-                self._update(record.step, call.now(_STATUS_AFTER[outcome], None, reason))
-            elif outcome != "allow":
-                self.calls[record.step] = call._replace(status="withheld", result=None, text=reason)
+            status = next_status(call.status, record)
+            reason = None if status == "running" else record.reason
+            if status == "withheld":
+                self.calls[record.step] = call.now(status, None, reason)
                 self._timeline.withhold(self.calls[record.step])
+            elif status != call.status or status == "awaiting":
+                self._update(record.step, call.now(status, None, reason))
+        elif record.step in self._said and record.outcome != "allow" and record.actor != "shadow":
+            self._timeline.withhold(self._said[record.step][0]._replace(withheld=True))
 
     def _update(self, seq: int, call: Call) -> None:
         self.calls[seq] = call
@@ -152,7 +149,7 @@ class Fold:
         step = None
         if role == "assistant" and not asked_calls(message):
             step = self._step(record, {}, self.history(), text)
-        self._say(record, role, text)
+        self._say(record, record.actor if record.actor in MACHINES else role, text)
         return step
 
     def _output(self, record: Record) -> Step | None:

@@ -8,11 +8,16 @@ from decimal import MAX_PREC, Decimal, localcontext
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from tracekit.events.authors import MACHINES
 from tracekit.events.encoding import as_text
 
 
 class Said(NamedTuple):
-    """A message of the system, the user or the assistant."""
+    """A message. `role` is `user` only if a person wrote it.
+
+    Else it is `system`, `developer`, `assistant`, or the author of machine text that a model was
+    sent in the user's place: `agent`, `tool` or `summary`.
+    """
 
     event_id: str
     role: str
@@ -167,6 +172,8 @@ class History:
         for entry in self.entries:
             if isinstance(entry, Said):
                 asker, asker_id = {"role": entry.role, "content": entry.text}, entry.event_id
+                if entry.role in MACHINES:
+                    asker |= {"role": "user", "author": entry.role}
                 messages.append(asker)
                 continue
             if asker.get("role") != "assistant" or not asker_id or entry.asked_by != asker_id:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from tracekit.events.authors import Author
 from tracekit.events.record import Record
 from tracekit.events.verdict import Outcome
 
@@ -95,6 +96,8 @@ class Input(_Event):
     """The message that set the session going."""
 
     kind: Literal["input"]
+    author: Author | None = Field(None, validation_alias="actor")
+    """Who wrote it, if that was no person."""
     message: Json = {}
 
 
@@ -103,6 +106,8 @@ class Message(_Event):
 
     kind: Literal["message"]
     role: str = Field(validation_alias="name")
+    author: Author | None = Field(None, validation_alias="actor")
+    """Who wrote it, if that is not what its role says."""
     message: Json = {}
     content_of: int | None = None
     """The tool result whose text is this message's content."""
@@ -170,7 +175,7 @@ class ToolAttempt(_StepEvent):
     """A failed attempt that the harness went on to retry."""
 
     kind: Literal["tool_attempt"]
-    status: Literal["error", "timeout"] = Field(validation_alias="outcome")
+    status: Literal["error", "timeout", "unknown"] = Field(validation_alias="outcome")
     duration_ms: float | None = None
     attempt: int = 1
     error: str | None = None
@@ -231,10 +236,15 @@ class ApprovalRequest(_StepEvent):
 
 
 class ApprovalAnswer(_StepEvent):
-    """The answer to a request. A name that was only typed is not `authenticated`."""
+    """The answer to a request. A name that was only typed is not `authenticated`.
+
+    It is `unknown` if another program put the request to a person, and did not report the answer.
+    """
 
     kind: Literal["approval_answer"]
-    status: Literal["approved", "rejected", "expired"] = Field(validation_alias="outcome")
+    status: Literal["approved", "rejected", "expired", "unknown"] = Field(
+        validation_alias="outcome"
+    )
     approver: str | None = Field(None, validation_alias="actor")
     authenticated: bool = False
     automatic: bool = False

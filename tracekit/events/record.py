@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from tracekit.errors import TracekitError
+from tracekit.events.encoding import as_text
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -65,6 +66,58 @@ class Record(NamedTuple):
         """A fresh copy of the payload, which is empty once erased."""
         payload: dict[str, Any] = {} if self.data is None else orjson.loads(self.data)
         return payload
+
+    @property
+    def arguments(self) -> Any:
+        """Of a call: an object, unless the model sent something else."""
+        return self.payload.get("arguments")
+
+    @property
+    def result(self) -> Any:
+        """Of a tool result: what the tool gave, or its error as text."""
+        return self.payload.get("result")
+
+    @property
+    def reason(self) -> str:
+        """Of a decision, verdict, limit or approval."""
+        return str(self.payload.get("reason") or "")
+
+    @property
+    def error(self) -> str | None:
+        """Of a session's end, a model call or an attempt: what went wrong."""
+        error = self.payload.get("error")
+        return error if isinstance(error, str) else None
+
+    @property
+    def message(self) -> dict[str, Any] | None:
+        """Of an input, message or model response. `contexts.stored_message` makes it whole."""
+        message = self.payload.get("message")
+        return message if isinstance(message, dict) else None
+
+    @property
+    def text(self) -> str:
+        """Of an output: its words."""
+        return as_text(self.payload.get("text", ""))
+
+    @property
+    def role(self) -> str | None:
+        """Of a session's start or resumption: who the agent acts as."""
+        return self.payload.get("role")
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """Of a session's start or a step: what rules read as `context`."""
+        return self.payload.get("context") or {}
+
+    @property
+    def definition_seq(self) -> int | None:
+        """Of a call: the `tool_definition` under which it was proposed."""
+        return self.payload.get("definition")
+
+    @property
+    def expires_us(self) -> int:
+        """Of a request for approval. One that was erased has expired."""
+        return int(self.payload.get("expires_us") or 0)
 
 
 def split_event_id(event_id: str) -> tuple[str, int]:

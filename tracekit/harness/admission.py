@@ -4,16 +4,19 @@ import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tracekit.errors import Denied
 from tracekit.events.chat import tool_definition
-from tracekit.events.record import Record
+from tracekit.events.record import Record, split_event_id
 from tracekit.events.step import Step
 from tracekit.harness import decisions, escalation, repeats
+from tracekit.harness.arguments import prepared
 from tracekit.harness.book import Waiting
 from tracekit.harness.decisions import Ruling
 from tracekit.harness.proposal import Proposal
 from tracekit.harness.runtime import Runtime
 from tracekit.harness.scope import Scope
 from tracekit.harness.signatures import DECORATED
+from tracekit.harness.stand_in import SeenCall, current_stand_in
 
 if TYPE_CHECKING:
     from tracekit.harness.live import LiveSession
@@ -29,6 +32,42 @@ class Admitted(NamedTuple):
 
 async def admit(scope: Scope, runtime: Runtime, proposal: Proposal) -> Admitted:
     """Record a call and decide on it. Raises `Blocked` unless it may run."""
+    if (
+        isinstance(proposal.definition, Mapping)
+        or type(proposal.arguments) is not dict
+        or proposal.function is not None
+    ):
+        proposal = prepared(proposal)
+    if (stand_in := current_stand_in()) is None:
+        return await _admit(scope, runtime, proposal)
+    try:
+        return await _admit(scope, runtime, proposal)
+    except Denied as denied:
+        call = scope.session.trail.events.records[split_event_id(denied.event_id)[1]]
+        stand_in.denied(seen_call(scope, call, proposal), denied)
+        raise
+
+
+def seen_call(scope: Scope, call: Record, proposal: Proposal) -> SeenCall:
+    inside = None if scope.call is None else f"{call.session_id}:{scope.call}"
+    return SeenCall(
+        proposal.tool, call.arguments, call.call_id, call.event_id, proposal.function, inside
+    )
+
+
+def _ask_stand_in(scope: Scope, waiting: Waiting, proposal: Proposal) -> None:
+    if (stand_in := current_stand_in()) is None:
+        return
+    request, trail = waiting.request, scope.session.trail
+    approved = stand_in.escalated(
+        seen_call(scope, waiting.call, proposal), request.rule, request.reason
+    )
+    if approved is not None:
+        outcome = "approved" if approved else "rejected"
+        trail.transact(lambda: trail.answer(request, outcome, actor="playback", automatic=True))
+
+
+async def _admit(scope: Scope, runtime: Runtime, proposal: Proposal) -> Admitted:
     session, trail = scope.session, scope.session.trail
     details: dict[str, Any] = {}
     refusal = None
@@ -60,6 +99,7 @@ async def admit(scope: Scope, runtime: Runtime, proposal: Proposal) -> Admitted:
         with trail:
             request = _settle(session, call, proposal, rulings, refusal)
     if request is not None:
+        _ask_stand_in(scope, request, proposal)
         await escalation.notify(session, runtime, request)
     if request is not None or was_waiting:
         await escalation.redeem(session, runtime, call, proposal)
@@ -82,7 +122,7 @@ async def _decide_unlocked(
 def _record(scope: Scope, proposal: Proposal, details: dict[str, Any]) -> Record:
     session, trail = scope.session, scope.session.trail
     session.wake()
-    if (definition := proposal.definition) is not None:
+    if callable(definition := proposal.definition):
         if (seq := trail.definitions.get(definition)) is None:
             _check_spelling(session, definition())
             seq = trail.definitions[definition] = trail.events.define(definition())

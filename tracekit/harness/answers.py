@@ -5,10 +5,23 @@ from tracekit.events.chat import without_blanks
 from tracekit.harness import decisions
 from tracekit.harness.live import LiveSession
 from tracekit.harness.runtime import Runtime
+from tracekit.harness.stand_in import current_stand_in
 
 
 async def send_answer(session: LiveSession, runtime: Runtime, text: str, *, final: bool) -> None:
     """Record an answer. Raises `Denied` if it must be withheld."""
+    stand_in = current_stand_in()
+    try:
+        await _send(session, runtime, text, final)
+    except Denied as denied:
+        if stand_in is not None:
+            stand_in.answered(text, final, denied)
+        raise
+    if stand_in is not None:
+        stand_in.answered(text, final, None)
+
+
+async def _send(session: LiveSession, runtime: Runtime, text: str, final: bool) -> None:
     trail, watched = session.trail, session.watches("answer", "")
     details, failure = await decisions.look_up(session, runtime) if watched else ({}, None)
     session.hear_ancestors()

@@ -9,6 +9,7 @@ from tracekit.errors import TracekitError
 from tracekit.events.builder import now_us
 from tracekit.events.record import Record, split_event_id
 from tracekit.harness.book import Book, Waiting
+from tracekit.harness.stand_in import current_stand_in
 from tracekit.harness.trail import Trail
 
 if TYPE_CHECKING:
@@ -54,11 +55,13 @@ class Approval:
 
 
 def approvals(store: "Store | str | PathLike[str] | None" = None) -> list[Approval]:
-    """The requests that wait for an answer, oldest first."""
+    """The requests that wait for an answer, oldest first. A damaged session is left out."""
+    from tracekit.store.store import Part
+
     opened, now = as_store(store), now_us()
     found = []
-    for session_id in opened.open_ids():
-        start, book = read_book(opened, session_id)
+    for trace in Part(opened, tuple(opened.open_ids())).traces():
+        start, book = trace.records[0], Book.of(trace.records)
         pending = (w for w in book.waiting.values() if w.status(now) == "pending")
         found += [describe(opened, start, waiting) for waiting in pending]
     return sorted(found, key=lambda approval: approval.requested)
@@ -90,15 +93,14 @@ def describe(store: "Store", start: Record, waiting: Waiting, callback: bool = F
 def as_store(store: "Store | str | PathLike[str] | None") -> "Store":
     from tracekit.store import Store
 
+    if (stand_in := current_stand_in()) is not None:
+        return stand_in.store
     return store if isinstance(store, Store) else Store(store)
 
 
 def read_book(store: "Store", session_id: str) -> tuple[Record, Book]:
     records = store.load(session_id).records
-    book = Book(records)
-    for record in records:
-        book.feed(record)
-    return records[0], book
+    return records[0], Book.of(records)
 
 
 def _still_pending(book: Book, event_id: str) -> Waiting:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tracekit.events.record import Record
+from tracekit.events.status import CallStatuses
 
 BUDGETS = ("steps", "tokens", "cost_usd", "timeout_s")
 """The limits that end a session, where the others stop one tool."""
@@ -28,6 +29,8 @@ class Book:
 
     def __init__(self, records: Sequence[Record]) -> None:
         self._records = records
+        self.statuses = CallStatuses()
+        self.newest_by_call_id: dict[str, int] = {}
         self.unfinished: dict[int, bool] = {}
         """The calls with no result and no denial, and whether a decision lets each run."""
         self.waiting: dict[int, Waiting] = {}
@@ -47,21 +50,32 @@ class Book:
         self.requests_since_exhausted = 0
         self.refusals_since_exhausted = 0
 
+    @classmethod
+    def of(cls, records: Sequence[Record]) -> "Book":
+        book = cls(records)
+        for record in records:
+            book.feed(record)
+        return book
+
     @property
     def waiting_children(self) -> list[str]:
         return [child for child, record in self.children.items() if record.outcome == "awaiting"]
 
     def feed(self, record: Record) -> None:
+        self.statuses.feed(record)
         if (handler := _HANDLERS.get(record.kind)) is not None:
             handler(self, record)
 
     def _call(self, record: Record) -> None:
         self.unfinished[record.seq] = False
         if record.call_id is not None:
+            self.newest_by_call_id[record.call_id] = record.seq
             self.by_call_id.setdefault(record.call_id, []).append(record)
 
     def _decision(self, record: Record) -> None:
         step, allowed = record.step or 0, record.outcome == "allow" or record.actor == "shadow"
+        if record.call_id is not None and record.rule == "approval":
+            self.newest_by_call_id[record.call_id] = step
         if step in self.results:
             if not allowed:
                 self.results[step] = record
@@ -74,6 +88,7 @@ class Book:
     def _result(self, record: Record) -> None:
         call = self._records[record.step or 0]
         self.unfinished.pop(call.seq, None)
+        self.waiting.pop(call.seq, None)
         self.results[call.seq] = record
         cut_short = record.outcome == "cancelled" and record.payload.get("cut_short")
         if cut_short or record.outcome in ("unknown", "timeout"):

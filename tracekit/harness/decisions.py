@@ -27,6 +27,10 @@ DECIDING: ContextVar[bool] = ContextVar("tracekit_deciding", default=False)
 """Whether a guard is running here, whose model calls are not the agent's."""
 
 
+def is_deciding() -> bool:
+    return DECIDING.get()
+
+
 class Ruling(NamedTuple):
     """One gate's decision. `mode` becomes the event's: None, `shadow` or `harness`."""
 

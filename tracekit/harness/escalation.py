@@ -5,18 +5,21 @@ import warnings
 from typing import TYPE_CHECKING
 
 from tracekit.errors import ApprovalRequired, Denied
+from tracekit.events.builder import now_us
 from tracekit.events.encoding import snapshot
 from tracekit.events.history import History
 from tracekit.events.record import Record
 from tracekit.events.step import Spent, Step
 from tracekit.harness import decisions
-from tracekit.harness.approvals import describe
+from tracekit.harness.approvals import describe, read_book
+from tracekit.harness.arguments import prepared
 from tracekit.harness.book import Waiting
 from tracekit.harness.proposal import Proposal
 from tracekit.harness.runtime import Runtime
 
 if TYPE_CHECKING:
     from tracekit.harness.live import LiveSession
+    from tracekit.store import Store
 
 POLL_S = 0.1
 
@@ -77,6 +80,55 @@ def close(session: "LiveSession", waiting: Waiting, status: str) -> Denied:
     decision = trail.rule(call, "deny", "approval", reason, parent=answer.seq)
     session.settle()
     return decisions.denial(call, decision)
+
+
+def approve(session: "LiveSession", proposal: Proposal, approver: str) -> None:
+    """Record a framework's approval. It holds only for the arguments that were escalated."""
+    trail, proposal = session.trail, prepared(proposal)
+
+    def answer() -> None:
+        for waiting in _with_call_id(session, proposal.call_id, ("pending",)):
+            if trail.is_same(waiting.call, proposal.tool, proposal.arguments):
+                trail.answer(waiting.request, "approved", actor=approver, reason="")
+            else:
+                _reject(session, waiting, approver, "It was resumed with other arguments.")
+
+    trail.transact(answer)
+
+
+def reject(session: "LiveSession", call_id: str, approver: str, reason: str) -> None:
+    def answer() -> None:
+        for waiting in _with_call_id(session, call_id, ("pending", "approved")):
+            _reject(session, waiting, approver, reason)
+
+    session.trail.transact(answer)
+
+
+def leave_unanswered(session: "LiveSession", call: Record) -> None:
+    """Take a call's request out of the queue, when another program has settled it unseen."""
+    waiting = session.trail.book.waiting.get(call.seq)
+    if waiting is not None and waiting.answer is None:
+        session.trail.answer(waiting.request, "unknown")
+
+
+def waiting_statuses(store: "Store", session_id: str) -> dict[str | None, str]:
+    _, book = read_book(store, session_id)
+    found = {waiting.call.call_id: waiting.status(now_us()) for waiting in book.waiting.values()}
+    for child_id in book.waiting_children:
+        found |= waiting_statuses(store, child_id)
+    return found
+
+
+def _with_call_id(
+    session: "LiveSession", call_id: str | None, statuses: tuple[str, ...]
+) -> list[Waiting]:
+    now, waiting = session.trail.clock(), session.trail.book.waiting.values()
+    return [w for w in waiting if w.call.call_id == call_id and w.status(now) in statuses]
+
+
+def _reject(session: "LiveSession", waiting: Waiting, approver: str, reason: str) -> None:
+    answer = session.trail.answer(waiting.request, "rejected", actor=approver, reason=reason)
+    close(session, waiting._replace(answer=answer), "rejected")
 
 
 def _unused(session: "LiveSession", call: Record) -> Waiting:
@@ -141,7 +193,7 @@ def _step_now(
     fold, now_us = session.trail.fold, session.trail.clock()
     seen = snapshot(details)
     others = (entry for entry in fold.history().entries if entry.event_id != call.event_id)
-    return fold.open_calls.get(call.seq, Step())._replace(
+    return fold.proposed.get(call.seq, Step())._replace(
         args=snapshot(proposal.arguments),
         history=History.of(others),
         role=fold.role,

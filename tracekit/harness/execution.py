@@ -3,39 +3,41 @@
 import random
 import threading
 import time
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tracekit.errors import ApprovalRequired, Blocked, Denied, StoreError, TracekitError
+from tracekit.errors import Blocked, Denied, StoreError, TracekitError
 from tracekit.events.record import Record
-from tracekit.harness import decisions
-from tracekit.harness.admission import Admitted, admit
+from tracekit.events.status import OPEN, STOPPED, UNCERTAIN
+from tracekit.harness import decisions, escalation
+from tracekit.harness.admission import Admitted, admit, seen_call
+from tracekit.harness.arguments import prepared
 from tracekit.harness.boxed import run_sandboxed
 from tracekit.harness.breakers import CircuitBreaker
-from tracekit.harness.proposal import Body, Proposal
+from tracekit.harness.failures import ToolFailed as ToolFailed
+from tracekit.harness.failures import describe_error as describe_error
+from tracekit.harness.failures import is_pause as is_pause
+from tracekit.harness.failures import outcome_of
+from tracekit.harness.proposal import Proposal
+from tracekit.harness.proposal import Work as Work
 from tracekit.harness.runtime import Attempt, Runtime
 from tracekit.harness.scope import SCOPE, Scope
+from tracekit.harness.stand_in import RUN_BODY, SeenCall, StandIn, current_stand_in
 
 if TYPE_CHECKING:
     from tracekit.gate.settings import Retry, ToolSettings
     from tracekit.harness.live import LiveSession
 
 
-class ToolFailed(Exception):
-    """A failure that a tool reported as a value, or that a resumed session has on record."""
+class Ending(NamedTuple):
+    """How an admitted call ended."""
 
-
-class Work(NamedTuple):
-    """How to carry a call out."""
-
-    run: Callable[[], Any]
-    """Runs the tool once. Under the async runtime it gives an awaitable."""
-    body: Body | None = None
-    """The same for the sandbox. Without it, `run` may lead to a decorated function."""
-    view: Callable[[Any], Any] | None = None
-    """What to record of the value that `run` gives, if not all of it."""
-    pauses: tuple[type[BaseException], ...] = ()
-    """A framework's signals, which pass through without counting as failures."""
+    attempt: Attempt
+    duration_ms: float | None = None
+    attempts: int = 1
+    work: Work | None = None
+    reported: bool = False
+    """Whether somebody else ran it, so that the report must be held against its status."""
+    again: bool = False
 
 
 async def perform(scope: Scope, runtime: Runtime, proposal: Proposal, work: Work) -> Attempt:
@@ -53,10 +55,17 @@ async def carry_out(
     session = scope.session
     call, earlier = admitted
     if earlier is not None:
-        return replayed(call, earlier)
+        attempt = replayed(call, earlier)
+        restore = work.restore if attempt.error is None else None
+        return Attempt(restore(attempt.value)) if restore else attempt
     started = time.perf_counter()
-    inner = Scope(session, call.seq, proposal if work.body is None else None, scope.held)
+    unclaimed = prepared(proposal) if work.body is None else None
+    inner = Scope(session, call.seq, unclaimed, scope.held)
     attempts = 1
+    if (stand_in := current_stand_in()) is not None:
+        function = proposal.function or (work.body and work.body.function)
+        seen = seen_call(scope, call, proposal)._replace(function=function or None)
+        work = _played_back(work, runtime, stand_in, seen)
     try:
         if session.gate is None:
             attempt = await _attempt(inner, runtime, work, None)
@@ -65,8 +74,30 @@ async def carry_out(
     except BaseException as error:
         attempt = Attempt(error=error)
     duration_ms = (time.perf_counter() - started) * 1000
-    await finish(session, runtime, call, attempt, work, duration_ms, attempts)
+    try:
+        await finish(session, runtime, call, Ending(attempt, duration_ms, attempts, work))
+    except Denied as denied:
+        if stand_in is not None:
+            stand_in.denied(seen, denied)
+        raise
     return attempt
+
+
+def _played_back(work: Work, runtime: Runtime, stand_in: StandIn, call: SeenCall) -> Work:
+    """Work that asks the stand-in first. Playback has a containment of its own, so no sandbox."""
+
+    def restored(value: Any) -> Any:
+        return work.restore(value) if work.restore else value
+
+    def run() -> Any:
+        value = stand_in.tool(call)
+        return work.run() if value is RUN_BODY else restored(value)
+
+    async def arun() -> Any:
+        value = stand_in.tool(call)
+        return await work.run() if value is RUN_BODY else restored(value)
+
+    return work._replace(run=arun if runtime.can_interrupt else run, body=None)
 
 
 def replayed(call: Record, earlier: Record) -> Attempt:
@@ -81,12 +112,15 @@ async def finish(
     session: "LiveSession",
     runtime: Runtime,
     call: Record,
-    attempt: Attempt,
+    ending: Ending | Attempt,
     work: Work | None = None,
     duration_ms: float | None = None,
-    attempts: int = 1,
 ) -> None:
     """Record how an admitted call ended. Raises `Denied` if its result must be withheld."""
+    if isinstance(ending, Attempt):
+        ending = Ending(ending, duration_ms, 1, work)
+    attempt, duration_ms, attempts, work = ending[:4]
+    pauses = work.pauses if work else ()
     error, trail = attempt.error, session.trail
     if trail.held_here:  # the garbage collector has closed a generator in mid-transaction
         session.lost.add(call.seq)
@@ -95,10 +129,10 @@ async def finish(
         viewed = work.view(attempt.value) if work and work.view else attempt.value
         outcome, payload = "ok", {"result": viewed}
     else:
-        outcome = _outcome(error, work)
+        outcome = outcome_of(error, pauses)
         partial = attempt.value is not None
         payload = {"result": attempt.value if partial else describe_error(error)}
-        if not isinstance(error, Exception | GeneratorExit) and not is_pause(error, work):
+        if not isinstance(error, Exception | GeneratorExit) and not is_pause(error, pauses):
             payload["cut_short"] = True
     if attempts > 1:
         payload["attempts"] = attempts
@@ -106,6 +140,8 @@ async def finish(
         payload.update(stdout=attempt.stdout, stderr=attempt.stderr)
     try:
         with trail as events:
+            if ending.reported:
+                _check_report(session, call, ending.again)
             result = events.about(
                 call, "tool_result", payload, outcome=outcome, duration_ms=duration_ms
             )
@@ -123,33 +159,18 @@ async def finish(
         raise _withheld(call, stop)
 
 
-def describe_error(error: BaseException) -> str:
-    """An error as the trace keeps it and the model reads it."""
-    try:
-        text = str(error)
-    except Exception:
-        text = ""
-    if isinstance(error, ToolFailed):
-        return text
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+def _check_report(session: "LiveSession", call: Record, again: bool) -> None:
+    status = session.trail.book.statuses[call.seq]
+    if status in STOPPED and status != "not run":
+        raise TracekitError(f"{call.event_id} is {status}, so it cannot have a result.")
+    if status not in OPEN | UNCERTAIN | STOPPED and not again:
+        raise TracekitError(f"{call.event_id} has a result already.")
+    escalation.leave_unanswered(session, call)
 
 
 def _withheld(call: Record, decision: Record) -> Denied:
     reason = f"{call.name} ran, but its result is withheld: {decision.payload.get('reason', '')}"
     return Denied(reason, call.event_id, decision.rule)
-
-
-def is_pause(error: BaseException | None, work: Work | None = None) -> bool:
-    """Whether an error only says that a call waits, also from inside a task group."""
-    if isinstance(error, BaseExceptionGroup):
-        return all(is_pause(each, work) for each in error.exceptions)
-    return isinstance(error, (ApprovalRequired, *(work.pauses if work else ())))
-
-
-def _outcome(error: BaseException, work: Work | None) -> str:
-    if is_pause(error, work) or not isinstance(error, Exception):
-        return "cancelled"
-    return "timeout" if isinstance(error, TimeoutError) else "error"
 
 
 async def _supervise(
@@ -175,7 +196,9 @@ async def _supervise(
             attempt = await _attempt(inner, runtime, work, settings, tool)
             error = attempt.error
             ours = isinstance(error, Blocked | TracekitError)
-            failed = error is not None and not ours and _outcome(error, work) != "cancelled"
+            failed = (
+                error is not None and not ours and outcome_of(error, work.pauses) != "cancelled"
+            )
             if state.breaker is not None and (failed or error is None):
                 state.breaker.note(failed=failed)
             delay_s = _retry_delay_s(settings, number) if failed else None
@@ -188,10 +211,10 @@ async def _supervise(
                     call,
                     "tool_attempt",
                     {"attempt": number, "error": describe_error(error)},
-                    outcome=_outcome(error, work),
+                    outcome=outcome_of(error, work.pauses),
                     duration_ms=(time.perf_counter() - started) * 1000,
                 )
-            await runtime.sleep(delay_s)
+            await runtime.sleep(0 if current_stand_in() else delay_s)
             number += 1
     finally:
         for slots in held:

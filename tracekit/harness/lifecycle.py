@@ -10,9 +10,10 @@ from tracekit.events.chat import without_blanks
 from tracekit.events.encoding import as_text, clean_text
 from tracekit.events.record import Record
 from tracekit.harness import escalation, family, repeats
-from tracekit.harness.execution import describe_error, is_pause
+from tracekit.harness.failures import describe_error, is_pause
 from tracekit.harness.live import LiveSession
 from tracekit.harness.scope import OPEN, SCOPE, guards_required
+from tracekit.harness.stand_in import current_stand_in
 from tracekit.harness.trail import Trail
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ def open_session(
     sync: bool | None = None,
     ambient: bool = False,
     external: bool = False,
+    resends: bool = True,
 ) -> LiveSession:
     """Start a session, or resume the one with this id. A sub-session inherits what is left out.
 
@@ -50,6 +52,8 @@ def open_session(
     gate = gate or (parent.gate if parent else None)
     if gate is None and not ambient and guards_required():
         raise GuardsError(f"TRACEKIT_REQUIRE_GUARDS is set, and session {name!r} has no guards.")
+    if (stand_in := current_stand_in()) is not None:
+        store, sync, on_approval, wait_s = stand_in.store, False, None, 0
     if sync is None:
         sync = os.environ.get("TRACEKIT_SYNC", "").lower() not in ("0", "false", "no")
     session_id = clean_text(id or _id_to_resume(name, store, parent) or new_session_id())
@@ -67,6 +71,7 @@ def open_session(
         with trail as events:
             if events.records:
                 _resume(session, given, external)
+                session.siblings = session.siblings if resends else []
             else:
                 origin = "external" if external else None
                 inherits = parent is not None and parent.gate is not None
@@ -80,7 +85,7 @@ def open_session(
         raise
     if parent is not None:
         parent.children[session.id] = session
-    if not ambient:
+    if not ambient and not external:
         OPEN[session] = None
     return session
 
@@ -94,7 +99,7 @@ def close_session(session: LiveSession, error: BaseException | None = None) -> N
         for child in list(session.children.values()):
             close_session(child, error if is_pause(error) else GeneratorExit())
         for call in list(session.model_calls):
-            call._end("cancelled")
+            call.end("cancelled")
         with trail:
             session.wake()
             _write_end(session, error)
@@ -137,7 +142,7 @@ def _id_to_resume(name: str, store: "Store", parent: LiveSession | None) -> str 
         children = list(parent.trail.book.children.items())
         return next((i for i, r in children if (r.name, r.outcome) == (name, "awaiting")), None)
     named = os.environ.get("TRACEKIT_SESSION")
-    if named and store.load(named).name == name:
+    if named and current_stand_in() is None and store.load(named).name == name:
         return os.environ.pop("TRACEKIT_SESSION")
     return None
 

@@ -11,6 +11,7 @@ from tracekit.events.record import Record
 from tracekit.harness.breakers import ToolState, shared_state
 from tracekit.harness.proposal import Proposal
 from tracekit.harness.scope import stray_refusal
+from tracekit.harness.stand_in import current_stand_in
 from tracekit.harness.trail import Trail
 
 if TYPE_CHECKING:
@@ -132,7 +133,8 @@ class LiveSession:
             return "harness", proposal.refusal
         if (settings := self.settings(proposal.tool)) is None:
             return None
-        if settings.sandbox is not None and (reason := _sandbox_refusal(proposal)):
+        boxed = settings.sandbox is not None and current_stand_in() is None
+        if boxed and (reason := _sandbox_refusal(proposal)):
             return "sandbox", reason
         breaker = self.tool_state(proposal.tool).breaker if settings.breaker else None
         if starting and breaker is not None and (reason := breaker.refusal()):

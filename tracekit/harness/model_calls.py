@@ -13,7 +13,7 @@ from tracekit.events.encoding import snapshot
 from tracekit.events.record import Record
 from tracekit.events.usage import Usage
 from tracekit.harness import family
-from tracekit.harness.execution import describe_error
+from tracekit.harness.failures import describe_error
 from tracekit.harness.live import LiveSession
 from tracekit.harness.prices import Charge, priced
 from tracekit.harness.scope import Scope
@@ -61,7 +61,7 @@ class ModelCall:
         tools: Iterable[Any] = (),
         parameters: Mapping[str, Any] | None = None,
     ) -> None:
-        self._scope = scope
+        self._scope = self.scope = scope
         self._model = model
         self._sent = messages, tools, parameters
         self._streamed: list[str] = []
@@ -69,6 +69,14 @@ class ModelCall:
         self._hear: Callable[[], Heard] | None = None
 
     def __enter__(self) -> Self:
+        return self.begin()
+
+    def listen(self, hear: Callable[[], Heard]) -> None:
+        """Let a model client say, when the call ends, what it has read of the reply."""
+        self._hear = hear
+
+    def begin(self) -> Self:
+        """Record the request. Raises `LimitReached` if no model call is left."""
         session, trail = self._scope.session, self._scope.session.trail
         messages, tools, parameters = self._sent
         session.hear_ancestors()
@@ -108,7 +116,7 @@ class ModelCall:
         `input_tokens` includes the cached ones. Without `cost_usd`, the model's price decides.
         """
         counts = input_tokens, output_tokens, cached_tokens, cache_write_tokens, reasoning_tokens
-        self._end("ok", message, Usage(*counts, cost_usd))
+        self.end("ok", message, Usage(*counts, cost_usd))
 
     def __exit__(
         self,
@@ -117,9 +125,9 @@ class ModelCall:
         traceback: TracebackType | None,
     ) -> None:
         outcome = "error" if isinstance(error, Exception) else "cancelled"
-        self._end(outcome, error=error)
+        self.end(outcome, error=error)
 
-    def _end(
+    def end(
         self,
         outcome: str,
         message: Any = None,
@@ -131,7 +139,7 @@ class ModelCall:
         charges: Sequence[Charge] = (),
         results: Sequence[dict[str, Any]] = (),
     ) -> None:
-        """Record the response, the first time only. Integrations call this with what they know."""
+        """Record the response, the first time only. `outcome` is ok, error or cancelled."""
         session = self._scope.session
         # The garbage collector can close a stream in mid-transaction. That waits for the end.
         if session.trail.held_here:
@@ -169,6 +177,8 @@ class ModelCall:
             for result in results if outcome == "ok" else ():
                 events.message(result)
             session.settle()
+
+    _end = end
 
 
 def _as_dict(value: Any) -> dict[str, Any]:

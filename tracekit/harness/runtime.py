@@ -9,6 +9,7 @@ import inspect
 import threading
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from types import CoroutineType
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -37,8 +38,13 @@ class Runtime(Protocol):
 
     async def sleep(self, seconds: float) -> None: ...
 
-    async def offload(self, work: Callable[[], T]) -> T:
-        """Run blocking work without holding up an event loop."""
+    async def offload(
+        self, work: Callable[[], T], unwanted: Callable[[T, BaseException], object] | None = None
+    ) -> T:
+        """Run blocking work without holding up an event loop.
+
+        If the caller is cancelled meanwhile, `unwanted` gets the result and the cancellation.
+        """
 
     async def ask(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call a user's callback, sync or async."""
@@ -58,7 +64,9 @@ class Blocking:
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    async def offload(self, work: Callable[[], T]) -> T:
+    async def offload(
+        self, work: Callable[[], T], unwanted: Callable[[T, BaseException], object] | None = None
+    ) -> T:
         return work()
 
     async def ask(self, function: Callable[..., Any], *args: Any) -> Any:
@@ -110,10 +118,20 @@ class _Async:
 
         await asyncio.sleep(seconds)
 
-    async def offload(self, work: Callable[[], T]) -> T:
+    async def offload(
+        self, work: Callable[[], T], unwanted: Callable[[T, BaseException], object] | None = None
+    ) -> T:
         import asyncio
 
-        return await asyncio.to_thread(work)
+        if unwanted is None:
+            return await asyncio.to_thread(work)
+        task = asyncio.ensure_future(asyncio.to_thread(work))
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError as cancellation:
+            with suppress(Exception):
+                unwanted(await task, cancellation)
+            raise
 
     async def ask(self, function: Callable[..., Any], *args: Any) -> Any:
         answer = function(*args)

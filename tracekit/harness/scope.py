@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from tracekit.harness.stand_in import current_stand_in
+
 if TYPE_CHECKING:
     from tracekit.harness.live import LiveSession
     from tracekit.harness.proposal import Proposal
@@ -94,7 +96,8 @@ def _ambient_session() -> "LiveSession":
     from tracekit.harness.lifecycle import close_session, open_session
     from tracekit.store import Store
 
-    store = Store()
+    stand_in = current_stand_in()
+    store = Store() if stand_in is None else stand_in.store
     key = (os.getpid(), str(store.path))
     with _ambient_lock:
         session = _ambient.get(key)

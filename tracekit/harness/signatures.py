@@ -22,6 +22,16 @@ def core_of(function: Callable[..., Any]) -> Callable[..., Any]:
     return core_of(function.func) if isinstance(function, functools.partial) else function
 
 
+def signature_of(function: Any) -> "ToolSignature | None":
+    """The signature of a decorated function, or of one that a wrapper leads to."""
+    return getattr(function, "__tracekit_tool__", None)
+
+
+def is_decorated(tool: str | None) -> bool:
+    """Whether a function of this process has `@tracekit.tool` under this name."""
+    return any(signature.name == tool for signature in list(DECORATED))
+
+
 class ToolSignature:
     def __init__(
         self, function: Callable[..., Any], name: str | None = None, ignore: Collection[str] = ()

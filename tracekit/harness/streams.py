@@ -16,6 +16,7 @@ from tracekit.harness.proposal import Proposal
 from tracekit.harness.runtime import ASYNC, BLOCKING, Attempt, complete
 from tracekit.harness.scope import SCOPE, Scope, find_scope
 from tracekit.harness.signatures import ToolSignature
+from tracekit.harness.stand_in import current_stand_in
 
 _DONE: Any = object()
 
@@ -118,6 +119,8 @@ def _propose(signature: ToolSignature, args: Any, kwargs: Any) -> tuple[Scope, P
 
 
 def _is_supervised(scope: Scope, tool: str) -> bool:
+    if current_stand_in() is not None:
+        return True
     session = scope.session
     settings = session.settings(tool)
     if settings is None:

@@ -13,6 +13,9 @@ from tracekit.harness.proposal import Body, Proposal
 from tracekit.harness.runtime import ASYNC, BLOCKING, complete
 from tracekit.harness.scope import EXPECTED, Scope, find_scope
 from tracekit.harness.signatures import DECORATED, ToolSignature
+from tracekit.harness.signatures import signature_of as signature_of
+from tracekit.harness.stand_in import current_stand_in
+from tracekit.text import cut as cut
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -50,11 +53,6 @@ def command_tool(name: str) -> Callable[[list[str]], dict[str, Any]]:
     return tool(name=name)(command)
 
 
-def signature_of(function: Callable[..., Any]) -> ToolSignature | None:
-    """The signature of a decorated function, or of one that a wrapper leads to."""
-    return getattr(function, "__tracekit_tool__", None)
-
-
 def _wrap(signature: ToolSignature) -> Callable[..., Any]:
     function = signature.function
 
@@ -65,7 +63,7 @@ def _wrap(signature: ToolSignature) -> Callable[..., Any]:
             return scope, None, body
         return (
             scope,
-            Proposal(signature.name, arguments, None, signature.definition, None, True),
+            Proposal(signature.name, arguments, definition=signature.definition, can_sandbox=True),
             body,
         )
 
@@ -94,13 +92,6 @@ def _wrap(signature: ToolSignature) -> Callable[..., Any]:
     return acall if signature.is_async else call
 
 
-def cut(text: str, limit: int) -> str:
-    """A result as the model gets it. The trace keeps it whole."""
-    if len(text) <= limit:
-        return text
-    return f"{text[:limit]}\n[cut: the first {limit:,} of {len(text):,} characters are shown]"
-
-
 def _shown(scope: Scope, value: Any) -> Any:
     """A caller in Python gets a text cut only where the guards ask for that."""
     gate = scope.session.gate
@@ -112,7 +103,7 @@ def _shown(scope: Scope, value: Any) -> Any:
 
 def _is_boxed(scope: Scope, name: str) -> bool:
     settings = scope.session.settings(name)
-    return settings is not None and settings.sandbox is not None
+    return settings is not None and settings.sandbox is not None and not current_stand_in()
 
 
 def _claim(scope: Scope, name: str, arguments: dict[str, Any]) -> bool:

@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import orjson
 
@@ -19,6 +19,8 @@ from tracekit.harness.book import Book
 if TYPE_CHECKING:
     from tracekit.store import Store
     from tracekit.store.writer import Writer
+
+T = TypeVar("T")
 
 _TRAILS: "weakref.WeakSet[Trail]" = weakref.WeakSet()
 
@@ -83,6 +85,17 @@ class Trail:
             drop = self._closed
         finally:
             self._release(drop=drop)
+
+    def transact(self, work: Callable[[], T]) -> T:
+        with self:
+            return work()
+
+    def refreshed(self) -> Book:
+        """The book, with what other processes have written."""
+        return self.transact(lambda: self.book)
+
+    async def flush(self) -> None:
+        """Every transaction has synced already."""
 
     @property
     def held_here(self) -> bool:

@@ -1,0 +1,248 @@
+"""`Door`: one place in an open session, and all that an adapter can do there."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from tracekit.errors import Denied
+from tracekit.events.authors import Author
+from tracekit.events.chat import without_blanks
+from tracekit.events.record import split_event_id
+from tracekit.harness import escalation
+from tracekit.harness.admission import admit
+from tracekit.harness.answers import send_answer
+from tracekit.harness.door.calls import Call
+from tracekit.harness.execution import perform
+from tracekit.harness.lifecycle import close_session, release_session
+from tracekit.harness.model_calls import ModelCall
+from tracekit.harness.proposal import Proposal, Work
+from tracekit.harness.runtime import ASYNC, BLOCKING, complete
+from tracekit.harness.scope import SCOPE, Scope
+
+if TYPE_CHECKING:
+    from tracekit.gate.settings import ToolSettings
+    from tracekit.store import Store
+
+_DEFAULT_RESULT_CHARS = 100_000
+
+
+class Door:
+    """Doors are cheap, and safe to share between threads. Two are equal if they are in one place.
+
+    On an event loop, a method without an async twin writes at once and leaves the wait for the
+    disk to a thread. `flush` waits for that.
+    """
+
+    __slots__ = ("_owns", "_scope", "_session")
+
+    def __init__(self, scope: Scope, *, owns: bool = False) -> None:
+        self._scope, self._session = scope, scope.session
+        self._owns = owns
+
+    def __eq__(self, other: object) -> bool:
+        same_session = isinstance(other, Door) and other._session is self._session
+        return same_session and isinstance(other, Door) and other._scope.call == self._scope.call
+
+    def __hash__(self) -> int:
+        return hash((self._session, self._scope.call))
+
+    @property
+    def id(self) -> str:
+        return self._session.id
+
+    @property
+    def store(self) -> "Store":
+        return self._session.trail.store
+
+    @property
+    def guarded(self) -> bool:
+        return self._session.gate is not None
+
+    @property
+    def enforcing(self) -> bool:
+        """Whether it has guards that are not in shadow mode."""
+        return self._session.enforcing
+
+    @property
+    def is_over(self) -> bool:
+        return self._session.is_over
+
+    @property
+    def has_budget(self) -> bool:
+        """Whether a limit counts its tokens or their cost."""
+        limits = [member.guard.config.limits for member in self._session.guarded_line]
+        return any(limit.tokens is not None or limit.cost_usd is not None for limit in limits)
+
+    @property
+    def result_chars(self) -> int:
+        """How much of a result a model is to be shown."""
+        gate = self._session.gate
+        return gate.config.limits.result_chars if gate else _DEFAULT_RESULT_CHARS
+
+    @property
+    def running_call(self) -> Call | None:
+        """The call inside whose tool this place is."""
+        seq = self._scope.call
+        return None if seq is None else self._call(seq)
+
+    def settings(self, tool: str) -> "ToolSettings | None":
+        """What the guards say about running a tool, or None without guards."""
+        return self._session.settings(tool)
+
+    def may_allow(self, tool: str) -> bool:
+        """False if the guards could never let this session call the tool."""
+        session = self._session
+        return not session.enforcing or session.guard.may_allow(tool, session.trail.fold.role)
+
+    def inside(self, call: Call | None) -> "Door":
+        """The place inside a call, which becomes the cause of what is recorded there."""
+        seq = None if call is None else split_event_id(call.event_id)[1]
+        return Door(Scope(self._session, seq, held=self._scope.held))
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        """Make this the place of the code in the block."""
+        token = SCOPE.set(self._scope)
+        try:
+            yield
+        finally:
+            # A generator can be closed from another task, whose context never held this place.
+            with suppress(ValueError):
+                SCOPE.reset(token)
+
+    def run(self, proposal: Proposal, work: Work) -> Any:
+        """`propose`, then `Call.run`."""
+        return complete(perform(self._scope, BLOCKING, proposal, work)).unwrap()
+
+    async def arun(self, proposal: Proposal, work: Work) -> Any:
+        return (await perform(self._scope, ASYNC, proposal, work)).unwrap()
+
+    def propose(self, proposal: Proposal) -> Call:
+        """Record a call and decide on it. Raises `Denied` or `ApprovalRequired` unless it may run.
+
+        To go on with a call that waits for approval, propose it again.
+        """
+        record, earlier = complete(admit(self._scope, BLOCKING, proposal))
+        return Call(self._scope, record, proposal, earlier)
+
+    async def apropose(self, proposal: Proposal) -> Call:
+        record, earlier = await admit(self._scope, ASYNC, proposal)
+        return Call(self._scope, record, proposal, earlier)
+
+    def refuse(self, tool: str, arguments: Any, call_id: str | None, reason: str) -> None:
+        """Deny a call that a framework turned down itself, if a reply asked for it and it is not
+        on record yet. It counts as a step."""
+        if self._session.trail.events.asked(tool, arguments, call_id):
+            with suppress(Denied):
+                self.propose(Proposal(tool, arguments, call_id=call_id, refusal=reason))
+
+    def record_ungated(self, tool: str, arguments: Any, call_id: str | None = None) -> Call:
+        """Record a call that has started without being proposed."""
+        trail, cause = self._session.trail, self._scope.call
+        record = trail.transact(
+            lambda: trail.events.call(tool, arguments, call_id=call_id, parent=cause)
+        )
+        return self._call(record.seq)
+
+    def find_call(self, call_id: str | None = None, *, event_id: str | None = None) -> Call | None:
+        """The newest call with a model's id, or the one with an event id, from any process."""
+        book = self._session.trail.refreshed()
+        if event_id is None:
+            seq = book.newest_by_call_id.get(call_id or "")
+        else:
+            session_id, seq = split_event_id(event_id)
+            seq = seq if session_id == self.id else None
+        return self._call(seq) if seq is not None and seq in book.statuses else None
+
+    def calls(self, *, only_open: bool = False) -> list[Call]:
+        """The session's calls, oldest first."""
+        statuses = self._session.trail.refreshed().statuses
+        return [self._call(seq) for seq in list(statuses.open if only_open else statuses)]
+
+    def define(self, definition: Mapping[str, Any], *, changed: bool = False) -> int:
+        """Record a tool's definition unless the session has it, and give its `seq`."""
+        trail = self._session.trail
+        return trail.transact(
+            lambda: trail.events.define(definition, "changed" if changed else None)
+        )
+
+    def approve(self, proposal: Proposal, *, by: str) -> None:
+        """Record a framework's approval. It holds only for the arguments that were escalated."""
+        escalation.approve(self._session, proposal, by)
+
+    def reject(self, call_id: str, *, by: str, reason: str = "") -> None:
+        """Record that a person refused a waiting call, whatever the queue has said of it."""
+        escalation.reject(self._session, call_id, by, reason)
+
+    def waiting(self) -> dict[str | None, str]:
+        """By call id, the escalated calls here and in paused sub-sessions that have not run:
+        each `pending`, `approved`, `rejected` or `expired`."""
+        return escalation.waiting_statuses(self.store, self.id)
+
+    def model_call(
+        self,
+        model: str | None,
+        messages: Sequence[Any],
+        tools: Iterable[Any] = (),
+        parameters: Mapping[str, Any] | None = None,
+    ) -> ModelCall:
+        """A model call, to `begin` and `end` or to use in a `with` block.
+
+        A message in OpenAI's chat form can name its `author`.
+        """
+        return ModelCall(self._scope, model, messages, tools, parameters)
+
+    @classmethod
+    def of(cls, call: ModelCall) -> "Door":
+        """The place in which a model call is made."""
+        return cls(call.scope)
+
+    def message(self, text: str, *, role: str = "user", author: Author | None = None) -> None:
+        """Record a message that no recorded model call will carry."""
+        trail = self._session.trail
+        message = {"role": role, "content": text, "author": author}
+        trail.transact(lambda: trail.events.message(without_blanks(message)))
+
+    def note(self, kind: str, payload: Mapping[str, Any], *, name: str | None = None) -> str:
+        """Record an event that no guard decides on, such as a compaction. Gives its id."""
+        trail, inside = self._session.trail, self._scope.call
+
+        def add() -> str:
+            cause = trail.events.last_said if inside is None else inside
+            return trail.events.add(kind, without_blanks(payload), cause, name=name).event_id
+
+        return trail.transact(add)
+
+    def answer(self, text: str, *, final: bool = True) -> None:
+        """Pass a message for the user through the gate. Raises `Denied` if it is withheld."""
+        complete(send_answer(self._session, BLOCKING, text, final=final))
+
+    async def aanswer(self, text: str, *, final: bool = True) -> None:
+        await send_answer(self._session, ASYNC, text, final=final)
+
+    async def flush(self) -> None:
+        """Wait until all that has been written would survive a power cut."""
+        await self._session.trail.flush()
+
+    def pause(self, paused: bool = True) -> None:
+        """Say that the framework waits for a person, so that `close` leaves the session awaiting.
+
+        To resume a session, open it by its id.
+        """
+        self._session.paused = paused
+
+    def close(self, error: BaseException | None = None) -> None:
+        """End the session, or leave it awaiting. A door that only joined it does nothing."""
+        if self._owns:
+            close_session(self._session, error)
+
+    async def aclose(self, error: BaseException | None = None) -> None:
+        await ASYNC.offload(lambda: self.close(error))
+
+    def release(self) -> None:
+        """Let go of the session without ending it, as a hook does between two events."""
+        if self._owns:
+            release_session(self._session)
+
+    def _call(self, seq: int) -> Call:
+        return Call(self._scope, self._session.trail.events.records[seq])
