@@ -10,7 +10,13 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.fake_judge", "tests.llama", "tests.model_server", "tests.servers"]
+pytest_plugins = [
+    "tests.fake_judge",
+    "tests.llama",
+    "tests.model_server",
+    "tests.plugins",
+    "tests.servers",
+]
 
 ROOT = Path(__file__).resolve().parent.parent
 
