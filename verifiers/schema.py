@@ -13,6 +13,7 @@ from tracekit.events.encoding import as_text, parse_result, snapshot
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.text import one_line
+from tracekit.verifiers.dialects import standard_schema
 from tracekit.verifiers.earlier import content_of
 from tracekit.verifiers.phrases import did_you_mean, quote
 
@@ -67,7 +68,7 @@ def is_defined_and_fits(step: Step) -> Verdict:
 @lru_cache(maxsize=1024)
 def _compile(schema: bytes) -> Any:
     try:
-        return jsonschema_rs.validator_for(orjson.loads(schema), offline=True)
+        return jsonschema_rs.validator_for(standard_schema(orjson.loads(schema)), offline=True)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         cause = one_line(getattr(error, "message", str(error)), 200)
         raise GuardsError(f"This is not a JSON Schema that stands alone: {cause}.") from None

@@ -10,6 +10,8 @@ import orjson
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from tracekit.verifiers.dialects import standard_schema
+
 
 class Schema:
     """The arguments that a tool declares."""
@@ -40,7 +42,7 @@ def schema_of(definition: Mapping[str, Any] | None) -> Schema | None:
 @lru_cache(maxsize=512)
 def _compiled(data: bytes) -> Schema | None:
     try:
-        return Schema(orjson.loads(data))
+        return Schema(standard_schema(orjson.loads(data)))
     except (ValueError, jsonschema_rs.ReferencingError):
         return None
 
