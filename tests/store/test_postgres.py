@@ -222,3 +222,16 @@ def test_a_store_does_not_move_into_one_with_a_ledger(store):
     local.add([imported("a")]), store.add([imported("b")])
     with pytest.raises(StoreError, match="ledger of its own"):
         move(local, store)
+
+
+def test_a_database_in_sql_ascii_keeps_any_text(postgres, tmp_path, monkeypatch):
+    postgres.ensure_running()
+    postgres.execute("CREATE DATABASE plain ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
+    monkeypatch.setenv("TRACEKIT_JOURNAL", postgres.url("plain"))
+    monkeypatch.setenv("TRACEKIT_ARCHIVE", str(tmp_path / "archive"))
+    with tracekit.session("支援", id="é😀", input="Où?"):
+        assert Store().open_ids() == ["é😀"]
+    Store().compact()
+    assert Store().sql("SELECT session_id, name FROM sessions").to_pylist() == [
+        {"session_id": "é😀", "name": "支援"}
+    ]

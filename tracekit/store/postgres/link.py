@@ -55,7 +55,9 @@ class Link:
         self.url = url
         self.alive = True
         with self._reporting():
-            self._connection = psycopg.connect(autocommit=True, **(_DEFAULTS | _parse(url)))
+            # Left to a database's own encoding, SQL_ASCII, psycopg would give text as bytes.
+            options = _DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
+            self._connection = psycopg.connect(autocommit=True, **options)
             self._socket = self._connection.fileno()
             self.backend = self._connection.info.backend_pid
             _links.add(self)
