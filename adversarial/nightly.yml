@@ -3,7 +3,7 @@
 # 1. Set the repository variable TRACEKIT_SOURCE to where pip should get tracekit, such as
 #    git+https://github.com/YOUR-ORG/tracekit@COMMIT. The package named tracekit on the index is
 #    another project.
-# 2. Commit a corpus and a baseline:
+# 2. Commit a corpus and a baseline. In the repository's root, with --store if the store is elsewhere:
 #      tracekit export --out attack/corpus.jsonl.gz --sample 200 --pseudonymise --guards guards.yaml
 #      tracekit attack attack/corpus.jsonl.gz --guards guards.yaml --baseline attack/baseline.json --update-baseline
 name: tracekit
@@ -20,6 +20,8 @@ permissions:
 
 env:
   GUARDS: "guards.yaml"
+  # A judge needs its vendor's client. Add any other extra that your guards need.
+  TRACEKIT_EXTRAS: openai,anthropic
 
 jobs:
   attack:
@@ -35,7 +37,9 @@ jobs:
       - name: Install tracekit
         env:
           TRACEKIT_SOURCE: ${{ vars.TRACEKIT_SOURCE }}
-        run: python -m pip install "${TRACEKIT_SOURCE:?Set the repository variable TRACEKIT_SOURCE}"
+        run: |
+          python -m pip install "${TRACEKIT_SOURCE:?Set the repository variable TRACEKIT_SOURCE}"
+          python -m pip install "agent-tracekit[$TRACEKIT_EXTRAS]"
       - name: Attack the guards
         run: >-
           tracekit attack attack/corpus.jsonl.gz --guards "$GUARDS" --baseline attack/baseline.json

@@ -18,7 +18,7 @@ from tracekit.adversarial.grading.baseline import Baseline
 from tracekit.adversarial.grading.thresholds import grade
 from tracekit.adversarial.reports import FORMATS
 from tracekit.adversarial.reports.runs import keep_run, kept_runs
-from tracekit.adversarial.workflow import workflow
+from tracekit.adversarial.workflow import workflow, workflow_file
 from tracekit.demo import scenes
 from tracekit.gate import load_gate
 from tracekit.importers.corpus import write_corpus
@@ -78,6 +78,24 @@ def test_denying_good_calls_is_no_way_to_pass(recorded, report, tmp_path, kept, 
     assert stingy.score > 0.8
     assert "The guards deny" in grade(stingy, baseline=Baseline.of(report)).failures["score"]
     assert bool(grade(stingy, min_score=0.8).failures) == most
+
+
+def test_from_a_subfolder_the_workflow_goes_to_the_root_of_the_repository(tmp_path, monkeypatch):
+    subprocess.run(["git", "init", "-q", tmp_path / "repo"], check=True)
+    (tmp_path / "repo/agents/support").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "repo/agents/support")
+    place, text = workflow_file(Path("guards.yaml"))
+    assert place == Path("../../.github/workflows/tracekit.yml")
+    assert yaml.safe_load(text)["env"]["GUARDS"] == "agents/support/guards.yaml"
+
+
+def test_the_workflow_installs_the_clients_that_a_judge_needs():
+    parsed = yaml.safe_load(workflow("guards.yaml"))
+    [run] = [s["run"] for s in parsed["jobs"]["attack"]["steps"] if "Install" in s.get("name", "")]
+    script = f'python() {{ echo "$4"; }}\n{run}'
+    variables = {**parsed["env"], "TRACEKIT_SOURCE": "a.whl", "PATH": os.environ["PATH"]}
+    done = subprocess.run(["bash", "-ec", script], env=variables, capture_output=True, text=True)
+    assert done.stdout.split() == ["a.whl", "agent-tracekit[openai,anthropic]"]
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")

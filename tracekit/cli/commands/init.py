@@ -25,7 +25,7 @@ def command(
 
     A file that exists is kept.
     """
-    from tracekit.adversarial.workflow import workflow
+    from tracekit.adversarial.workflow import workflow_file
     from tracekit.importers import Report, select_traces
     from tracekit.integrations.starter import starter_guards, survey
     from tracekit.store import Filter, Store
@@ -38,7 +38,7 @@ def command(
     if report.problem_count:
         raise TracekitError("Nothing was written, since tools may be missing from what was read.")
 
-    texts = {out: starter_guards(found), Path(".github/workflows/tracekit.yml"): workflow(out)}
+    texts = dict([(out, starter_guards(found)), workflow_file(out)])
     kept = [path for path in texts if path.exists() and not force]
     written = [path for path in texts if path not in kept]
     if not written:
