@@ -5,10 +5,12 @@ string, so a rule that reads it fails, and the gate denies.
 """
 
 import base64
+import contextlib
 import dataclasses
 import datetime
 import enum
 import hashlib
+import json
 import math
 import os
 import uuid
@@ -54,8 +56,10 @@ def parse_result(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         try:
             return orjson.loads(value)
-        except orjson.JSONDecodeError:
-            pass
+        except orjson.JSONDecodeError as error:
+            if "surrogate" in error.msg:  # half an emoji, as JavaScript cuts one
+                with contextlib.suppress(ValueError, RecursionError):
+                    return snapshot(json.loads(value))
     return value
 
 

@@ -19,10 +19,13 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from tests.importers.samples import (
     TRACE,
     agent_spans,
+    asks,
     calls_of,
+    model_attributes,
     otlp,
     span,
     tool_attributes,
+    user,
     write_lines,
 )
 from tests.integrations.otel.test_processor import LOOKUP, run_agent, summary
@@ -85,6 +88,22 @@ def test_bad_requests_are_refused_and_the_good_part_of_one_is_kept():
         reply = requests.post(url, json=otlp(*agent_spans(), span(9, 1, 0, 1, {}, traceId="no")))
     assert reply.json()["partialSuccess"]["rejectedSpans"] == "1"
     assert summary(Store().load(TRACE)) == WHOLE
+
+
+def test_half_an_emoji_anywhere_in_a_span_loses_nothing():
+    half = "cut \ud83d"
+    spans = [
+        span(1, 0, 0, 3, {"gen_ai.conversation.id": half, "gen_ai.agent.name": half}, name=half),
+        span(2, 1, 0, 1, model_attributes([user(half)], asks(half, half, note=half))),
+        span(3, 1, 1, 2, tool_attributes(half, {"note": half}, half), status={"message": half}),
+        span(4, 1, 1, 2, {}, spanId=half),
+    ]
+    with serving() as (_, url):
+        replies = [requests.post(url, json=otlp(*spans, *agent_spans("cd" * 16))) for _ in "12"]
+    assert [reply.json()["partialSuccess"]["rejectedSpans"] for reply in replies] == ["1", "1"]
+    assert summary(Store().load("cd" * 16)) == WHOLE
+    spelt = r"cut \ud83d"
+    assert calls_of(Store().load(spelt)) == [(spelt, {"note": spelt}, "ok", spelt)]
 
 
 def test_what_the_store_cannot_take_is_not_acknowledged(store_path):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from tracekit.events.chat import asked_calls, message_text
+from tracekit.events.encoding import clean_text
 from tracekit.importers.fields import digest
 from tracekit.importers.source import Json
 from tracekit.importers.spans.span import Span
@@ -26,7 +27,7 @@ def session_for(spans: Sequence[Span], routes: Routes) -> str:
     models = sorted((s for s in spans if s.kind == "model"), key=lambda span: span.start_us)
     named = next((span.conversation for span in spans if span.conversation), None)
     session_id = routes.get(trace_id) or named or _continued(models, routes) or trace_id
-    routes[trace_id] = session_id
+    routes[trace_id] = session_id = clean_text(session_id)
     for span in models:
         if span.messages and span.reply:
             routes[_dialogue([*span.messages, span.reply])] = session_id

@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import json
 import logging
 import socket
 import zlib
@@ -10,7 +11,6 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-import orjson
 import uvicorn
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError
@@ -25,6 +25,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from tracekit.errors import StoreError, TracekitError
+from tracekit.events.encoding import clean_text
 from tracekit.importers.documents import MAX_RECORD_VALUES
 from tracekit.importers.fields import MISSHAPEN, BadRecord, cause_of
 from tracekit.importers.spans.wire import ENVELOPES
@@ -84,9 +85,10 @@ async def _export(receiver: Receiver, token: str | None, request: Request) -> Re
     except (BadRecord, DecodeError, zlib.error, *MISSHAPEN) as error:
         raise HTTPException(400, f"This is no OTLP request: {cause_of(error)}") from error
     _, response_type, noun = _SIGNALS[request.url.path]
-    partly = {f"rejected_{noun}": len(refused), "error_message": refused[0]} if refused else None
+    cause = printable(clean_text(refused[0])) if refused else ""
+    partly = {f"rejected_{noun}": len(refused), "error_message": cause} if refused else None
     if refused:
-        _log.warning("Refused %d of a request's %s: %s", len(refused), noun, printable(refused[0]))
+        _log.warning("Refused %d of a request's %s: %s", len(refused), noun, cause)
     return _encoded(response_type(partial_success=partly), request)
 
 
@@ -124,7 +126,8 @@ def _decoded(body: bytes, request: Request) -> Any:
         raise HTTPException(
             413, f"The limit is {MAX_RECORD_VALUES:,} values. Send smaller batches."
         )
-    message = orjson.loads(body)
+    # orjson would refuse the whole batch for half an emoji, which a JavaScript `slice` leaves.
+    message = json.loads(body)
     if not isinstance(message, dict) or (message and not message.keys() & set(ENVELOPES)):
         raise BadRecord("it has neither resourceSpans nor resourceLogs")
     return message
@@ -142,6 +145,8 @@ def _encoded(message: Any, request: Request, status: int = 200) -> Response:
 
 def _refusal(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    response = _encoded(Status(message=printable(error.detail)), request, error.status_code)
+    response = _encoded(
+        Status(message=printable(clean_text(error.detail))), request, error.status_code
+    )
     response.headers.update(error.headers or {})
     return response
