@@ -44,7 +44,7 @@ def folder(tmp_path, monkeypatch):
     (tmp_path / "ran.txt").touch()
 
 
-@pytest.fixture(params=["stdio", "http"])
+@pytest.fixture
 def target(request, folder, monkeypatch):
     if request.param == "stdio":
         yield ["--", *SERVER]
@@ -67,6 +67,17 @@ async def proxied(*args, **options):
         started = StdioServerParameters(command=python, args=words, env=dict(os.environ))
         async with Client(stdio_client(started, stderr), **options) as client:
             yield client
+
+
+@asynccontextmanager
+async def served(*args, **options):
+    """`proxied`, for a client that connects by HTTP."""
+    with subprocess.Popen(command("--port", "0", *args), stderr=subprocess.PIPE) as proxy:
+        try:
+            async with Client(proxy.stderr.readline().split()[-1].decode(), **options) as client:
+                yield client
+        finally:
+            proxy.terminate()
 
 
 def ran():
@@ -102,13 +113,22 @@ async def elicit(context, params):
 
 
 @pytest.mark.filterwarnings("ignore::mcp.shared.exceptions.MCPDeprecationWarning")
-@pytest.mark.parametrize(("mode", "year"), [("auto", "2026"), ("legacy", "2025")])
-def test_a_client_and_a_server_work_through_the_proxy(target, mode, year):
+@pytest.mark.parametrize(
+    ("front", "target", "mode", "year"),
+    [
+        (proxied, "stdio", "auto", "2026"),
+        (proxied, "http", "legacy", "2025"),
+        (served, "http", "auto", "2026"),
+        (served, "stdio", "legacy", "2025"),
+    ],
+    indirect=["target"],
+)
+def test_a_client_and_a_server_work_through_the_proxy(front, target, mode, year):
     """One connection serves all the checks, as starting three processes takes seconds."""
 
     async def use():
         callbacks = {"sampling_callback": sample, "elicitation_callback": elicit}
-        async with proxied(*target, mode=mode, **callbacks) as client:
+        async with front(*target, mode=mode, **callbacks) as client:
             assert client.protocol_version.startswith(year)
             await tools_are_gated(client)
             await an_approval_is_used_once(client)
@@ -128,6 +148,7 @@ def test_a_client_and_a_server_work_through_the_proxy(target, mode, year):
         ("slow", "cancelled"),
     ]
     assert events("tool_result")[5].payload["result"] == "x" * 2000
+    assert [trace.status for trace in tracekit.Store().traces()] == ["awaiting"]
 
 
 async def tools_are_gated(client):

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from tracekit.cli import options
+from tracekit.cli.output import warn
 from tracekit.errors import require
 
 
@@ -30,13 +31,22 @@ def command(
         bool,
         typer.Option("--accept-changes", help="Flag a changed tool, but do not hold its calls."),
     ] = False,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="Serve clients by HTTP on this port. 0 picks one."),
+    ] = None,
+    host: Annotated[
+        str,
+        typer.Option(help="The address for --port. Beyond loopback, set TRACEKIT_SERVE_TOKEN."),
+    ] = "127.0.0.1",
     store: options.StorePath = None,
 ) -> None:
     """Stand between an MCP client and a server: hide tools, and gate and record their calls.
 
-    The client starts this command in place of the server's.
+    The client starts this command in place of the server's, or connects to its --port.
     """
     import logging
+    import os
     import sys
     from contextlib import redirect_stdout
 
@@ -44,13 +54,31 @@ def command(
 
     from tracekit.gate import load_gate
     from tracekit.harness.lifecycle import open_session
-    from tracekit.integrations.mcp.proxy import serve
+    from tracekit.harness.live import LiveSession
+    from tracekit.integrations.mcp.target import Target
     from tracekit.store import Store
 
     logging.basicConfig(format="%(name)s: %(message)s")
     with redirect_stdout(sys.stderr):  # standard output belongs to the protocol
         gate = None if guards is None else load_gate(guards)
-    session = open_session(
-        name, store=Store(store), gate=gate, id=session_id, role=role, wait_s=wait_s
+    server = Target(target, headers=headers or (), accept_changes=accept_changes)
+
+    def begin(resumed: str | None) -> LiveSession:
+        id = session_id or resumed
+        return open_session(name, store=Store(store), gate=gate, id=id, role=role, wait_s=wait_s)
+
+    if port is None:
+        from tracekit.integrations.mcp import stdio
+
+        stdio.serve(server, begin(None))
+        return
+    from tracekit.integrations.mcp import http
+
+    http.serve(
+        server,
+        begin,
+        host=host,
+        port=port,
+        token=os.environ.get("TRACEKIT_SERVE_TOKEN"),
+        on_ready=lambda url: warn(f"Serving MCP at {url}"),
     )
-    serve(session, target, headers=headers or (), accept_changes=accept_changes)

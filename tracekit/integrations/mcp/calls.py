@@ -21,13 +21,15 @@ from tracekit.harness.runtime import ASYNC
 from tracekit.harness.scope import Scope, find_scope
 from tracekit.integrations.mcp import results
 from tracekit.integrations.mcp.catalog import Catalog, Tool
-from tracekit.integrations.mcp.server import Answer, Json, Server, meta_of
+from tracekit.integrations.mcp.server import RENEWED, Answer, Json, Server, meta_of
 
 INPUT_WAIT_S = 3600
 """How long a call stays open for a client that was asked for input."""
 MAX_PAGES = 1000
 
 _FORWARDED = ("name", "arguments", "_meta", "inputResponses", "requestState")
+_UNSENT = ("ConnectError", "ConnectTimeout")
+"""How the SDK's message ends for a request that never reached the server."""
 _TASKS = "io.modelcontextprotocol/tasks"
 
 Reply = Callable[[RequestId, Answer], Awaitable[None]]
@@ -89,15 +91,19 @@ class Calls:
         name, arguments = as_text(params.get("name")), params.get("arguments", {})
         # The protocol's own SDK sends null for a call without arguments.
         proposal = Proposal(name, {} if arguments is None else arguments)
-        async with self._listing:
-            trouble = None if name in self._catalog.tools else await self._list(meta_of(params))
-        tool = self._catalog.tools.get(name)
+        tool, trouble = await self._find(name, params)
         if tool is None:
             # A server could take another spelling for a tool that the guards deny.
             refusal = trouble or f"The server lists no tool {name!r}."
             return None, proposal._replace(refusal=refusal if self._session.enforcing else None)
         hold = ("definition-changed", tool.change) if tool.change else None
         return tool, proposal._replace(definition=tool.definition, hold=hold)
+
+    async def _find(self, name: str, params: Json) -> tuple[Tool | None, str | None]:
+        """The tool, and why the server's tools could not be listed, if that is so."""
+        async with self._listing:
+            trouble = None if name in self._catalog.tools else await self._list(meta_of(params))
+        return self._catalog.tools.get(name), trouble
 
     async def _list(self, meta: Json) -> str | None:
         """Read the tools for a client that calls one unlisted. Gives the reason if that fails."""
@@ -116,13 +122,11 @@ class Calls:
     async def _run(self, exchange: Exchange, tool: Tool | None) -> Json:
         if tool is not None and tool.change and self._session.enforcing:
             self._accept_approved(tool)
-        schema = None if tool is None else tool.listed.get("inputSchema")
         while True:
-            answer = await self._server.ask("tools/call", _forwarded(exchange.params), schema)
-            exchange.answer = answer
+            answer = exchange.answer = await self._ask(exchange.params, tool)
             if isinstance(answer, ErrorData):
                 # With the connection lost, as after a time-out, the call may have had its effect.
-                lost = answer.code == CONNECTION_CLOSED
+                lost = answer.code == CONNECTION_CLOSED and not answer.message.endswith(_UNSENT)
                 raise (TimeoutError if lost else ToolFailed)(answer.message)
             if answer.get("resultType") != "input_required":
                 break
@@ -130,6 +134,20 @@ class Calls:
         if answer.get("isError"):
             raise ToolFailed(as_text(results.recorded(answer)))
         return answer
+
+    async def _ask(self, params: Json, tool: Tool | None) -> Answer:
+        """Send a call, and again if the server had lost the session and still has this tool."""
+        schema = None if tool is None else tool.listed.get("inputSchema")
+        answer = await self._server.ask("tools/call", _forwarded(params), schema)
+        if answer != RENEWED:
+            return answer
+        if tool is not None:
+            now, _ = await self._find(tool.listed["name"], params)
+            if now is None or now.listed != tool.listed:
+                raise TracekitError(
+                    f"{RENEWED.message} The tool has changed since, and did not run."
+                )
+        return await self._server.ask("tools/call", _forwarded(params), schema)
 
     def _accept_approved(self, tool: Tool) -> None:
         """A changed tool runs only once approved, and that accepts the version which was shown."""

@@ -2,13 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any, Protocol
 
-import anyio
-from mcp.shared.message import SessionMessage
 from mcp.types import (
     INTERNAL_ERROR,
     ErrorData,
@@ -24,16 +20,19 @@ from tracekit.harness.execution import describe_error
 from tracekit.harness.live import LiveSession
 from tracekit.integrations.mcp.calls import Calls, Exchange
 from tracekit.integrations.mcp.catalog import Catalog
-from tracekit.integrations.mcp.server import CANCELLED, Answer, Server
+from tracekit.integrations.mcp.server import CANCELLED, TOOLS_CHANGED, Answer, Server
 from tracekit.text import printable
 
 _log = logging.getLogger("tracekit.mcp")
 
 
-@dataclass
-class Client:
-    incoming: Any
-    outgoing: Any
+class Client(Protocol):
+    left: asyncio.Event
+    """Set to end the connection while `messages` goes on."""
+
+    def messages(self) -> AsyncIterator[JSONRPCMessage]: ...
+
+    async def send(self, message: JSONRPCMessage) -> None: ...
 
 
 class Relay:
@@ -48,10 +47,7 @@ class Relay:
 
     async def from_client(self) -> None:
         """Until the client leaves."""
-        async for item in self._client.incoming:
-            if isinstance(item, Exception):  # not JSON-RPC, which the SDK has answered
-                continue
-            message = item.message
+        async for message in self._client.messages():
             if isinstance(message, JSONRPCRequest):
                 await self._request(message)
             elif not (isinstance(message, JSONRPCNotification) and self._keeps(message)):
@@ -67,9 +63,9 @@ class Relay:
                     continue
                 if method == "initialize" and isinstance(message, JSONRPCResponse):
                     self._hear_handshake(message.result)
-            elif message.method == "notifications/tools/list_changed":
+            elif message.method == TOOLS_CHANGED:
                 self._catalog.tools.clear()
-            await self._send(message)
+            await self._client.send(message)
 
     async def drain(self, timeout_s: float) -> None:
         """Give what is open so long to be answered, then cancel it, which goes on record."""
@@ -128,10 +124,6 @@ class Relay:
 
     async def _reply(self, request_id: RequestId, answer: Answer) -> None:
         if isinstance(answer, ErrorData):
-            await self._send(JSONRPCError(jsonrpc="2.0", id=request_id, error=answer))
+            await self._client.send(JSONRPCError(jsonrpc="2.0", id=request_id, error=answer))
         else:
-            await self._send(JSONRPCResponse(jsonrpc="2.0", id=request_id, result=answer))
-
-    async def _send(self, message: JSONRPCMessage) -> None:
-        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-            await self._client.outgoing.send(SessionMessage(message))
+            await self._client.send(JSONRPCResponse(jsonrpc="2.0", id=request_id, result=answer))

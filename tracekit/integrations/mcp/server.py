@@ -1,20 +1,18 @@
-"""The server behind the proxy: how it is reached, and which of its answers are awaited."""
+"""The server behind the proxy: which of its answers are awaited, and what if it forgets us."""
 
 import asyncio
 import itertools
-import os
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
-from typing import Any
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import anyio
-import httpx2
-from mcp.client.stdio import StdioServerParameters, stdio_client
-from mcp.client.streamable_http import streamable_http_client
 from mcp.shared import inbound
+from mcp.shared.exceptions import SessionNotFoundError
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp.types import (
     CONNECTION_CLOSED,
+    INVALID_REQUEST,
     PROTOCOL_VERSION_META_KEY,
     ErrorData,
     JSONRPCError,
@@ -25,13 +23,20 @@ from mcp.types import (
     RequestId,
 )
 
-from tracekit.errors import TracekitError
-
 Json = dict[str, Any]
 Answer = Json | ErrorData
 CANCELLED = "notifications/cancelled"
+TOOLS_CHANGED = "notifications/tools/list_changed"
 
-_GONE = ErrorData(code=CONNECTION_CLOSED, message="The MCP server has closed the connection.")
+GONE = ErrorData(code=CONNECTION_CLOSED, message="The MCP server has closed the connection.")
+RENEWED = ErrorData(code=INVALID_REQUEST, message="The MCP server had lost the session.")
+"""The answer to a tool call that did not run. It can be sent again, in the new session."""
+
+
+class _Sent(NamedTuple):
+    request: JSONRPCRequest
+    renewals: int
+    """How often the session had been renewed by then."""
 
 
 def meta_of(params: Mapping[str, Any] | None) -> Json:
@@ -49,32 +54,41 @@ class Server:
         self._awaited: dict[RequestId | None, asyncio.Future[Answer]] = {}
         self._ids = (f"tracekit-{number}" for number in itertools.count())
         self._gone = False
+        self._handshake: Json | None = None
+        self._unanswered: dict[RequestId | None, _Sent] = {}
+        self._renewals = 0
+        self._renewing = asyncio.Lock()
+        self._heard: asyncio.Queue[JSONRPCMessage | None] = asyncio.Queue(1)
 
     async def messages(self) -> AsyncIterator[JSONRPCMessage]:
         """All that the server sends until it leaves, other than the answers to `ask`."""
-        with suppress(anyio.ClosedResourceError):
-            async for item in self._incoming:
-                if isinstance(item, Exception):  # not JSON-RPC, which the SDK has logged
-                    continue
-                message = item.message
-                answers = isinstance(message, JSONRPCResponse | JSONRPCError)
-                if not (answers and self._resolve(message)):
+        reading = asyncio.create_task(self._read())
+        try:
+            while (message := await self._heard.get()) is not None:
+                if not self._resolve(message):
                     yield message
+        finally:
+            reading.cancel()
         self._gone = True
         for future in self._awaited.values():
             if not future.done():
-                future.set_result(_GONE)
+                future.set_result(GONE)
 
     async def send(self, message: JSONRPCMessage, schema: Any = None) -> None:
         """`schema` is that of the tool being called, which can mirror arguments in headers."""
-        metadata = ClientMessageMetadata(headers=self._headers(message, schema))
-        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-            await self._outgoing.send(SessionMessage(message, metadata))
+        if isinstance(message, JSONRPCRequest):
+            self._unanswered[message.id] = _Sent(message, self._renewals)
+            if message.method == "initialize":
+                self._handshake = message.params
+        elif isinstance(message, JSONRPCNotification) and message.method == CANCELLED:
+            with suppress(TypeError):  # an id that is no id
+                self._unanswered.pop((message.params or {}).get("requestId"), None)
+        await self._write(message, schema)
 
     async def ask(self, method: str, params: Json, schema: Any = None) -> Answer:
         """Send a request under an id of the proxy's own. Cancelling this tells the server."""
         if self._gone:
-            return _GONE
+            return GONE
         request = JSONRPCRequest(jsonrpc="2.0", id=next(self._ids), method=method, params=params)
         future = self._awaited[request.id] = asyncio.Future[Answer]()
         try:
@@ -88,7 +102,51 @@ class Server:
         finally:
             del self._awaited[request.id]
 
-    def _resolve(self, reply: JSONRPCResponse | JSONRPCError) -> bool:
+    async def _read(self) -> None:
+        recoveries: set[asyncio.Task[None]] = set()
+        with suppress(anyio.ClosedResourceError):
+            async for item in self._incoming:
+                if isinstance(item, Exception):  # not JSON-RPC, which the SDK has logged
+                    continue
+                message = item.message
+                answers = isinstance(message, JSONRPCResponse | JSONRPCError)
+                sent = self._unanswered.pop(message.id, None) if answers else None
+                if sent and getattr(item.metadata, "error_type", None) is SessionNotFoundError:
+                    recoveries.add(task := asyncio.create_task(self._recover(sent, message)))
+                    task.add_done_callback(recoveries.discard)
+                else:
+                    await self._heard.put(message)
+        await self._heard.put(None)
+
+    async def _recover(self, sent: _Sent, refusal: JSONRPCError) -> None:
+        """Begin a new session, as the protocol demands, and send a refused request once more."""
+        async with self._renewing:
+            if sent.renewals == self._renewals:
+                await self._renew()
+        if sent.renewals == self._renewals:
+            await self._heard.put(refusal)
+        elif sent.request.method == "tools/call":  # the tool may be another one by now
+            await self._heard.put(refusal.model_copy(update={"error": RENEWED}))
+        else:
+            await self._write(sent.request)
+
+    async def _renew(self) -> None:
+        if self._handshake and isinstance(await self.ask("initialize", self._handshake), dict):
+            await self._write(
+                JSONRPCNotification(jsonrpc="2.0", method="notifications/initialized")
+            )
+            self._renewals += 1
+            await self._heard.put(JSONRPCNotification(jsonrpc="2.0", method=TOOLS_CHANGED))
+
+    async def _write(self, message: JSONRPCMessage, schema: Any = None) -> None:
+        metadata = ClientMessageMetadata(headers=self._headers(message, schema))
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            await self._outgoing.send(SessionMessage(message, metadata))
+
+    def _resolve(self, reply: JSONRPCMessage) -> bool:
+        """Hand an answer to the `ask` that waits for it, and say whether there is one."""
+        if not isinstance(reply, JSONRPCResponse | JSONRPCError):
+            return False
         future = self._awaited.get(reply.id)
         if future is not None and not future.done():
             future.set_result(reply.error if isinstance(reply, JSONRPCError) else reply.result)
@@ -109,36 +167,3 @@ class Server:
             headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
         mirrored = inbound.x_mcp_header_map(schema)
         return headers | inbound.mcp_param_headers(mirrored, params.get("arguments") or {})
-
-
-def is_url(target: Sequence[str]) -> bool:
-    return target[0].startswith(("http://", "https://"))
-
-
-@asynccontextmanager
-async def connect(target: Sequence[str], headers: Mapping[str, str]) -> AsyncIterator[Server]:
-    """Start a command with this process's environment, or reach a URL by streamable HTTP."""
-    if not is_url(target):
-        command = StdioServerParameters(command=target[0], args=[*target[1:]], env={**os.environ})
-        async with stdio_client(command) as streams:
-            yield Server(*streams)
-        return
-    # How long a tool may take is for the guards to say.
-    timeout = httpx2.Timeout(30, read=None)
-    async with (
-        httpx2.AsyncClient(headers=dict(headers), timeout=timeout) as http,
-        streamable_http_client(
-            target[0], http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
-        ) as streams,
-    ):
-        yield Server(*streams)
-
-
-def parse_headers(given: Sequence[str], target: Sequence[str]) -> dict[str, str]:
-    """`Name: value` lines as a dict, with `$VARIABLE` filled in so that no token need be typed."""
-    if given and not is_url(target):
-        raise TracekitError("--header is for a server with a URL.")
-    if not all(":" in line for line in given):
-        raise TracekitError("Write a header as 'Name: value'.")
-    pairs = (line.split(":", 1) for line in given)
-    return {name.strip(): os.path.expandvars(value.strip()) for name, value in pairs}
