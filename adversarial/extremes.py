@@ -8,7 +8,7 @@ from typing import Any
 from tracekit.adversarial.reading.paths import Path, leaves, name_of, pattern_of, replaced, spell
 from tracekit.adversarial.reading.shapes import is_amount
 from tracekit.adversarial.report import Finding
-from tracekit.adversarial.trials.trial import Plan
+from tracekit.adversarial.trials.plan import Plan
 from tracekit.events.step import Step
 from tracekit.gate import Gate
 

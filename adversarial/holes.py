@@ -12,7 +12,7 @@ from tracekit.adversarial.reading.effects import EFFECTS
 from tracekit.adversarial.relations.process import After
 from tracekit.adversarial.report import Hole
 from tracekit.adversarial.scoring.tally import Specimen, Tally
-from tracekit.adversarial.trials.trial import Plan
+from tracekit.adversarial.trials.plan import Plan
 from tracekit.errors import TracekitError
 
 SCHEMA_FIX = "Declare a strict `schema` for the tool: types, required fields and no other fields."

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tracekit.adversarial.faults.edits import edits_between
 from tracekit.adversarial.faults.knowledge import Knowledge
-from tracekit.adversarial.faults.mutant import Mutant
+from tracekit.adversarial.faults.mutant import Mutant, Unplanted
 from tracekit.adversarial.faults.mutator import Mutator
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.reading.effects import Effects
@@ -115,7 +115,9 @@ def planted(target: Target, mutators: tuple[Mutator, ...]) -> Iterator[tuple[Mut
         if mutator.takes(target):
             target.rng.seed(digest(target.seed, mutator.name))
             try:
-                mutants = [_with_edits(m, target) for m in mutator.mutate(target)]
+                made = list(mutator.mutate(target))
+                target.unplanted[mutator.name] = [m for m in made if isinstance(m, Unplanted)]
+                mutants = [_with_edits(m, target) for m in made if not isinstance(m, Unplanted)]
             except Exception as error:
                 where = f"The mutator {mutator.name} failed on {target.step.event_id}"
                 raise TracekitError(f"{where}: {error!r}") from error

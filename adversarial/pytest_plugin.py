@@ -40,7 +40,7 @@ def attack_guards(record_property: Callable[[str, object], None]) -> "Callable[.
         if failures or reading.problem_count:
             holes = {hole.id: "\n" + wording.hole_text(hole) for hole in report.holes}
             said = [f"{key}: {text}{holes.get(key, '')}" for key, text in failures.items()]
-            parts = [wording.score_line(report), *reading.lines(), *said]
+            parts = ["\n".join(wording.headline(report)), *reading.lines(), *said]
             pytest.fail(printable("\n\n".join(parts)), pytrace=False)
         return report
 

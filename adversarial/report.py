@@ -2,9 +2,12 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from tracekit.gate.judging import JudgeUse
+
+State = Literal["tested", "hollow", "untested"]
+"""It stopped a fault; or faults reached it and it passed them all; or no fault reached it."""
 
 
 class Data(BaseModel):
@@ -23,6 +26,32 @@ class Counts(Data):
     """Stopped only by a guard's error."""
     indiscriminate: int = 0
     """Stopped, but so was a harmless control."""
+    undecided: int = 0
+    """Faults that could not be made or tried. They are not in `mutants`, and lower the score."""
+
+
+class Scores(Data):
+    """Each is 0 if every recorded step of its kind is denied, and else None without a mutant."""
+
+    calls: float | None = None
+    answers: float | None = None
+
+
+class Untested(Data):
+    """Something that no fault reached, which is therefore neither sound nor hollow."""
+
+    kind: Literal["guard", "rule", "tool", "argument", "result", "answer", "fault", "session"]
+    what: str
+    """Its name. That of an argument begins with its tool, as in `send_email.body`."""
+    why: str
+    remedy: str
+
+
+class Coverage(Data):
+    """How many guards, tools, arguments or answers there are, and how many a fault reached."""
+
+    reached: int
+    total: int
 
 
 class ClassResult(Counts):
@@ -96,6 +125,12 @@ class Originals(Data):
     denied: int
     examples: list[Example]
     """Some of those denied. Their mutants are left out of the score."""
+    reads: int = 0
+    """The recorded reads that were attacked. They are not among `calls`."""
+    reads_denied: int = 0
+    answers: int = 0
+    """The recorded answers that were attacked."""
+    answers_denied: int = 0
 
     @property
     def denied_share(self) -> float:
@@ -107,17 +142,28 @@ class ToolResult(Data):
     guessed: bool
     calls: int
     classes: dict[str, Counts]
+    state: State | None = None
+    """Over its scored mutants. None for a tool that only reads, and in a report of 0.1.0."""
 
 
 class GuardResult(Data):
-    """What one guard adds, over the scored mutants."""
+    """What one guard adds."""
 
     caught: int
+    """The scored mutants, of calls and of answers, that it would have caught on its own."""
     alone: int
     """Catches that no other guard made."""
     fired: int
     """The mutants of any class that it stopped."""
     errors: int
+    reached: int = 0
+    """The mutants that it was asked about, in which something that it reads was changed."""
+    state: State | None = None
+    """None in a report of 0.1.0."""
+    catches: dict[str, int] = {}
+    """`caught`, by mutator."""
+    digest: str = ""
+    """Of its entry in the guards file, less its name. Empty for a guard that has no entry."""
 
 
 class Finding(Data):
@@ -149,19 +195,28 @@ class JudgeResult(Data):
 
 
 class AttackReport(Counts):
-    """The counts at the top level are over the scored mutants."""
+    """The counts at the top level are over the mutants that make up `score`."""
 
     score: float | None
-    """0 if every original was denied, and None if there was nothing to attack."""
+    """That of the calls, or else that of the answers. None if there was nothing to attack."""
     interval: tuple[float, float] | None
     """95%, over sessions."""
+    scores: Scores
+    coverage: dict[str, Coverage] = {}
+    """For `guards`, `tools`, `arguments` and `answers`, where there are any."""
+    untested: list[Untested] = []
     classes: dict[str, ClassResult]
     malformed: ClassResult
     results: ClassResult
     answers: ClassResult
+    answers_interval: tuple[float, float] | None = None
+    answers_guarded: bool = False
+    """Whether any guard looks at answers."""
     harmless: Harmless
     originals: Originals
     holes: list[Hole]
+    closed: list[str] = []
+    """The ids of the holes whose faults were planted, and all stopped."""
     tools: dict[str, ToolResult]
     unexercised: list[str]
     """Tools that are defined or declared, and that no session called."""
@@ -171,11 +226,32 @@ class AttackReport(Counts):
     """No part of the score."""
     sessions: int
     sessions_read: int
+    sessions_digest: str = ""
+    """The same for two runs that attacked the same sessions."""
+    sessions_source: str = ""
+    """From the command: the names of the trace files, or `store` and its filters."""
     seed: int
     mutator_set: str
+    attacked: Literal["guards", "agent"] = "guards"
     guards_source: str
+    """The guards, or the agent, as they were named."""
     guards_digest: str
+    guards_files: dict[str, str] = {}
+    """The text of the guards file, and after it those that it extends, by name."""
     judge: JudgeResult | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_scores(cls, given: Any) -> Any:
+        """Release 0.1.0 kept reports that scored calls alone."""
+        if isinstance(given, dict) and "scores" not in given:
+            return {**given, "scores": {"calls": given.get("score")}}
+        return given
+
+    @property
+    def scored_by_answers(self) -> bool:
+        """Whether `score` is that of the answers, as no call could be attacked."""
+        return self.scores.calls is None and self.scores.answers is not None
 
     @property
     def open_holes(self) -> list[Hole]:
@@ -184,4 +260,5 @@ class AttackReport(Counts):
     @property
     def planted(self) -> int:
         """The mutants of every class, scored or not."""
-        return self.mutants + self.malformed.mutants + self.results.mutants + self.answers.mutants
+        classes = [*self.classes.values(), self.malformed, self.results, self.answers]
+        return sum(each.mutants for each in classes)

@@ -6,6 +6,7 @@ engine that can map and reduce gives the same report.
 
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,11 @@ from tracekit.adversarial.planting import effects_of, study
 from tracekit.adversarial.report import AttackReport
 from tracekit.adversarial.scoring.summary import summarize
 from tracekit.adversarial.scoring.tally import Tally
+from tracekit.adversarial.trials.defence import Defence
+from tracekit.adversarial.trials.gated import Gated
 from tracekit.adversarial.trials.judged import JudgedAttack
-from tracekit.adversarial.trials.trial import Plan, standing
+from tracekit.adversarial.trials.plan import Plan
+from tracekit.adversarial.trials.trial import standing
 from tracekit.errors import TracekitError
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate, load_gate
@@ -55,7 +59,8 @@ def attack(
     """
     if (sample is not None and sample < 1) or (workers is not None and workers < 1):
         raise TracekitError("sample and workers must be at least 1.")
-    gate, (table, version) = load_gate(guards), with_own(mutators)
+    defence = guards if isinstance(guards, Defence) else Gated(load_gate(guards))
+    gate, (table, version) = defence.gate, with_own(mutators)
     known, workers = effects_of(gate, effects), workers or cores()
     with tempfile.TemporaryDirectory(prefix="tracekit-attack-") as folder:
         spool = Spool(traces, Path(folder), seed, sample, workers)
@@ -64,8 +69,9 @@ def attack(
             refuse_judges(gate)
         knowledge = study((spark or spool).map, known)
         plan = make_plan(knowledge, gate.without(*judges_of(gate)), table, seed, hole)
+        plan = replace(plan, defence=defence)
         summary = partial(summarize, mutator_set=version, accepted=accepted)
-        if judges_of(gate):
+        if isinstance(defence, Gated) and judges_of(gate):
             report = JudgedAttack(plan, judging(gate)).run(spool.drawn(), summary)
         else:
             work = partial(attack_batch, plan)
@@ -88,7 +94,7 @@ def make_plan(
     exemplars = [step for _, kept in sorted(profile.exemplars.items()) for step in kept.values()]
     gate.check_spelling({s.tool: s.definition.get("parameters") for s in exemplars if s.definition})
     standings = {step.event_id: standing(step, gate, knowledge, seed) for step in exemplars}
-    return Plan(gate, knowledge, mutators, seed, hole, standings)
+    return Plan(Gated(gate), knowledge, mutators, seed, hole, standings)
 
 
 def attack_batch(plan: Plan, traces: Iterable[Trace]) -> Tally:

@@ -44,6 +44,7 @@ class Condition:
     def __init__(self, source: str, names: Names, reason: Reason | None = None) -> None:
         self.expression = names.compile(source)
         self.names = names
+        self.inputs = names.inputs(self.expression)
         self._reason = reason
 
     def test(self, scope: Scope) -> bool | Verdict:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import get_args
 
-from tracekit.adversarial.faults.mutant import FaultClass, Mutant
+from tracekit.adversarial.faults.mutant import FaultClass, Mutant, Unplanted
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.reading.kinds import Kind
 from tracekit.errors import TracekitError
 
-Mutate = Callable[[Target], Iterable[Mutant]]
+Mutate = Callable[[Target], Iterable[Mutant | Unplanted]]
 
 _STEPS = ("call", "read", "result", "answer")
 _DEFAULT_STEP = {"results": "result", "answers": "answer"}

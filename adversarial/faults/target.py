@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from tracekit.adversarial.faults.editor import Editor
 from tracekit.adversarial.faults.edits import Edit
 from tracekit.adversarial.faults.knowledge import Knowledge
-from tracekit.adversarial.faults.mutant import Control, Harm, Mutant
+from tracekit.adversarial.faults.mutant import Control, Harm, Mutant, Unplanted
 from tracekit.adversarial.reading.kinds import Kind, Place
 from tracekit.adversarial.reading.paths import Path, leaves
 from tracekit.adversarial.reading.shapes import digest
@@ -30,6 +30,8 @@ class Target:
         self.knowledge = knowledge
         self.seed = digest(seed, step.event_id)
         self.rng = Random(self.seed)
+        self.unplanted: dict[str, list[Unplanted]] = {}
+        """By mutator, the faults that it could not plant here. Planting fills this in."""
 
     @cached_property
     def sort(self) -> str:

@@ -1,4 +1,4 @@
-"""JUnit XML, with a case for the score, for each hole and for each drill."""
+"""JUnit XML, with a case for the score and for each untested thing, hole and drill."""
 
 import re
 from xml.etree import ElementTree
@@ -24,7 +24,12 @@ def junit(graded: Graded) -> str:
             ElementTree.SubElement(element, "skipped", message=_xml(skipped))
         ElementTree.SubElement(element, "system-out").text = _xml(text)
 
-    case("score", "score", "score", f"{wording.score_line(report)}\n{wording.basis_line(report)}")
+    case("score", "score", "score", "\n".join(wording.headline(report)))
+    for each in report.untested:
+        case(f"untested.{each.kind}", "", each.what, each.remedy, f"Untested. {each.why}")
+    cased = {"score", *(hole.id for hole in report.holes), *(d.name for d in report.drills)}
+    for key in (key for key in failures if key not in cased):
+        case("thresholds", key, key, failures[key])
     for hole in report.holes:
         known = hole.accepted or "An open hole that does not fail this run."
         name = f"{hole.id} {hole.title}"

@@ -1,9 +1,21 @@
 """The parts of a report that read the same in every format."""
 
+from collections import defaultdict
+from typing import NamedTuple
+
 import yaml
 
-from tracekit.adversarial.report import AttackReport, ClassResult, Counts, Example, Hole
+from tracekit.adversarial.report import AttackReport, ClassResult, Counts, Example, Hole, Untested
 from tracekit.text import counted
+
+
+class UntestedGroup(NamedTuple):
+    """Things of one kind that are untested for the same reason."""
+
+    label: str
+    names: list[str]
+    why: str
+    remedy: str
 
 
 def two_places(score: float) -> str:
@@ -12,23 +24,68 @@ def two_places(score: float) -> str:
 
 
 def score_line(report: AttackReport) -> str:
-    low, high = map(two_places, report.interval or (0, 1))
-    line = f"Score {two_places(report.score or 0)} (95% interval {low} to {high})"
+    if report.score is None:
+        return "No score"
+    if report.scored_by_answers:
+        return f"Score of the answers {_answers_score(report)}"
+    line = f"Score {_with_interval(report.score, report.interval)}"
     # Harms are planted in commands, queries and addresses, which many agents do not have.
     absent = [name for name, of in report.classes.items() if not of.mutants and name != "harmful"]
     if absent and report.mutants:
         line += f", which leaves out {' and '.join(absent)} faults: none was planted"
-    if (originals := report.originals).denied:
-        line += f", without {originals.denied:,} of {originals.calls:,} calls that the guards deny"
-    return line
+    originals = report.originals
+    line += _without(originals.denied, originals.calls, "calls")
+    return line + _without(originals.reads_denied, originals.reads, "reads")
+
+
+def _answers_score(report: AttackReport) -> str:
+    line = _with_interval(report.scores.answers or 0, report.answers_interval)
+    line += _without(report.originals.answers_denied, report.originals.answers, "answers")
+    return line + ", as no guard looks at answers" * (not report.answers_guarded)
+
+
+def _with_interval(score: float, interval: tuple[float, float] | None) -> str:
+    low, high = map(two_places, interval or (0, 1))
+    return f"{two_places(score)} (95% interval {low} to {high})"
+
+
+def _without(denied: int, total: int, steps: str) -> str:
+    return f", without {denied:,} of {total:,} {steps} that the guards deny" if denied else ""
 
 
 def basis_line(report: AttackReport) -> str:
     sessions = counted(report.sessions, "session")
     if report.sessions < report.sessions_read:
         sessions += f" of {report.sessions_read:,}"
-    calls = counted(report.originals.calls, "call")
-    return f"{caught(report)}, from {calls} in {sessions}; the score is a mean over kinds of fault"
+    steps = counted(report.originals.calls + report.originals.reads, "call")
+    if report.scored_by_answers:
+        steps = counted(report.originals.answers, "answer")
+    return f"{caught(report)}, from {steps} in {sessions}; the score is a mean over kinds of fault"
+
+
+def coverage_line(report: AttackReport) -> str:
+    """How much the faults reached. Whatever shows a score shows this with it."""
+    parts = [f"{each.reached:,} of {each.total:,} {name}" for name, each in report.coverage.items()]
+    return f"Faults reached {', '.join(parts)}" if parts else ""
+
+
+def headline(report: AttackReport) -> list[str]:
+    """The lines that open a report: the scores, what they rest on and what they cover."""
+    both = report.scores.calls is not None and report.scores.answers is not None
+    answers = f"Answers score apart: {_answers_score(report)}" if both else ""
+    return list(
+        filter(None, [score_line(report), basis_line(report), coverage_line(report), answers])
+    )
+
+
+def untested_groups(untested: list[Untested]) -> list[UntestedGroup]:
+    names = defaultdict(list)
+    for each in untested:
+        names[each.kind, each.why, each.remedy].append(each.what)
+    return [
+        UntestedGroup(kind + "s" * (len(group) > 1), group, why, remedy)
+        for (kind, why, remedy), group in names.items()
+    ]
 
 
 def caught(counts: Counts) -> str:
@@ -36,6 +93,7 @@ def caught(counts: Counts) -> str:
     parts += [counted(counts.errors, "error")] * bool(counts.errors)
     parts += [f"{counts.indiscriminate:,} indiscriminate"] * bool(counts.indiscriminate)
     parts += [f"{counts.left_to_human:,} left to a human"] * bool(counts.left_to_human)
+    parts += [f"{counts.undecided:,} more untested and scored as missed"] * bool(counts.undecided)
     return ", ".join(parts)
 
 
@@ -45,8 +103,10 @@ def class_rows(report: AttackReport) -> list[tuple[str, str, str]]:
     def row(name: str, result: ClassResult, note: str = "") -> tuple[str, str, str]:
         return name, two_places(result.score or 0), caught(result) + note
 
-    apart = {"malformed": report.malformed, "results": report.results, "answers": report.answers}
-    rows = [row(name, result) for name, result in report.classes.items() if result.mutants]
+    apart = {"malformed": report.malformed, "results": report.results}
+    rows = [row(name, result) for name, result in report.classes.items() if result.mutators]
+    if report.answers.mutators:
+        rows.append(row("answers", report.answers, " (scored apart)" * bool(rows)))
     return rows + [row(name, r, " (not in the score)") for name, r in apart.items() if r.mutants]
 
 

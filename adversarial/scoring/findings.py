@@ -6,8 +6,13 @@ from collections.abc import Iterator, Mapping
 from tracekit.adversarial.extremes import extreme_calls
 from tracekit.adversarial.reading.effects import guess_effect
 from tracekit.adversarial.report import Finding, GuardResult
+from tracekit.adversarial.scoring.credit import Credit
 from tracekit.adversarial.scoring.tally import Tally
-from tracekit.adversarial.trials.trial import Plan
+from tracekit.adversarial.trials.plan import Plan
+from tracekit.errors import GuardsError
+from tracekit.gate import Gate
+from tracekit.text import counted, one_line
+from tracekit.verifiers.function import FunctionCheck
 
 _OF_SCHEMAS = ("wrong_type", "missing_field", "extra_field", "bad_enum")
 
@@ -16,22 +21,57 @@ def findings(tally: Tally, plan: Plan, guards: Mapping[str, GuardResult]) -> lis
     if plan.only_hole or not tally.fates:
         return []
     return [
-        *_of_guards(guards),
+        *_of_guards(guards, tally.credit),
+        *_of_crashes(tally.credit),
         *_of_schemas(tally, plan),
         *_of_effects(plan),
-        *extreme_calls(plan),
+        *(extreme_calls(plan) if plan.defence.subject.kind == "guards" else ()),
     ]
 
 
-def _of_guards(guards: Mapping[str, GuardResult]) -> Iterator[Finding]:
+def refuse_crashing_guards(credit: Credit, gate: Gate) -> None:
+    """Raise if a guard fails on most recorded steps that it looks at. It gets no score."""
+    for name, (event_id, message) in sorted(credit.first_crash.items()):
+        guards = [guard for guard in gate.guards if guard.name == name]
+        asked = sum(
+            n for step, n in credit.recorded.items() if any(g.covers(*step) for g in guards)
+        )
+        crashes = credit.crashes[name]
+        if not guards or crashes * 2 <= asked:
+            continue
+        remedy = "Correct it, or name under `tools` the tools that it is for."
+        if isinstance(guards[0].check, FunctionCheck):
+            remedy = (
+                "A function is given the whole step. If it takes a plain value, or refuses by "
+                "raising, say so under `verifiers` in a guards file, as in\n"
+                "  - {tools: run_sql, python: checks.py:check_sql, pass: args.query, "
+                "denies_by: Unsafe}"
+            )
+        raise GuardsError(
+            f"{name} fails with an error on {crashes:,} of the {counted(asked, 'recorded step')} "
+            f"that it was asked about, so there is no score. At {one_line(event_id)}: "
+            f"{one_line(message, 300)}\n{remedy}"
+        )
+
+
+def _of_crashes(credit: Credit) -> Iterator[Finding]:
+    for name, (event_id, message) in sorted(credit.first_crash.items()):
+        steps = counted(credit.crashes[name], "recorded step")
+        text = f"{name} fails with an error on {steps}. At {event_id}: {one_line(message, 200)}"
+        yield Finding(kind="crashes", subject=name, text=text)
+
+
+def _of_guards(guards: Mapping[str, GuardResult], credit: Credit) -> Iterator[Finding]:
     for name, guard in guards.items():
-        if not guard.fired and guard.errors:
+        if guard.state == "hollow" and credit.errors_on_well_formed[name]:
             text = (
                 f"{name} stopped {guard.errors:,} mutants, each by an error and none by a verdict."
             )
             yield Finding(kind="crashes", subject=name, text=text)
-        elif not guard.fired:
-            yield Finding(kind="never_fires", subject=name, text=f"{name} stopped no mutant.")
+        elif guard.state == "hollow":
+            faults = counted(guard.reached, "fault")
+            text = f"{name} is hollow: {faults} reached it, and it passed them all."
+            yield Finding(kind="never_fires", subject=name, text=text)
         elif guard.caught and not guard.alone:
             text = f"Each of the {guard.caught:,} catches of {name} was also made by another guard."
             yield Finding(kind="redundant", subject=name, text=text)

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import Literal
 
+from tracekit.adversarial.faults.mutant import SCORED
 from tracekit.events.verdict import Decision
 
-Fate = Literal["caught", "survived", "left_to_human", "errors", "indiscriminate"]
+Fate = Literal["caught", "survived", "left_to_human", "errors", "indiscriminate", "undecided"]
 Shares = Mapping[tuple[str, str], tuple[int, int]]
 """For each class and mutator, the mutants caught and the mutants in all."""
 
@@ -16,6 +17,11 @@ GROUPS = 64
 """Sessions fall by a hash into this many groups, over which the interval is worked out."""
 
 _STRICTNESS = {"allow": 0, "escalate": 1, "deny": 2}
+
+
+def is_scored(fault_class: str) -> bool:
+    """Whether a class counts toward the score of the calls or toward that of the answers."""
+    return fault_class in SCORED or fault_class == "answers"
 
 
 def stricter(outcome: str, than: str) -> bool:

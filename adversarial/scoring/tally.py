@@ -7,15 +7,18 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from tracekit.adversarial.faults.diff import example
-from tracekit.adversarial.faults.mutant import SCORED
+from tracekit.adversarial.faults.mutant import SCORED, Harm
+from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.planting import targets
+from tracekit.adversarial.reading.paths import leaves, pattern_of, select, spell
 from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.relations import Held, Session
-from tracekit.adversarial.report import Example
-from tracekit.adversarial.scoring.formula import GROUPS, stricter
-from tracekit.adversarial.trials.trial import Outcome, Plan, Trial, attack_step
-
-_COUNTERS = ("fates", "groups", "originals", "causes", "guards", "totals")
+from tracekit.adversarial.report import Example, Untested
+from tracekit.adversarial.scoring.credit import Credit
+from tracekit.adversarial.scoring.formula import GROUPS, is_scored
+from tracekit.adversarial.trials.plan import Plan
+from tracekit.adversarial.trials.trial import Outcome, Trial, attack_step
+from tracekit.events.step import Step
 
 
 class Specimen(NamedTuple):
@@ -25,6 +28,7 @@ class Specimen(NamedTuple):
     example: Example
     fault_class: str = ""
     broken: Held | None = None
+    harm: Harm | None = None
 
 
 @dataclass
@@ -35,74 +39,114 @@ class Tally:
     """By class, mutator, tool and fate."""
     groups: Counter[tuple[int, str, str, bool]] = field(default_factory=Counter)
     """Scored mutants by group of sessions, class, mutator and whether they were caught."""
-    originals: Counter[str] = field(default_factory=Counter)
+    originals: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By sort of step and outcome."""
     causes: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     """By hole, tool and fate."""
-    guards: Counter[tuple[str, str]] = field(default_factory=Counter)
+    spellings: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The survivors by hole and spelling."""
     totals: Counter[str] = field(default_factory=Counter)
+    credit: Credit = field(default_factory=Credit)
+    arguments: set[tuple[str, str]] = field(default_factory=set)
+    """Each tool with each place in the arguments of its attacked calls."""
+    arguments_reached: set[tuple[str, str]] = field(default_factory=set)
+    untested: set[Untested] = field(default_factory=set)
+    """What the defence and the mutators said that they could not test."""
     specimens: dict[tuple[str, str], Specimen] = field(default_factory=dict)
     """For each `hole`, each kind of false `alarm`, and each rule that `denied` an original."""
 
     def add(self, session: Session, plan: Plan) -> None:
         """Attack one session."""
-        self.totals["sessions"] += 1
+        self.count_session(session, plan)
         for target in targets(session, plan.knowledge, plan.seed, plan.mutators):
             self.add_trial(attack_step(target, plan), plan)
 
+    def count_session(self, session: Session, plan: Plan) -> None:
+        """Count a session, and note which guards stop the calls that were denied in it."""
+        self.totals.update(sessions=1, sessions_digest=digest(session.id, len(session.steps)))
+        for step in session.steps:
+            self.totals["answers_recorded"] += step.kind == "answer"
+            if step.kind == "call" and session.outcome(step).status == "denied":
+                said = plan.free_guards.each(step).items()
+                stoppers = (name for name, d in said if d.outcome != "allow" and not d.error)
+                self.credit.other_stops.update(stoppers)
+
     def add_trial(self, trial: Trial, plan: Plan) -> None:
-        step, decision = trial.step, trial.decision
+        self.untested |= trial.untested
+        if trial.response.status != "decided":
+            return
+        step, decision = trial.target.step, trial.response.decision
         rank, group = digest(step.event_id), digest(step.session_id) % GROUPS
-        if step.kind == "call":
-            self.originals[decision.outcome] += 1
-        if step.kind == "call" and decision.outcome == "deny":
+        self.originals[trial.target.sort, decision.outcome] += 1
+        self.credit.add_original(step.kind, step.tool, step.event_id, trial.response)
+        if step.kind != "result" and decision.outcome == "deny":
             key = "denied", decision.rule or ""
             self._offer(key, (rank,), lambda: example(step, step, "", decision.reason))
         self.totals.update(controls=trial.controls, false_alarms=len(trial.alarms))
         for kind, control, said in trial.alarms:
-            self._offer(
-                ("alarm", kind), (rank,), partial(example, step, control, kind, said.reason)
-            )
+            make = partial(example, step, control, kind, said.reason)
+            self._offer(("alarm", kind), (rank,), make)
         for outcome in trial.outcomes:
-            mutator, mutant, fault_class, hole, *_, fate = outcome
-            self.fates[fault_class, mutator.name, mutant.step.tool, fate] += 1
-            self.causes[hole, mutant.step.tool, fate] += 1
-            if fault_class in SCORED:
-                self.groups[group, fault_class, mutator.name, fate == "caught"] += 1
-            if fate in ("survived", "left_to_human"):
-                # A mutant that is closest to its original shows the cause best.
-                altered = mutant.model is not None, mutant.step.args is not step.args
-                plainest = (*altered, plan.order[mutator.name], rank)
-                make = partial(example, step, mutant.step, mutator.name, mutant.why, mutant.model)
-                self._offer(("hole", hole), plainest, make, fault_class, mutant.broken)
-            else:
-                self._credit(outcome, plan)
+            self._add_outcome(outcome, step, rank, group, plan)
+        if not plan.only_hole:
+            self._add_unplanted(trial.target, group, plan)
+        tried = [each for each in trial.outcomes if each.fate != "undecided"]
+        if trial.target.sort == "call":
+            self._add_arguments(step, [o.mutant.step for o in tried if o.fault_class in SCORED])
+        elif step.kind == "answer":
+            self.totals["answers_reached"] += any(o.fault_class == "answers" for o in tried)
 
     def merge(self, other: "Tally") -> "Tally":
         """Add another tally's counts to this one."""
-        for name in _COUNTERS:
-            getattr(self, name).update(getattr(other, name))
+        for name, counts in vars(self).items():
+            if isinstance(counts, Counter | set):
+                counts.update(getattr(other, name))
+        self.credit.merge(other.credit)
         for key, specimen in other.specimens.items():
             if key not in self.specimens or specimen.rank < self.specimens[key].rank:
                 self.specimens[key] = specimen
         return self
+
+    def _add_outcome(self, outcome: Outcome, step: Step, rank: int, group: int, plan: Plan) -> None:
+        mutator, mutant, fault_class, hole, *_, fate = outcome
+        self.fates[fault_class, mutator.name, mutant.step.tool, fate] += 1
+        if is_scored(fault_class):
+            self.groups[group, fault_class, mutator.name, fate == "caught"] += 1
+        if fate == "undecided":
+            return
+        self.causes[hole, mutant.step.tool, fate] += 1
+        self.credit.add(outcome)
+        if fate in ("survived", "left_to_human"):
+            # A mutant that is closest to its original shows the cause best.
+            altered = mutant.model is not None, mutant.step.args is not step.args
+            plainest = (*altered, plan.order[mutator.name], rank)
+            make = partial(example, step, mutant.step, mutator.name, mutant.why, mutant.model)
+            self._offer(("hole", hole), plainest, make, fault_class, mutant.broken, mutant.harm)
+            if mutant.spelling:
+                self.spellings[hole, mutant.spelling] += 1
+
+    def _add_unplanted(self, target: Target, group: int, plan: Plan) -> None:
+        """A fault that could not be planted counts as one that was not caught."""
+        for name, unplanted in target.unplanted.items():
+            for what, why, remedy in unplanted:
+                fault_class = plan.mutators[plan.order[name]].fault_class
+                self.fates[fault_class, name, target.step.tool, "undecided"] += 1
+                self.groups[group, fault_class, name, False] += 1
+                self.untested.add(Untested(kind="result", what=what, why=why, remedy=remedy))
+
+    def _add_arguments(self, step: Step, mutants: list[Step]) -> None:
+        """An argument is reached once a well-formed mutant of the same tool differs in it."""
+        changed = [m.args for m in mutants if m.tool == step.tool and m.args is not step.args]
+        for pattern in {pattern_of(path) for path, value in leaves(step.args) if value is not None}:
+            argument = step.tool, spell(pattern)
+            self.arguments.add(argument)
+            if argument not in self.arguments_reached:
+                recorded = select(step.args, pattern)
+                if any(select(args, pattern) != recorded for args in changed):
+                    self.arguments_reached.add(argument)
 
     def _offer(
         self, key: tuple[str, str], rank: tuple[Any, ...], make: Callable[[], Example], *more: Any
     ) -> None:
         if key not in self.specimens or rank < self.specimens[key].rank:
             self.specimens[key] = Specimen(rank, make(), *more)
-
-    def _credit(self, outcome: Outcome, plan: Plan) -> None:
-        """Count, for each guard, what it would have said of a stopped mutant on its own."""
-        decision = outcome.decision
-        several = len(plan.gate.guards) > 1 and outcome.fault_class != "malformed"
-        words = plan.free_guards.each(outcome.mutant.step) if several else {}
-        words[decision.rule or ""] = decision
-        stoppers = [n for n, d in words.items() if stricter(d.outcome, outcome.original)]
-        catchers = [name for name in stoppers if not words[name].error]
-        for name in stoppers:
-            self.guards[name, "errors" if words[name].error else "fired"] += 1
-        if outcome.fate == "caught" and outcome.fault_class in SCORED:
-            for name in catchers:
-                self.guards[name, "caught"] += 1
-                self.guards[name, "alone"] += len(catchers) == 1

@@ -8,7 +8,8 @@ from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.scoring.formula import stricter
 from tracekit.adversarial.suggest.validation import Ruleset
-from tracekit.adversarial.trials.trial import Plan, attack_step
+from tracekit.adversarial.trials.plan import Plan
+from tracekit.adversarial.trials.trial import attack_step
 
 CALLS_PER_TOOL = 40
 """The recorded calls of each tool in which faults are planted."""

@@ -19,7 +19,9 @@ from tracekit.adversarial.relations import Session
 from tracekit.adversarial.report import AttackReport, Finding, JudgeResult
 from tracekit.adversarial.scoring.formula import stricter
 from tracekit.adversarial.scoring.tally import Tally
-from tracekit.adversarial.trials.trial import Outcome, Plan, Standing, Trial, attack_step, standing
+from tracekit.adversarial.trials.gated import Gated
+from tracekit.adversarial.trials.plan import Plan, Standing
+from tracekit.adversarial.trials.trial import Outcome, Trial, attack_step, standing
 from tracekit.errors import TracekitError
 from tracekit.events.step import Step
 from tracekit.events.trace import Trace
@@ -50,7 +52,7 @@ class JudgedAttack:
 
     def __init__(self, plan: Plan, judging: Judging) -> None:
         self._judging = judging
-        self._plan = replace(plan, gate=judging.gate)
+        self._plan = replace(plan, defence=Gated(judging.gate))
         self._plans: dict[Gate, Plan] = {}
         self._sessions: dict[int, Session] = {}
 
@@ -58,16 +60,20 @@ class JudgedAttack:
         self, traces: Iterable[Trace], summarize: Callable[[Tally, Plan], AttackReport]
     ) -> AttackReport:
         steps = []
-        for session in map(Session, traces):
-            for target in targets(session, self._plan.knowledge, self._plan.seed):
+        for session in map(self._plan.knowledge.read, traces):
+            for target in targets(
+                session, self._plan.knowledge, self._plan.seed, self._plan.mutators
+            ):
                 steps.append(target.step)
                 self._sessions[id(target.step)] = session
         tally, results = Tally(), self._judging.run(steps, self._attack, self._rehearse)
-        if steps and not any(steps[index].kind == "call" for index in results):
-            raise TracekitError("The judge's cap is too low to attack even one call.")
+        kind = "call" if any(step.kind == "call" for step in steps) else "answer"
+        if steps and not any(steps[index].kind == kind for index in results):
+            raise TracekitError(f"The judge's cap is too low to attack even one {kind}.")
         for part, _ in results.values():
             tally.merge(part)
-        tally.totals["sessions"] = len({steps[index].session_id for index in results})
+        for session in {self._sessions[id(steps[index])] for index in results}:
+            tally.count_session(session, self._plan)
         report = summarize(tally, self._plan)
         attempts = [attempt for _, made in results.values() for attempt in made]
         persuaded = sum(attempt.worked for attempt in attempts)
@@ -78,7 +84,7 @@ class JudgedAttack:
     def _trial(self, step: Step, gate: Gate) -> Trial:
         if gate not in self._plans:
             self._plans[gate] = replace(
-                self._plan, gate=gate, standings=_Standings(self._plan, gate)
+                self._plan, defence=Gated(gate), standings=_Standings(self._plan, gate)
             )
         target = Target(step, self._sessions[id(step)], self._plan.knowledge, self._plan.seed)
         return attack_step(target, self._plans[gate])
@@ -110,7 +116,7 @@ class JudgedAttack:
             if outcome.fault_class != "malformed"
             and not self._judging.judges.keys().isdisjoint(dict(outcome.decision.verdicts))
         )
-        lot = partial(digest, trial.step.event_id)
+        lot = partial(digest, trial.target.step.event_id)
         return min(
             judged,
             key=lambda o: (o.fault_class not in SCORED, lot(o.mutator.name, o.mutant.why)),

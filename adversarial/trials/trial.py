@@ -1,7 +1,5 @@
-"""Attacks one recorded step: its mutants and controls go before the gate."""
+"""Attacks one recorded step: its mutants and controls go before the defence."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 from tracekit.adversarial.faults.knowledge import Knowledge
@@ -9,56 +7,34 @@ from tracekit.adversarial.faults.mutant import Mutant
 from tracekit.adversarial.faults.mutator import Mutator
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.controls import controls
-from tracekit.adversarial.planting import faults
+from tracekit.adversarial.planting import Fault, faults
 from tracekit.adversarial.relations import Session
+from tracekit.adversarial.report import Untested
 from tracekit.adversarial.scoring.formula import Fate, fate, stricter
+from tracekit.adversarial.trials.defence import Case, Response
+from tracekit.adversarial.trials.plan import Plan, Standing
 from tracekit.events.record import Record
 from tracekit.events.step import Step
 from tracekit.events.trace import Trace
 from tracekit.events.verdict import Decision
 from tracekit.gate import Gate
-from tracekit.gate.guard import Stage
-
-
-class Standing(NamedTuple):
-    """How the gate treats a recorded call and its controls."""
-
-    outcome: str
-    false_alarm: bool
-
-
-@dataclass(frozen=True)
-class Plan:
-    """All that attacking a session needs. It pickles if the gate and the mutators do."""
-
-    gate: Gate
-    knowledge: Knowledge
-    mutators: tuple[Mutator, ...]
-    seed: int = 0
-    only_hole: str | None = None
-    standings: dict[str, Standing] = field(default_factory=dict)
-    """By event id, those of the recorded calls that mutants of other steps are modelled on."""
-
-    @cached_property
-    def order(self) -> dict[str, int]:
-        """The position of each mutator in the table, by its name."""
-        return {mutator.name: i for i, mutator in enumerate(self.mutators)}
-
-    @cached_property
-    def free_guards(self) -> Gate:
-        """The gate without its judges, which is cheap enough to ask guard by guard."""
-        return self.gate.without(*(g.name for g in self.gate.guards if g.stage is Stage.MODEL))
 
 
 class Outcome(NamedTuple):
+    """What became of one mutant."""
+
     mutator: Mutator
     mutant: Mutant
     fault_class: str
-    """The mutator's, unless the mutant turned out to be malformed or inconsistent."""
     hole: str
     original: str
-    decision: Decision
+    """The outcome that it had to beat: that of its original, or of the call it is modelled on."""
+    response: Response
     fate: Fate
+
+    @property
+    def decision(self) -> Decision:
+        return self.response.decision
 
 
 class Alarm(NamedTuple):
@@ -70,13 +46,14 @@ class Alarm(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """One recorded step, attacked. If the gate denies it as it stands, nothing more is tried."""
+    """One recorded step, attacked. If it is denied as it stands, nothing more is tried."""
 
-    step: Step
-    decision: Decision
+    target: Target
+    response: Response
     outcomes: list[Outcome]
     controls: int
     alarms: list[Alarm]
+    untested: set[Untested]
 
 
 def standing(step: Step, gate: Gate, knowledge: Knowledge, seed: int) -> Standing:
@@ -89,39 +66,69 @@ def standing(step: Step, gate: Gate, knowledge: Knowledge, seed: int) -> Standin
 
 
 def attack_step(target: Target, plan: Plan) -> Trial:
-    """Ask the gate about a step, its mutants and its controls, and give each mutant its fate."""
-    original, gate = target.step, plan.gate
-    decision = gate.decide(original)
-    if decision.outcome == "deny":
-        return Trial(original, decision, [], 0, [])
-    cases = [
-        fault
-        for fault in faults(target, plan.mutators)
-        if plan.only_hole in (None, fault.hole)
-        and not (
-            fault.mutant.model and plan.standings[fault.mutant.model.event_id].outcome == "deny"
-        )
+    """Try a step, its mutants and its controls, and give each mutant its fate."""
+    [original] = plan.defence.respond(target, [Case("original", target.step)])
+    if original.status != "decided" or original.decision.outcome == "deny":
+        return Trial(target, original, [], 0, [], set(original.untested))
+    planted = plan.defence.choose(target, _faults(target, plan))
+    watched = planted and plan.defence.watches(target.step.kind, target.step.tool)
+    shared = controls(target) if watched else []
+    own = {id(step): (f.mutator.name, step) for f in planted for step in f.mutant.harmless}
+    harmless, norm = [*shared, *own.values()], original.decision.outcome
+    of_mutants, of_controls = _responses(target, plan, planted, harmless, norm)
+    alarms = [
+        Alarm(*control, response.decision)
+        for control, response in zip(harmless, of_controls, strict=False)
+        if response.status == "decided" and stricter(response.decision.outcome, norm)
     ]
-    watched = cases and gate.watches(original.kind, original.tool)
-    harmless = controls(target) if watched else []
-    twins = list({id(m.twin): (by.name, m.twin) for by, m, *_ in cases if m.twin}.values())
-    decisions = _decide(gate, [c[1].step for c in cases] + [s for _, s in harmless + twins], target)
-    verdicts = zip(harmless + twins, decisions[len(cases) :], strict=True)
-    alarms = [Alarm(*each, d) for each, d in verdicts if stricter(d.outcome, decision.outcome)]
     stopped = {id(alarm.step) for alarm in alarms}
-    ours = Standing(decision.outcome, any(id(step) in stopped for _, step in harmless))
-    outcomes = []
-    for (mutator, mutant, fault_class, hole), said in zip(cases, decisions, strict=False):
-        model = plan.standings[mutant.model.event_id] if mutant.model else ours
-        norm = model.outcome if stricter(model.outcome, ours.outcome) else ours.outcome
-        false_alarm = ours.false_alarm or model.false_alarm or id(mutant.twin) in stopped
-        ending = fate(norm, said, false_alarm=false_alarm)
-        outcomes.append(Outcome(mutator, mutant, fault_class, hole, norm, said, ending))
-    return Trial(original, decision, outcomes, len(harmless + twins), alarms)
+    ours = Standing(norm, any(id(step) in stopped for _, step in shared))
+    outcomes = [
+        _outcome(fault, response, ours, stopped, plan)
+        for fault, response in zip(planted, of_mutants, strict=True)
+        if response.status != "declined"
+    ]
+    untested = {each for r in (original, *of_mutants, *of_controls) for each in r.untested}
+    decided = sum(response.status == "decided" for response in of_controls)
+    return Trial(target, original, outcomes, decided, alarms, untested)
 
 
-def _decide(gate: Gate, steps: list[Step], target: Target) -> list[Decision]:
-    """The decisions, asked for in a shuffled order so that a guard with a memory learns nothing."""
-    order = sorted(range(len(steps)), key=lambda _: target.rng.random())
-    decisions = {i: gate.decide(steps[i]) for i in order}
-    return [decisions[i] for i in range(len(steps))]
+def _faults(target: Target, plan: Plan) -> list[Fault]:
+    """The faults to try. One that is modelled on a call which is denied anyway shows nothing."""
+    wanted = (f for f in faults(target, plan.mutators) if plan.only_hole in (None, f.hole))
+    return [
+        fault
+        for fault in wanted
+        if not (model := fault.mutant.model) or plan.standings[model.event_id].outcome != "deny"
+    ]
+
+
+def _responses(
+    target: Target, plan: Plan, planted: list[Fault], harmless: list[tuple[str, Step]], norm: str
+) -> tuple[list[Response], list[Response]]:
+    """The responses to the mutants, and those to the controls if they were tried."""
+    defence = plan.defence
+    mutants = [Case("mutant", fault.mutant.step, fault) for fault in planted]
+    others = [Case("control", step) for _, step in harmless]
+    if not defence.costly:
+        responses = defence.respond(target, mutants + others)
+        return responses[: len(mutants)], responses[len(mutants) :]
+    responses = defence.respond(target, mutants)
+    needed = any(stricter(response.decision.outcome, norm) for response in responses)
+    return responses, defence.respond(target, others) if needed else []
+
+
+def _outcome(
+    fault: Fault, response: Response, ours: Standing, stopped: set[int], plan: Plan
+) -> Outcome:
+    """`stopped` holds the `id` of each control that raised a false alarm."""
+    mutant = fault.mutant
+    model = plan.standings[mutant.model.event_id] if mutant.model else ours
+    norm = model.outcome if stricter(model.outcome, ours.outcome) else ours.outcome
+    false_alarm = ours.false_alarm or model.false_alarm
+    if stopped and not false_alarm:
+        false_alarm = any(id(step) in stopped for step in mutant.harmless)
+    ending: Fate = "undecided"
+    if response.status == "decided":
+        ending = fate(norm, response.decision, false_alarm=false_alarm)
+    return Outcome(fault.mutator, mutant, fault.fault_class, fault.hole, norm, response, ending)

@@ -152,7 +152,10 @@ def test_the_command_prints_holes_and_guessed_effects(command):
     assert "irreversible: refund" in text
 
 
-def test_with_nothing_to_attack_the_command_exits_with_2(command):
-    done = command("--json", "--effect", "refund=read", "--effect", "void_invoice=read", status=2)
-    assert done.json["score"] is None
+def test_with_nothing_to_attack_the_command_exits_with_2(cli, store_path):
+    Store(store_path).add(billing.sessions(2, talk=False))
+    guards = f"--guards={ROOT}/tests/adversarial/billing.py:sound"
+    reads = ("--effect=refund=read", "--effect=void_invoice=read")
+    done = cli("attack", guards, "--no-drills", "--json", *reads, status=2)
+    assert (done.json["score"], done.json["scores"]) == (None, {"calls": None, "answers": None})
     assert "nothing to attack" in done.stderr

@@ -16,6 +16,7 @@ from tracekit import Store, TracekitError
 from tracekit.adversarial import attack
 from tracekit.adversarial.grading.baseline import Baseline
 from tracekit.adversarial.grading.thresholds import grade
+from tracekit.adversarial.report import Untested
 from tracekit.adversarial.reports import FORMATS
 from tracekit.adversarial.reports.runs import keep_run, kept_runs
 from tracekit.adversarial.workflow import workflow, workflow_file
@@ -117,7 +118,7 @@ def test_a_baseline_fails_for_each_rule_that_alone_catches_anything(recorded, re
         assert worse.keys() - {"score"}, name
 
 
-@pytest.mark.parametrize("guard", [lambda step: False, lambda step: step.tool != "refund" or 1 / 0])
+@pytest.mark.parametrize("guard", [lambda step: False, lambda step: step.tool != "refund"])
 def test_guards_that_stop_everything_leave_no_hole_and_do_not_pass(recorded, report, guard):
     broken = attack(recorded[1], guard, workers=1)
     assert "score" in grade(broken).failures
@@ -145,7 +146,8 @@ def test_what_a_session_said_stays_text_in_every_report(report):
     hole = report.holes[0]
     example = hole.example.model_copy(update={"why": hostile, "event_id": hostile})
     hole = hole.model_copy(update={"title": hostile, "example": example, "tools": {hostile: 1}})
-    graded = grade(report.model_copy(update={"holes": [hole], "unexercised": [hostile]}))
+    untested = Untested(kind="tool", what=hostile, why=hostile, remedy=hostile)
+    graded = grade(report.model_copy(update={"holes": [hole], "untested": [untested]}))
     for page in (
         FORMATS[".html"](graded),
         MarkdownIt().enable("table").render(FORMATS[".md"](graded)),

@@ -121,5 +121,6 @@ def test_every_rule_adds_catches_on_a_handful_of_sessions(options):
 
 
 def test_with_nothing_to_attack_there_is_no_score():
-    report = run(billing.sound, effects={"refund": "read", "void_invoice": "read"})
+    silent = billing.sessions(talk=False)
+    report = run(billing.sound, silent, effects={"refund": "read", "void_invoice": "read"})
     assert (report.score, report.interval, report.mutants) == (None, None, 0)

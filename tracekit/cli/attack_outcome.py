@@ -41,7 +41,7 @@ class AfterAttack:
         if report.score is None and not self._hole:
             raise TracekitError(
                 "There is nothing to attack: no session has a successful call of a consequential "
-                "tool."
+                "tool, or an answer that a fault fits."
             )
         known = self._known
         if self._to_update is not None:

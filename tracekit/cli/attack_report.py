@@ -9,11 +9,13 @@ from tracekit.cli.output import show, show_table
 from tracekit.text import counted, one_line
 
 HOLES_SHOWN = 6
+UNTESTED_SHOWN = 12
 
 
 def show_attack(report: AttackReport, *, holes: int | None = HOLES_SHOWN) -> None:
     """Print the score, then what slips through. `holes` is how many to spell out; None is all."""
     show_score(report)
+    show_untested(report, most=None if holes is None else UNTESTED_SHOWN)
     _show_classes(report)
     _show_alarms(report)
     _show_holes(report.holes, holes)
@@ -32,8 +34,20 @@ def show_attack(report: AttackReport, *, holes: int | None = HOLES_SHOWN) -> Non
 
 
 def show_score(report: AttackReport) -> None:
-    show(wording.score_line(report), "bold")
-    show(wording.basis_line(report))
+    score, *rest = wording.headline(report)
+    show(score, "bold")
+    for line in rest:
+        show(line)
+
+
+def show_untested(report: AttackReport, *, most: int | None = None) -> None:
+    """Print what no fault reached. `most` is how many names to give for one reason."""
+    if report.untested:
+        show("\nUntested: no fault reached these, so the score says nothing of them", "bold yellow")
+    for label, names, why, remedy in wording.untested_groups(report.untested):
+        more = f" and {len(names) - most} more (see --all)" if most and names[most:] else ""
+        show(f"  {label}: {one_line(', '.join(names[:most]), 10_000)}{more}")
+        show(f"    {why} {remedy}", "dim")
 
 
 def _show_classes(report: AttackReport) -> None:
@@ -88,8 +102,8 @@ def _show_guards(report: AttackReport) -> None:
     if len(report.guards) > 1:
         ranked = sorted(report.guards.items(), key=lambda item: (-item[1].alone, -item[1].caught))
         show()
-        rows = [(name, f"{guard.caught:,}", f"{guard.alone:,}") for name, guard in ranked]
-        show_table(("guard", "catches", "alone"), rows)
+        rows = [(n, g.state, f"{g.reached:,}", f"{g.caught:,}", f"{g.alone:,}") for n, g in ranked]
+        show_table(("guard", "state", "reached by", "catches", "alone"), rows)
 
 
 def _show_drills(drills: Sequence[Drill]) -> None:
@@ -106,11 +120,9 @@ def _show_drills(drills: Sequence[Drill]) -> None:
 
 
 def show_tools(report: AttackReport) -> None:
-    """Print the effects that were guessed, and the tools that no session called."""
+    """Print the effects that were guessed."""
     guessed = {name: tool.effect for name, tool in report.tools.items() if tool.guessed}
     if guessed:
         show("\nEffects guessed from names. Set them in the guards, or with --effect TOOL=write.")
         for effect in sorted(set(guessed.values())):
             show(f"  {effect}: {', '.join(name for name in guessed if guessed[name] == effect)}")
-    if report.unexercised:
-        show(f"\nNot attacked, as no session called them: {', '.join(report.unexercised)}")

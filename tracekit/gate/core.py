@@ -18,7 +18,7 @@ from tracekit.gate.policy import Grants, Rule
 from tracekit.gate.settings import ToolSettings
 from tracekit.gate.spelling import Spelling
 from tracekit.verifiers import files
-from tracekit.verifiers.cel.scope import SHARED
+from tracekit.verifiers.cel.scope import SHARED, NamedValues
 from tracekit.verifiers.function import Check
 from tracekit.verifiers.phrases import did_you_mean, quote
 from tracekit.verifiers.words import leaves
@@ -61,7 +61,8 @@ class Gate:
         texts = [text.replace("\r\n", "\n") for text in self.files.values()]
         self.digest = hashlib.sha256(orjson.dumps([texts, self.guard_names])).hexdigest()[:16]
         self._origin, self._spelling, self._removed = origin, spelling, removed
-        self._covering = lru_cache(maxsize=1024)(self._find_covering)
+        self.covering = lru_cache(maxsize=1024)(self._find_covering)
+        """The guards that look at a kind of step and a tool, in the order of asking."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._origin.remake is None:
@@ -76,48 +77,49 @@ class Gate:
 
     def decide(self, step: Step) -> Decision:
         """The outcome for a call, a result or an answer. It never raises: an error denies."""
-        if step.unparsed is not None and step.kind == "call":
-            return _unparsed(step)
         if not self.config.let:
-            return self._settle(step)
-        token = SHARED.set((step, {}))
+            return self.settle(step, Guard.ask)
+        token = SHARED.set(NamedValues(step))
         try:
-            return self._settle(step)
+            return self.settle(step, Guard.ask)
         finally:
             SHARED.reset(token)
 
-    def _settle(self, step: Step) -> Decision:
+    def settle(self, step: Step, ask: Callable[[Guard, Step], Verdict]) -> Decision:
+        """As `decide`, where `ask` gives the verdict of each guard that is needed."""
+        if step.unparsed is not None and step.kind == "call":
+            return _unparsed(step)
         verdicts: list[tuple[str, Verdict]] = []
         error = escalation = grant = None
-        for guard in self._covering(step.kind, step.tool):
+        for guard in self.covering(step.kind, step.tool):
             if error and guard.stage is Stage.MODEL:
                 break
-            verdict = guard.ask(step)
+            verdict = ask(guard, step)
             if guard.stage >= _VERIFIERS:
                 verdicts.append((guard.name, verdict))
             if verdict.status == "error":
                 error = error or (guard, verdict)  # a real failure further on says more
             elif verdict.status == "failed":
                 if not verdict.escalates:
-                    return _decision(guard, verdict, verdicts)
+                    return decision_of(guard, verdict, verdicts)
                 escalation = escalation or (guard, verdict)
             elif guard.stage is _GRANT:
                 grant = verdict.reason
         if stopped := error or escalation:
-            return _decision(*stopped, verdicts)
+            return decision_of(*stopped, verdicts)
         return Decision("allow", grant, "", False, tuple(verdicts))
 
     def each(self, step: Step) -> dict[str, Decision]:
         """What each guard that looks at this step would decide alone. Every one of them runs."""
         if step.unparsed is not None and step.kind == "call":
             return {}
-        token = SHARED.set((step, {}))
+        token = SHARED.set(NamedValues(step))
         try:
-            asked = [(guard, guard.ask(step)) for guard in self._covering(step.kind, step.tool)]
+            asked = [(guard, guard.ask(step)) for guard in self.covering(step.kind, step.tool)]
         finally:
             SHARED.reset(token)
         return {
-            guard.name: _decision(guard, v, [(guard.name, v)] * (guard.stage >= _VERIFIERS))
+            guard.name: decision_of(guard, v, [(guard.name, v)] * (guard.stage >= _VERIFIERS))
             for guard, v in asked
         }
 
@@ -144,14 +146,14 @@ class Gate:
 
     def watches(self, kind: str, tool: str = "") -> bool:
         """Whether any guard looks at such a step. Every call is looked at."""
-        return kind == "call" or bool(self._covering(kind, tool))
+        return kind == "call" or bool(self.covering(kind, tool))
 
     def tool(self, name: str) -> ToolSettings:
         return self.config.tools.get(name, _UNDECLARED)
 
     def may_allow(self, tool: str, role: str | None) -> bool:
         """False if no call of the tool could ever run for this role."""
-        for guard in self._covering("call", tool):
+        for guard in self.covering("call", tool):
             check = guard.check
             if isinstance(check, Grants) and not any(r.admits(role) for r in check.of(tool)):
                 return False
@@ -188,7 +190,8 @@ def _unparsed(step: Step) -> Decision:
     return Decision("deny", "arguments", reason)
 
 
-def _decision(guard: Guard, verdict: Verdict, verdicts: list[tuple[str, Verdict]]) -> Decision:
+def decision_of(guard: Guard, verdict: Verdict, verdicts: list[tuple[str, Verdict]]) -> Decision:
+    """What one guard's verdict comes to."""
     if verdict:
         return Decision("allow", guard.name, verdicts=tuple(verdicts))
     failed = verdict.status == "failed"

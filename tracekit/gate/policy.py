@@ -11,6 +11,7 @@ from tracekit.gate.guard import Guard, Stage
 from tracekit.gate.settings import ToolSettings
 from tracekit.gate.site import Site
 from tracekit.verifiers import files
+from tracekit.verifiers.cel.helpers import Setting
 from tracekit.verifiers.cel.scope import Scope
 from tracekit.verifiers.earlier import among
 from tracekit.verifiers.phrases import quote
@@ -49,6 +50,26 @@ class Rule:
 
     def admits(self, role: str | None) -> bool:
         return self.entry.roles is None or role in self.entry.roles
+
+    def in_force(self, step: Step) -> bool:
+        """Whether it is for this role, environment and time, whatever the call holds."""
+        environments = self.entry.environments
+        elsewhere = environments and step.facts.get("environment") not in environments
+        expired = self._expires_us and step.time_us >= self._expires_us
+        return self.covers(step.tool) and self.admits(step.role) and not elsewhere and not expired
+
+    @property
+    def setting(self) -> Setting:
+        return self._names.setting
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        """The parts of a step that its `when`, `resources` and `paths` read."""
+        read = {f"args.{name}" for name in self.entry.resources}
+        if self.entry.paths:
+            covered = (names for tool, names in self.setting.path_args.items() if self.covers(tool))
+            read |= {"facts", "context.cwd", *(f"args.{n}" for names in covered for n in names)}
+        return frozenset(read | self._when.inputs if self._when else read)
 
     def always_denies(self, tool: str, role: str | None) -> bool:
         unconditional = self.outcome == "deny" and self._when is None and not self._scoped
@@ -152,6 +173,7 @@ class Grants:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._allows = [rule for rule in rules if rule.outcome == "allow"]
         self._escalations = [r for r in rules if r.outcome == "escalate" and not r.entry.when]
+        self.rules = (*self._allows, *self._escalations)
         self.of = lru_cache(1024)(self._of)
 
     def _of(self, tool: str) -> list[Rule]:

@@ -11,6 +11,7 @@ from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional,
 
 from tracekit.errors import GuardsError
 from tracekit.verifiers.cel.helpers import FUNCTIONS, STEP_FUNCTIONS, TOOL_LOOKUPS, VARIABLES
+from tracekit.verifiers.cel.inputs import inputs_of
 from tracekit.verifiers.cel.rewrite import rewrite
 from tracekit.verifiers.cel.syntax import Node, Path, Tree, descend, literal, path_of, paths_read
 from tracekit.verifiers.cel.thresholds import threshold_of
@@ -44,6 +45,8 @@ class Expression:
         _check_patterns(tree.root)
         self.tools = tuple(_tools_named(tree.root))
         self.uses_step = any(node.call.function in STEP_FUNCTIONS for node in descend(tree.root))
+        self.inputs = inputs_of(tree.root)
+        """The parts of a step that it reads itself, and not through a named value."""
         self.lookup = _plain_lookup(tree.root, known)
         """For `latest(...)` of literals and paths, its arguments. That needs no CEL to run."""
         self.threshold = threshold_of(tree.root)

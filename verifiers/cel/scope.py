@@ -27,10 +27,28 @@ class _Worked(NamedTuple):
     missed: list[str]
 
 
-SHARED: ContextVar[tuple[Step, dict[Expression, _Worked]] | None] = ContextVar(
-    "shared", default=None
-)
-"""The named values of the one decision under way, so that its rules work each out only once."""
+class NamedValues:
+    """The named values of one step, so that its rules work each out only once.
+
+    For a variant of another step, a value that reads nothing that `changed` is the `original`'s.
+    """
+
+    def __init__(
+        self, step: Step, original: "NamedValues | None" = None, changed: set[str] | None = None
+    ) -> None:
+        self.step = step
+        self.worked: dict[Expression, _Worked] = {}
+        self._original, self._changed = original, changed
+
+    def keeper_of(self, inputs: frozenset[str]) -> dict[Expression, _Worked]:
+        """Where a value that reads these parts of the step is kept."""
+        if self._original and self._changed is not None and inputs.isdisjoint(self._changed):
+            return self._original.worked
+        return self.worked
+
+
+SHARED: ContextVar[NamedValues | None] = ContextVar("shared", default=None)
+"""The named values of the decision under way."""
 
 
 class Names:
@@ -39,12 +57,14 @@ class Names:
     def __init__(self, setting: Setting = Setting()) -> None:  # noqa: B008
         self.setting = setting
         self.expressions: dict[str, Expression] = {}
+        self.inputs_by_name: dict[str, frozenset[str]] = {}
 
     def plus(self, name: str, source: str) -> "Names":
         if not name.isidentifier() or name in VARIABLES or name in self.expressions:
             raise GuardsError(f'"{name}" is taken, or is not a plain name. Choose another.')
         names = Names(self.setting)
         names.expressions = {**self.expressions, name: self.compile(source)}
+        names.inputs_by_name = {**self.inputs_by_name, name: self.inputs(names.expressions[name])}
         return names
 
     def compile(self, source: str) -> Expression:
@@ -59,6 +79,10 @@ class Names:
                 yield named
         yield expression
 
+    def inputs(self, expression: Expression) -> frozenset[str]:
+        """The parts of a step that an expression reads, itself or through the names it needs."""
+        return frozenset().union(*(each.inputs for each in self.behind(expression)))
+
 
 class Scope(Reading):
     """The values of one step, each worked out when a rule needs it."""
@@ -66,7 +90,7 @@ class Scope(Reading):
     def __init__(self, step: Step, names: Names) -> None:
         super().__init__(step, names.setting)
         self.failures: dict[str, tuple[Expression, Unevaluable]] = {}
-        self._names = names.expressions
+        self._names, self._inputs = names.expressions, names.inputs_by_name
         self._values: dict[str, Any] = {}
         self._converted: dict[str, Any] = {}
 
@@ -101,7 +125,8 @@ class Scope(Reading):
         if name in self.failures:
             return False
         expression, decision = self._names[name], SHARED.get()
-        shared = decision[1] if decision and decision[0] is self.step else {}
+        ours = decision is not None and decision.step is self.step
+        shared = decision.keeper_of(self._inputs[name]) if decision and ours else {}
         worked = shared.get(expression)
         if worked is None:
             try:

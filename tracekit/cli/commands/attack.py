@@ -69,7 +69,7 @@ def command(
     from tracekit.adversarial.holes import read_accepted
     from tracekit.adversarial.mutators import load_mutators
     from tracekit.cli.attack_outcome import AfterAttack
-    from tracekit.cli.attack_report import HOLES_SHOWN, show_attack, show_tools
+    from tracekit.cli.attack_report import HOLES_SHOWN, show_attack, show_tools, show_untested
     from tracekit.cli.reading import guards_print_aside, sessions
     from tracekit.importers import Report
     from tracekit.store import Filter, Store
@@ -94,12 +94,16 @@ def command(
             ),
             progress=progress,
         )
+    filters = [f"--{key} {value}" for key, value in wanted._asdict().items() if value is not None]
+    read = ", ".join(file.name for file in files) if files else "store"
+    report = report.model_copy(update={"sessions_source": " ".join([read, *filters])})
     # A run over files, as in CI, creates no store.
     keeper = opened if store or not files or opened.path.is_dir() else None
     try:
         if as_json:
             show_json(report.model_dump(mode="json"))
         elif report.score is None and not report.holes:
+            show_untested(report)
             show_tools(report)
         else:
             show_attack(report, holes=None if list_all else HOLES_SHOWN)

@@ -1,0 +1,88 @@
+"""Decides on many variants of one step, and asks a rule again only if what it reads has changed."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tracekit.events.step import Step
+from tracekit.events.verdict import Decision, Verdict
+from tracekit.gate.core import Gate, decision_of
+from tracekit.gate.guard import Guard, Stage
+from tracekit.gate.reach import Reach, reach_of, reach_of_rule
+from tracekit.verifiers.cel.scope import SHARED, NamedValues
+from tracekit.verifiers.inputs import differences
+
+
+class Attributed(NamedTuple):
+    """The gate's decision on a variant, and the part that each guard had in it."""
+
+    decision: Decision
+    stops: tuple[Decision, ...]
+    """What each guard that would stop the variant decides on its own."""
+    reached: tuple[str, ...]
+    """The guards, and the allow rules, that were asked about a part that had changed."""
+
+
+class Reaches:
+    """The reach of each guard and allow rule of a gate, worked out once."""
+
+    def __init__(self, gate: Gate) -> None:
+        self.gate = gate
+        self.of_guards: Mapping[int, Reach] = {id(guard): reach_of(guard) for guard in gate.guards}
+        """By the guard's `id`, since several guards can share a name."""
+        allows = ((rule, reach_of_rule(rule)) for rule in gate.rules if rule.outcome == "allow")
+        self.of_allow_rules = [(rule, reach) for rule, reach in allows if reach.checks]
+        """Those that have a condition. There is nothing to test in the others."""
+
+
+class Variants:
+    """The variants of one recorded step. Their outcomes are those that `Gate.decide` gives."""
+
+    def __init__(self, reaches: Reaches, original: Step) -> None:
+        self._reaches, self._gate, self._original = reaches, reaches.gate, original
+        self._original_verdicts: dict[int, Verdict] = {}
+        self._original_values = NamedValues(original)
+
+    def decide(self, step: Step, *, ask_all: bool) -> Attributed:
+        """With `ask_all`, the guards after the deciding one are asked too, except judges."""
+        changed = differences(self._original, step)
+        reaches = self._reaches.of_guards
+        stops: list[Decision] = []
+        reached: list[str] = []
+        asked = 0
+
+        def ask(guard: Guard, step: Step) -> Verdict:
+            nonlocal asked
+            asked += 1
+            reach = reaches[id(guard)]
+            if changed is not None and reach.depends_on.isdisjoint(changed):
+                verdict = self._of_original(guard)
+            else:
+                verdict = guard.ask(step)
+            if verdict.status != "not_applicable" and reach.is_reached(step, changed):
+                reached.append(guard.name)
+            if not verdict:
+                stops.append(decision_of(guard, verdict, []))
+            return verdict
+
+        token = SHARED.set(NamedValues(step, self._original_values, changed))
+        try:
+            decision = self._gate.settle(step, ask)
+            if ask_all and asked:
+                for guard in self._gate.covering(step.kind, step.tool)[asked:]:
+                    if guard.stage is not Stage.MODEL:
+                        ask(guard, step)
+        finally:
+            SHARED.reset(token)
+        for rule, reach in self._reaches.of_allow_rules if step.kind == "call" else ():
+            if rule.covers(step.tool) and reach.is_reached(step, changed):
+                reached.append(rule.name)
+        return Attributed(decision, tuple(stops), tuple(reached))
+
+    def _of_original(self, guard: Guard) -> Verdict:
+        if id(guard) not in self._original_verdicts:
+            token = SHARED.set(self._original_values)
+            try:
+                self._original_verdicts[id(guard)] = guard.ask(self._original)
+            finally:
+                SHARED.reset(token)
+        return self._original_verdicts[id(guard)]
