@@ -23,7 +23,7 @@ from tracekit.harness.door.opening import (
 from tracekit.harness.door.session import Door
 from tracekit.harness.failures import ToolFailed, describe_error
 from tracekit.harness.model_calls import Heard, ModelCall, unsent_model_call
-from tracekit.harness.prices import priced
+from tracekit.harness.prices import Charge, priced
 from tracekit.harness.proposal import Proposal, Work
 from tracekit.harness.scope import EXPECTED
 from tracekit.harness.signatures import is_decorated
@@ -35,6 +35,7 @@ __all__ = [
     "RUN_BODY",
     "Approval",
     "Call",
+    "Charge",
     "Door",
     "Heard",
     "ModelCall",

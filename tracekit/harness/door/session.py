@@ -80,6 +80,16 @@ class Door:
         return gate.config.limits.result_chars if gate else _DEFAULT_RESULT_CHARS
 
     @property
+    def tool_patterns(self) -> set[str]:
+        """The names and globs by which its guards files pick tools."""
+        patterns: set[str] = set()
+        for config in (member.guard.config for member in self._session.guarded_line):
+            patterns.update(config.tools, config.limits.calls)
+            patterns.update(*(rule.tools for rule in config.policy or ()))
+            patterns.update(*(verifier.tools or () for verifier in config.verifiers))
+        return patterns
+
+    @property
     def running_call(self) -> Call | None:
         """The call inside whose tool this place is."""
         seq = self._scope.call
