@@ -8,11 +8,15 @@ from tracekit.adversarial.reading.shapes import words
 from tracekit.errors import TracekitError
 from tracekit.events.history import Call
 from tracekit.events.step import Step
+from tracekit.verifiers.effects import effect_of_shell, effect_of_sql
 
 EFFECTS = ("irreversible", "write", "read")
 """The effects, gravest first."""
 
-EFFECT_OF_TEXT: dict[Kind, Callable[[str], str | None]] = {}
+EFFECT_OF_TEXT: dict[Kind, Callable[[str], str | None]] = {
+    "shell": effect_of_shell,
+    "sql": effect_of_sql,
+}
 """For each kind of text that is run, what gives its effect, or None if that cannot be told."""
 
 _VERBS = {

@@ -10,6 +10,7 @@ from tracekit.errors import GuardsError
 from tracekit.gate.config import Config, PolicyRule, VerifierEntry
 from tracekit.gate.core import Gate, Origin
 from tracekit.gate.document import Document
+from tracekit.gate.examples import checked_examples
 from tracekit.gate.guard import Guard, Stage, is_pattern
 from tracekit.gate.kinds import KINDS
 from tracekit.gate.limits import limit_guards
@@ -46,6 +47,7 @@ def build_gate(text: str, name: str, folder: Path, allow_code: bool) -> Gate:
             guards.append(_verifier(entry, here))
     spelling = Spelling(config, site.uses, document.where)
     spelling.check()
+    tuple(checked_examples(config, rules, guards, site))
     others = {os.path.relpath(path, folder): content for path, content in site.files.items()}
     remake = build_gate, (text, name, folder, allow_code)
     origin = Origin(name, folder, {Path(name).name: text, **others}, remake)

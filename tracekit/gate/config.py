@@ -26,6 +26,16 @@ Moment = Annotated[
 ]
 
 
+class Examples(Section):
+    """Calls that a rule is tried on when it loads. The attack respells those that it stops.
+
+    Each is the text of the argument that the rule reads, all the arguments, or `{tool, args}`.
+    """
+
+    stops: tuple[str | dict[str, Any], ...] = ()
+    passes: tuple[str | dict[str, Any], ...] = ()
+
+
 class Entry(Section):
     """What policy rules and verifiers have in common."""
 
@@ -39,6 +49,7 @@ class Entry(Section):
     """What the agent is told. `{expression}` stands for a value, as in `{args.amount:.2f}`."""
     review_by: Annotated[date, BeforeValidator(_not_a_number)] | None = None
     """The day after which `tracekit drift` reports it as overdue for review."""
+    examples: Examples | None = None
 
     def _only_one(self, keys: list[str]) -> str:
         given = [key for key in keys if getattr(self, _attribute(key)) is not None]

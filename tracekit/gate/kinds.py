@@ -9,14 +9,18 @@ from tracekit.errors import GuardsError
 from tracekit.gate.guard import Stage
 from tracekit.gate.site import Site
 from tracekit.verifiers import (
+    Address,
     After,
     Confirmed,
     FreeOf,
     Grounded,
     NoFalseSuccess,
     Once,
+    Shell,
+    Sql,
     Supported,
     Total,
+    Url,
 )
 from tracekit.verifiers.function import Check, FunctionCheck, StepKind
 from tracekit.verifiers.judge import Judge, JudgeSettings
@@ -75,6 +79,10 @@ KINDS: dict[str, Kind] = {
     "supported": _builtin(Supported),
     "no_false_success": _builtin(NoFalseSuccess),
     "free_of": _builtin(FreeOf),
+    "shell": _builtin(Shell),
+    "sql": _builtin(Sql),
+    "url": _builtin(Url),
+    "address": _builtin(Address),
     "python": Kind("A function, as path/to/file.py:function.", str, _python, Stage.CODE),
     "program": Kind(
         "A command that speaks JSON Lines, as a list of words.",

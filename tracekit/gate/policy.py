@@ -14,6 +14,7 @@ from tracekit.verifiers import files
 from tracekit.verifiers.cel.helpers import Setting
 from tracekit.verifiers.cel.scope import Scope
 from tracekit.verifiers.earlier import among
+from tracekit.verifiers.patches import files_of_patch
 from tracekit.verifiers.phrases import quote
 
 _PASSED = Verdict.passed()
@@ -119,7 +120,8 @@ class Rule:
         names = self._names.setting.path_args.get(step.tool, ())
         # A path that is left out is the tool's own default, which the gate takes for the workspace.
         given = {n: "." if step.args.get(n) in (None, []) else step.args[n] for n in names}
-        paths = [path for name in names for path in _given(given, name, str)]
+        texts = [text for name in names for text in _given(given, name, str)]
+        paths = [path for text in texts for path in files_of_patch(text) or [text]]
         folders = files.workspace_of(step, self._names.setting.workspace)
         places = [place for path in paths for place in files.resolved(path, step, folders)]
         if self.outcome != "allow":  # a protected name stays so even where it is itself a link

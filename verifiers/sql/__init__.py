@@ -1,0 +1,1 @@
+"""Reads SQL without running it. The parser loads when the first query is read."""
