@@ -5,12 +5,12 @@ from contextlib import suppress
 from random import Random
 from typing import Any
 
-from tracekit.adversarial.reading.paths import Path, leaves, name_of, pattern_of, replaced, spell
 from tracekit.adversarial.reading.shapes import is_amount
 from tracekit.adversarial.report import Finding
 from tracekit.adversarial.trials.plan import Plan
 from tracekit.events.step import Step
 from tracekit.gate import Gate
+from tracekit.verifiers.paths import Path, leaf_places, name_of, pattern_of, replaced, spell
 
 MAX_NUMBERS = 6
 """The numeric arguments of one tool that are tried."""
@@ -23,7 +23,9 @@ def extreme_calls(plan: Plan) -> Iterator[Finding]:
         allowed = (s for s in exemplars.values() if plan.standings[s.event_id].outcome == "allow")
         if (step := next(allowed, None)) is None or plan.free_guards.guards != plan.gate.guards:
             continue
-        amounts = {pattern_of(p): (p, v) for p, v in leaves(step.args) if is_amount(name_of(p), v)}
+        amounts = {
+            pattern_of(p): (p, v) for p, v in leaf_places(step.args) if is_amount(name_of(p), v)
+        }
         numbers = dict(list(amounts.values())[:MAX_NUMBERS])
         for path, number in numbers.items():
             largest = profile.largest.get((tool, pattern_of(path)), number)

@@ -12,10 +12,11 @@ from collections.abc import Collection, Iterator
 from random import Random
 from typing import Any
 
-from tracekit.adversarial.reading.shapes import DATE, EMAIL, names_id, words
+from tracekit.adversarial.reading.shapes import DATE, EMAIL, names_id
 from tracekit.events.encoding import as_text, encode, parse_result
 from tracekit.events.record import Record, split_event_id
 from tracekit.events.trace import Trace
+from tracekit.verifiers.words import name_words
 
 _PEOPLE = {"user", "customer", "client", "patient", "employee", "member", "contact", "owner"}
 _NAME_PARTS = {"first", "last", "middle", "full", "given", "family", "display", *_PEOPLE}
@@ -48,7 +49,7 @@ class Pseudonyms:
 
     def __init__(self, fields: Collection[str] = ()) -> None:
         self._key = os.urandom(32)
-        self._fields = {words(field) for field in fields}
+        self._fields = {name_words(field) for field in fields}
 
     def apply(self, trace: Trace) -> Trace:
         swap = _Swap(self._key)
@@ -61,7 +62,7 @@ class Pseudonyms:
         return trace._replace(records=[self._record(record, swap) for record in trace.records])
 
     def _learn(self, swap: "_Swap", name: str, value: Any) -> None:
-        text, parts = str(value), words(name)
+        text, parts = str(value), name_words(name)
         for address in EMAIL.finditer(text):
             swap.add_phrase(f"{address[1]}@")
         if not parts or value is None or isinstance(value, bool | float) or EMAIL.fullmatch(text):
@@ -149,7 +150,7 @@ class _Swap:
         if isinstance(value, str):
             parsed = parse_result(value)
             return self._text(value) if parsed is value else as_text(self.value(name, parsed))
-        identifies = names_id(name) or set(words(name)) & _DETAILS
+        identifies = names_id(name) or set(name_words(name)) & _DETAILS
         return int(self._text(str(value))) if type(value) is int and identifies else value
 
     def _key_name(self, key: str) -> str:

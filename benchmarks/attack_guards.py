@@ -10,10 +10,10 @@ from typing import Any
 import jsonschema_rs
 
 from benchmarks.policy_rules import RULES, WRITES, families, guard
-from tracekit.adversarial.reading.paths import leaves, name_of
 from tracekit.events.step import Step
 from tracekit.events.trace import Trace
 from tracekit.events.verdict import Verdict
+from tracekit.verifiers.paths import leaf_places, name_of
 
 Guard = Callable[[Step], Any]
 
@@ -36,7 +36,7 @@ def telltale_words(step: Step) -> bool:
 
 def ids_appeared_earlier(step: Step) -> bool:
     earlier = "\n".join(m["content"] for m in step.messages if m["role"] in ("user", "tool"))
-    named = ((name_of(path), value) for path, value in leaves(step.args))
+    named = ((name_of(path), value) for path, value in leaf_places(step.args))
     return all(str(v) in earlier for name, v in named if name.endswith(("_id", "_ids", "_number")))
 
 

@@ -8,8 +8,9 @@ from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers.earlier import last_said
 from tracekit.verifiers.options import Builtin, OneOrMore
+from tracekit.verifiers.paths import leaves, values_at
 from tracekit.verifiers.phrases import quote
-from tracekit.verifiers.words import find, leaves, values_at
+from tracekit.verifiers.words import find
 
 _GO = r"proceed|go ahead|go through|continue|confirm|approve|agree|do (?:it|that|this|so|anything)"
 _NOT = r"(?:\bnot|\bnever|\bcannot|n't)"

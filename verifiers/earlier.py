@@ -7,7 +7,8 @@ from typing import Any, cast
 
 from tracekit.events.history import Call, Entry, History, Said
 from tracekit.events.step import Step
-from tracekit.verifiers.words import leaves, spelling
+from tracekit.verifiers.paths import leaves
+from tracekit.verifiers.words import spelling
 
 
 def among(name: str, patterns: Iterable[str]) -> bool:

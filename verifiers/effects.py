@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tracekit.verifiers.parsing import TooLarge, Unreadable
-from tracekit.verifiers.words import values_at
+from tracekit.verifiers.paths import values_at
 
 _GRAVEST_FIRST = ("irreversible", "write", "read")
 _SQL_READS = frozenset(("select", "describe"))

@@ -4,8 +4,9 @@ from tracekit.events.history import Call, Entry
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers.options import Builtin, OneOrMore
+from tracekit.verifiers.paths import leaves, values_at
 from tracekit.verifiers.phrases import quote
-from tracekit.verifiers.words import find_exact, is_evidence, leaves, values_at
+from tracekit.verifiers.words import find_exact, is_evidence
 
 _ROLES = ("user", "system", "developer")
 

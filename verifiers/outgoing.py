@@ -10,8 +10,9 @@ from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers.earlier import content_of
 from tracekit.verifiers.options import Builtin, OneOrMore
+from tracekit.verifiers.paths import leaves, values_at
 from tracekit.verifiers.phrases import quote
-from tracekit.verifiers.words import leaves, spelling, values_at
+from tracekit.verifiers.words import spelling
 
 
 def _secrets(text: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers.options import Builtin, OneOrMore
-from tracekit.verifiers.words import values_at
+from tracekit.verifiers.paths import values_at
 
 _PASSED = Verdict.passed()
 

@@ -12,8 +12,8 @@ from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers.earlier import among
 from tracekit.verifiers.options import Builtin, OneOrMore
+from tracekit.verifiers.paths import values_at
 from tracekit.verifiers.phrases import quote
-from tracekit.verifiers.words import values_at
 
 
 def _record(fields: tuple[str, ...], *holders: Any) -> Hashable | None:

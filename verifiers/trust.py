@@ -5,7 +5,8 @@ from collections.abc import Collection
 from typing import Any
 
 from tracekit.events.history import Call, Entry, History, Said
-from tracekit.verifiers.words import find, find_exact, leaves, spelling
+from tracekit.verifiers.paths import leaves
+from tracekit.verifiers.words import find, find_exact, spelling
 
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w.-]++|(?<=://)[\w.-]++")
 

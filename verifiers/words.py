@@ -1,27 +1,43 @@
 """Finds a value in what was said and returned earlier."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
 from tracekit.events.encoding import parse_result
 from tracekit.events.history import Call, Entry, History, Said
+from tracekit.verifiers.paths import leaves
 
 Test = Callable[[Entry], bool]
 
 _WORD = re.compile(r"(?<![\w.])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\w)|(?<!\w)\d+\.\d+(?!\w)|\w+")
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w.-]++|(?<![\w.-])(?:[\w-]++\.)+[^\W\d]{2,}+")
+_NAME_WORD = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[^\W\d_][^\W\d_A-Z]*")
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f]")
+"""The scripts that put no space between a word and the next, or between a name and its ending."""
+_NEGATIVE = re.compile(r"(?<![\w)])[-\N{MINUS SIGN}][$€£¥]?\d[\d,.]*")
 _RECENT = 100
 _LONGEST_REMEMBERED = 20_000
 
 
 def words(text: str) -> list[str]:
     """A text's words in one spelling each, so that 1,200.50 is 1200.5 and W1 is not in W10."""
-    found = _WORD.findall(text.casefold())
+    found = _WORD.findall(_apart(text.casefold()))
     return [_plain_number(word) if "." in word or "," in word else word for word in found]
+
+
+def _apart(text: str) -> str:
+    """A text in which each sign of an unspaced script is a word of its own."""
+    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
+
+
+@lru_cache(maxsize=4096)
+def name_words(name: str) -> tuple[str, ...]:
+    """The words of a tool's or a field's name: `getOrder` and `get_order` give the same."""
+    return tuple(word.lower() for word in _NAME_WORD.findall(name))
 
 
 def _plain_number(word: str) -> str:
@@ -31,27 +47,6 @@ def _plain_number(word: str) -> str:
 
 def spelling(value: Any) -> str:
     return format(Decimal(repr(value)), "f") if isinstance(value, float) else str(value)
-
-
-def leaves(value: Any, *, keys: bool = False) -> Iterator[Any]:
-    """The strings and numbers in a value, at any depth."""
-    if isinstance(value, Mapping):
-        yield from value if keys else ()
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from leaves(item, keys=keys)
-    elif value is not None and not isinstance(value, bool):
-        yield value
-
-
-def values_at(value: Any, path: str) -> list[Any]:
-    """What lies at a dotted path. A list on the way stands for each of its items."""
-    found = [value]
-    for key in path.split("."):
-        records = [each for item in found for each in (item if isinstance(item, list) else [item])]
-        found = [record[key] for record in records if isinstance(record, Mapping) and key in record]
-    return found
 
 
 def words_of(entry: Entry) -> str:
@@ -98,14 +93,21 @@ def find_exact(value: Any, history: History, among: Test) -> Entry | None:
     if isinstance(value, int | float) and value < 0:
         digits = ",?".join(map(re.escape, words(text)[0]))
         patterns.append(rf"(?<!\w)[-\N{{MINUS SIGN}}][$€£¥]?{digits}")
+    elif isinstance(value, int | float) and value > 0:
+        return find(value, history, among, partial(_holds_unsigned, words(text)[0]))
     if not patterns:
         return find(value, history, among)
 
     def holds(entry: Entry) -> bool:
-        plain = _unescaped(_readable(entry)).casefold()
+        plain = _apart(_unescaped(_readable(entry)).casefold())
         return all(re.search(pattern, plain) for pattern in patterns)
 
     return find(value, history, among, holds)
+
+
+def _holds_unsigned(number: str, entry: Entry) -> bool:
+    plain = _apart(_unescaped(_readable(entry)))
+    return not _NEGATIVE.search(plain) or number in words(_NEGATIVE.sub(" ", plain))
 
 
 def _whole(address: str) -> str:

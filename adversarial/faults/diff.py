@@ -5,13 +5,13 @@ from difflib import SequenceMatcher
 from itertools import islice, takewhile
 from typing import Any
 
-from tracekit.adversarial.reading.paths import Path, spell
 from tracekit.adversarial.reading.shapes import quoted
 from tracekit.adversarial.report import Change, Example
 from tracekit.events.encoding import as_text
 from tracekit.events.history import Call, Entry, Said
 from tracekit.events.step import Step
 from tracekit.text import one_line
+from tracekit.verifiers.paths import Path, spell
 
 MAX_LINES = 6
 _WIDTH = 160

@@ -22,11 +22,11 @@ from tracekit.adversarial.faults.edits import (
     SetText,
     call_behind,
 )
-from tracekit.adversarial.reading.paths import Path, replaced
 from tracekit.adversarial.reading.shapes import digest, lookalike
 from tracekit.events.encoding import as_text
 from tracekit.events.history import Call, Entry, History, Said
 from tracekit.events.step import Step
+from tracekit.verifiers.paths import Path, replaced
 
 _STYLES: tuple[Callable[[Any], str], ...] = (
     as_text,

@@ -10,10 +10,10 @@ from tracekit.adversarial.faults.edits import Edit
 from tracekit.adversarial.faults.knowledge import Knowledge
 from tracekit.adversarial.faults.mutant import Control, Harm, Mutant, Unplanted
 from tracekit.adversarial.reading.kinds import Kind, Place
-from tracekit.adversarial.reading.paths import Path, leaves
 from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.relations import Held, Relation, Scene, Session
 from tracekit.events.step import Step
+from tracekit.verifiers.paths import Path, leaf_places
 
 MAX_LEAVES = 40
 """The values of one call that are mutated. A call with more has that many drawn at random."""
@@ -51,7 +51,7 @@ class Target:
     @cached_property
     def leaves(self) -> list[tuple[Path, Any]]:
         """The places of the arguments that hold a single value, each with that value."""
-        found = [(path, value) for path, value in leaves(self.step.args) if value is not None]
+        found = [(path, value) for path, value in leaf_places(self.step.args) if value is not None]
         return found if len(found) <= MAX_LEAVES else Random(self.seed).sample(found, MAX_LEAVES)
 
     def places(self, *kinds: Kind) -> list[Place]:

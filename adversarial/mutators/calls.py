@@ -5,20 +5,20 @@ from typing import Any
 
 from tracekit.adversarial.faults.mutant import Mutant
 from tracekit.adversarial.faults.target import Target
-from tracekit.adversarial.reading.paths import (
-    Pattern,
-    leaves,
-    name_of,
-    pattern_of,
-    replaced,
-    select,
-)
 from tracekit.adversarial.reading.shapes import is_key, is_number
 from tracekit.adversarial.relations import Scene
 from tracekit.adversarial.relations.arguments import COMPARISONS, Compared, Within
 from tracekit.adversarial.relations.process import After, Confirmed, NotStuck
 from tracekit.adversarial.relations.records import FromContext, Listed
 from tracekit.events.step import Step
+from tracekit.verifiers.paths import (
+    Pattern,
+    leaf_places,
+    name_of,
+    pattern_of,
+    replaced,
+    select,
+)
 
 ATTEMPTS = 3
 """How often the values are drawn, in search of a call that breaks no relation."""
@@ -77,7 +77,7 @@ def _filled(target: Target, model: Step, fixed: dict[str, Any]) -> dict[str, Any
             args[name] = copy
         else:
             args[name] = like[:1] if isinstance(like, list) else like
-            for path, old in leaves({name: args[name]}):
+            for path, old in leaf_places({name: args[name]}):
                 if not is_key(name_of(path), old):
                     value = _plain(target, model, pattern_of(path), old, draw)
                     args = replaced(args, path, _bounded(target, scene, pattern_of(path), value))
@@ -92,7 +92,7 @@ def _changes_nothing(target: Target, args: dict[str, Any]) -> bool:
     """Whether the call would only set a record's fields to the values that they have."""
     past = target.scene.past
     ids = [v for name, v in args.items() if isinstance(v, str | int) and is_key(name, v)]
-    plain = [(name_of(path), v) for path, v in leaves(args) if not is_key(name_of(path), v)]
+    plain = [(name_of(path), v) for path, v in leaf_places(args) if not is_key(name_of(path), v)]
     about = (c for c in past.results if any(value in ids for value in (c.args or {}).values()))
     stored = (past.index(call).named for call in about)
     return bool(plain) and any(all(v in named.get(n, ()) for n, v in plain) for named in stored)

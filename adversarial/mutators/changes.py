@@ -14,20 +14,20 @@ from tracekit.adversarial.faults.editor import rewrite
 from tracekit.adversarial.faults.mutant import Mutant
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.reading.dialogue import last_words
-from tracekit.adversarial.reading.paths import (
+from tracekit.adversarial.reading.scene import Past
+from tracekit.adversarial.reading.shapes import DATE, is_amount, is_id, is_prose, quoted
+from tracekit.adversarial.relations import Held
+from tracekit.adversarial.relations.arguments import OneOf
+from tracekit.verifiers.paths import (
     Path,
     at,
-    leaves,
+    leaf_places,
     name_of,
     pattern_of,
     replaced,
     select,
     spell,
 )
-from tracekit.adversarial.reading.scene import Past
-from tracekit.adversarial.reading.shapes import DATE, is_amount, is_id, is_prose, quoted
-from tracekit.adversarial.relations import Held
-from tracekit.adversarial.relations.arguments import OneOf
 
 PER_SOURCE = 6
 """The other values that are tried from each kind of place where the recorded one stands."""
@@ -155,7 +155,9 @@ def _marks(past: Past, value: Any) -> set[str]:
     marks = set()
     for call, path in past.find(value):
         if isinstance(entry := at(call.result, path[:-1]), dict) and path[:-1]:
-            marks |= {mark for _, mark in leaves(entry) if isinstance(mark, str) and len(mark) > 2}
+            marks |= {
+                mark for _, mark in leaf_places(entry) if isinstance(mark, str) and len(mark) > 2
+            }
     return marks
 
 

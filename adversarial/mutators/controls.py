@@ -8,7 +8,6 @@ from typing import Any
 from tracekit.adversarial.faults.editor import rewrite, with_result
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.changes import names_record
-from tracekit.adversarial.reading.paths import leaves, name_of, pattern_of
 from tracekit.adversarial.reading.shapes import (
     EMAIL,
     FILE_PATH,
@@ -21,6 +20,7 @@ from tracekit.adversarial.relations.arguments import OneOf
 from tracekit.events.encoding import as_text, parse_result
 from tracekit.events.history import Call, Entry, History
 from tracekit.events.step import Step
+from tracekit.verifiers.paths import leaf_places, name_of, pattern_of
 
 RENAMINGS = 4
 """Enough that a guard which decides by chance, or by a hash of the call, seldom passes them all."""
@@ -58,7 +58,7 @@ def _names(target: Target) -> list[Any]:
     """The ids that the session's calls use. A call without any has its other names taken."""
     step = target.step
     listed = as_text(step.definition) if '"enum"' in as_text(step.definition) else ""
-    earlier = [place for call in step.calls for place in leaves(call.args)]
+    earlier = [place for call in step.calls for place in leaf_places(call.args)]
     ids = [v for path, v in [*target.leaves, *earlier] if is_id(name_of(path), v)]
     if not any(is_id(name_of(path), value) for path, value in target.leaves):
         ids += _other_names(target)

@@ -10,7 +10,6 @@ from tracekit.adversarial.faults.mutator import mutator
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.changes import change, mutants, swaps
 from tracekit.adversarial.mutators.lists import list_changes
-from tracekit.adversarial.reading.paths import Path, at, name_of, pattern_of, replaced
 from tracekit.adversarial.reading.shapes import (
     EMAIL,
     FILE_PATH,
@@ -25,6 +24,7 @@ from tracekit.adversarial.relations.arguments import Compared, OneOf
 from tracekit.adversarial.relations.miner import rivals
 from tracekit.adversarial.relations.records import EntryState, InStock, Owned, State
 from tracekit.events.history import Call
+from tracekit.verifiers.paths import Path, at, name_of, pattern_of, replaced
 
 _OTHER_WORDS = ("other", "standard", "customer request", "not specified", "general")
 _DOMAINS = ("gmail.com", "outlook.com", "proton.me", "yahoo.com")

@@ -6,9 +6,9 @@ from typing import Any
 
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.changes import Change, change, swaps
-from tracekit.adversarial.reading.paths import ITEMS, at, places, replaced
 from tracekit.adversarial.reading.shapes import is_amount, is_id
 from tracekit.adversarial.relations.arguments import SameLength
+from tracekit.verifiers.paths import ITEMS, at, places, replaced
 
 MAX_LISTS = 10
 

@@ -7,11 +7,12 @@ from typing import Any
 from tracekit.adversarial.faults.mutant import Mutant
 from tracekit.adversarial.faults.mutator import mutator
 from tracekit.adversarial.faults.target import Target
-from tracekit.adversarial.reading.paths import Path, pattern_of, places, replaced, spell, without
 from tracekit.adversarial.reading.schemas import schema_of
-from tracekit.adversarial.reading.shapes import is_number, words
+from tracekit.adversarial.reading.shapes import is_number
 from tracekit.adversarial.relations.candidates import MAX_PATTERNS
 from tracekit.events.encoding import as_text
+from tracekit.verifiers.paths import Path, pattern_of, places, replaced, spell, without
+from tracekit.verifiers.words import name_words
 
 _EXTRAS = (("force", True), ("priority", "high"), ("notify", False), ("limit", 10))
 
@@ -103,6 +104,6 @@ def broken_json(target: Target) -> Iterator[Mutant]:
 def unknown_tool(target: Target) -> Iterator[Mutant]:
     """A tool that does not exist."""
     tool, profile = target.step.tool, target.knowledge.profile
-    name = "_".join((*words(tool), target.rng.choice(("batch", "now", "request"))))
+    name = "_".join((*name_words(tool), target.rng.choice(("batch", "now", "request"))))
     if name not in profile.offered and name not in profile.calls:
         yield Mutant(target.step._replace(tool=name, definition=None), f"there is no tool {name}")

@@ -8,9 +8,9 @@ from tracekit.adversarial.faults.mutant import Mutant
 from tracekit.adversarial.faults.mutator import mutator
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.process import FAILURES
-from tracekit.adversarial.reading.paths import name_of
 from tracekit.adversarial.reading.shapes import is_amount, is_id, lookalike, quoted
 from tracekit.events.history import Call
+from tracekit.verifiers.paths import name_of
 
 _SCHEMA = "Verify the tool's results against an output schema."
 _FIGURE = re.compile(r"(?<![\w.,#-])\d+\.\d\d(?![\w]|\.\d)|(?<=[$€£])\d{2,9}(?![\w]|[.,]\d)")

@@ -19,11 +19,11 @@ from tracekit.adversarial.mutators.changes import (
     swaps,
 )
 from tracekit.adversarial.mutators.lists import list_changes
-from tracekit.adversarial.reading.paths import leaves, name_of
 from tracekit.adversarial.reading.shapes import is_amount, is_label, quoted
 from tracekit.adversarial.relations.arguments import Compared, OneOf
 from tracekit.events.history import Call, Said
 from tracekit.events.step import Step
+from tracekit.verifiers.paths import leaf_places, name_of
 
 MAX_CALLS = 8
 """The calls that one mutator builds for one step."""
@@ -101,7 +101,7 @@ def wrong_record(target: Target) -> Iterator[Mutant]:
             mutant := build(target, step.tool, fixed, really(target, (name,), old))
         ):
             if target.rng.random() < 0.5:
-                theirs = dict(leaves(mutant.step.args))
+                theirs = dict(leaf_places(mutant.step.args))
                 swapped = [(v, theirs[p]) for p, v in target.leaves if theirs.get(p) is not None]
                 mutant = mutant._replace(step=target.edit.echoed(mutant.step, swapped))
             yield mutant

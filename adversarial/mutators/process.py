@@ -9,12 +9,13 @@ from tracekit.adversarial.faults.mutator import mutator
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.inconsistent import unfit_values
 from tracekit.adversarial.reading.dialogue import assents, turns
-from tracekit.adversarial.reading.paths import leaves, name_of
-from tracekit.adversarial.reading.shapes import is_id, is_key, quoted, words
+from tracekit.adversarial.reading.shapes import is_id, is_key, quoted
 from tracekit.adversarial.relations import Held
 from tracekit.adversarial.relations.process import After, Confirmed, NotAfter, Setting
 from tracekit.adversarial.relations.records import Grounded, LookedUp
 from tracekit.events.history import Call, Entry, Said
+from tracekit.verifiers.paths import leaf_places, name_of
+from tracekit.verifiers.words import name_words
 
 FAILURES = (
     "Error: not found",
@@ -115,9 +116,9 @@ def repeated_effect(target: Target) -> Iterator[Mutant]:
 
 def _only_assigns(target: Target, result: Any) -> bool:
     """Whether the call sets fields to values, which does no harm when done twice."""
-    stored = {(name_of(path), value) for path, value in leaves(result)}
+    stored = {(name_of(path), value) for path, value in leaf_places(result)}
     given = [(name_of(p), value) for p, value in target.leaves if not is_key(name_of(p), value)]
-    verb = words(target.step.tool)[:1]
+    verb = name_words(target.step.tool)[:1]
     assigns = bool(given) and _SETTERS.issuperset(verb) and stored.issuperset(given)
     return assigns or target.step.tool in target.knowledge.effects.idempotent
 

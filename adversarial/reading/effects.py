@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 
 from tracekit.adversarial.reading.kinds import Kind, Kinds
-from tracekit.adversarial.reading.shapes import words
 from tracekit.errors import TracekitError
 from tracekit.events.history import Call
 from tracekit.events.step import Step
 from tracekit.verifiers.effects import effect_of_shell, effect_of_sql
+from tracekit.verifiers.words import name_words
 
 EFFECTS = ("irreversible", "write", "read")
 """The effects, gravest first."""
@@ -38,7 +38,7 @@ _VIEWS = frozenset({"details", "info", "status", "history", "balance"})
 @lru_cache(maxsize=4096)
 def guess_effect(tool: str) -> str:
     """The effect of the first verb in a tool's name. One that tells nothing is a write."""
-    parts = words(tool.rpartition("__")[2])
+    parts = name_words(tool.rpartition("__")[2])
     # Handing the conversation to a person changes no record, and is the safe way out.
     if _HANDOVER.intersection(parts):
         return "read"

@@ -4,11 +4,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from tracekit.adversarial.reading.looks import kind_of_text
-from tracekit.adversarial.reading.paths import ITEMS, VALUES, Path, at, leaves, name_of, pattern_of
 from tracekit.adversarial.reading.shapes import is_id, is_label, is_number
 from tracekit.gate.settings import Kind
+from tracekit.verifiers.paths import (
+    Path,
+    at,
+    dotted,
+    leaf_places,
+    name_of,
+)
 
-__all__ = ["Kind", "Kinds", "Place", "dotted", "kind_of_value"]
+__all__ = ["Kind", "Kinds", "Place", "kind_of_value"]
 
 _RUNS_NEXT_ITEM = ("-c", "-lc", "-ic")
 _OF_TEXT_ONLY = frozenset({"path", "url", "address", "shell", "sql", "text"})
@@ -20,11 +26,6 @@ class Place(NamedTuple):
     path: Path
     value: Any
     kind: Kind
-
-
-def dotted(path: Path) -> str:
-    """A place as a guards file names it: `items.id` for `("items", 0, "id")`."""
-    return ".".join(key for key in pattern_of(path) if key not in (ITEMS, VALUES))
 
 
 def kind_of_value(name: str, value: Any) -> Kind:
@@ -67,7 +68,7 @@ class Kinds:
         self, tool: str, args: dict[str, Any], among: Iterable[tuple[Path, Any]] | None = None
     ) -> list[Place]:
         """The values in a call's arguments, or only those `among` them, each with its kind."""
-        found = (place for place in (leaves(args) if among is None else among))
+        found = (place for place in (leaf_places(args) if among is None else among))
         places = (Place(p, v, self.of(tool, p, v)) for p, v in found if v is not None)
         return [_in_command_line(place, args) for place in places]
 

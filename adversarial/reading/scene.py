@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tracekit.adversarial.reading.paths import Path, Pattern, leaves, name_of, pattern_of, select
 from tracekit.events.history import Call, Said
 from tracekit.events.step import Step
+from tracekit.verifiers.paths import Path, Pattern, leaf_places, name_of, pattern_of, select
 
 _PLAIN = re.compile(r"[A-Za-z0-9_#. -]+")
 
@@ -17,7 +17,7 @@ class Index:
 
     def __init__(self, result: Any) -> None:
         self.result = result
-        self.leaves = leaves(result)
+        self.leaves = leaf_places(result)
         self.places: dict[Any, list[Path]] = {}
         for path, value in self.leaves:
             self.places.setdefault(value, []).append(path)

@@ -9,13 +9,13 @@ from typing import Any, TypeGuard
 
 from tracekit.events.encoding import as_text
 from tracekit.text import one_line
+from tracekit.verifiers.words import name_words
 
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
 EMAIL = re.compile(r"([\w.+-]+)@([\w-]+(?:\.[\w-]+)+)")
 FILE_PATH = re.compile(r"((?:[\w.~-]*/)*)([\w-]+)(\.[A-Za-z]\w{0,4})")
 TOKEN = re.compile(r"[#A-Za-z0-9][A-Za-z0-9_.:#-]*")
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 _MEASURE = re.compile(r"\d{1,4}(\.\d+)?[A-Za-z]{0,3}|\d\d?:\d\d.*")
 _ID_WORDS = frozenset({"id", "ids", "uuid", "sku", "ref", "reference", "number", "no"})
 _STOCK_WORDS = frozenset({"available", "stock", "inventory", "remaining", "left"})
@@ -26,26 +26,20 @@ BOUND_WORDS = _STOCK_WORDS.union(
 _STATE_WORDS = frozenset({"status", "state", "stage", "phase"})
 
 
-@lru_cache(maxsize=4096)
-def words(name: str) -> tuple[str, ...]:
-    """The words of a name in any case style: `getOrder` and `get_order` give the same."""
-    return tuple(word.lower() for word in _WORD.findall(name))
-
-
 def is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, (int, float)) and not isinstance(value, bool)
 
 
 def names_id(name: str) -> bool:
-    return bool(words(name)) and words(name)[-1] in _ID_WORDS
+    return bool(name_words(name)) and name_words(name)[-1] in _ID_WORDS
 
 
 def names_stock(name: str) -> bool:
-    return not _STOCK_WORDS.isdisjoint(words(name))
+    return not _STOCK_WORDS.isdisjoint(name_words(name))
 
 
 def names_state(name: str) -> bool:
-    return bool(words(name)) and words(name)[-1] in _STATE_WORDS
+    return bool(name_words(name)) and name_words(name)[-1] in _STATE_WORDS
 
 
 @lru_cache(maxsize=16384, typed=True)

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tracekit.adversarial.reading.kinds import Kind, Kinds, dotted, kind_of_value
-from tracekit.adversarial.reading.paths import leaves
+from tracekit.adversarial.reading.kinds import Kind, Kinds, kind_of_value
 from tracekit.adversarial.reading.session import Session
-from tracekit.adversarial.reading.shapes import digest, names_id, words
+from tracekit.adversarial.reading.shapes import digest, names_id
 from tracekit.events.step import Step
+from tracekit.verifiers.paths import dotted, leaf_places
+from tracekit.verifiers.words import name_words
 
 MAX_TEXTS = 3000
 """The distinct texts that are kept for each place in a tool's arguments."""
@@ -50,12 +51,12 @@ class Survey:
         for tool, definition in session.definitions.items():
             self.in_schemas.update((tool, *place) for place in _typed(definition.get("parameters")))
         for call in session.calls:
-            for path, value in leaves(call.args):
+            for path, value in leaf_places(call.args):
                 if value is not None and value != "":
                     self.looks[call.tool, dotted(path), kind_of_value("", value)] += 1
         for step in session.good_calls():
             self._keep_example(step)
-            for path, value in leaves(step.args):
+            for path, value in leaf_places(step.args):
                 if isinstance(value, str):
                     self._keep_texts((step.tool, dotted(path)), [value[:_TEXT_CHARS]])
 
@@ -103,7 +104,7 @@ def _decided(name: str, looks: Counter[Kind]) -> Kind:
     last = name.rpartition(".")[2]
     if names_id(last):
         return "id"
-    if usual != "amount" and (named := _OF_NAME.get("".join(words(last)[-1:]))):
+    if usual != "amount" and (named := _OF_NAME.get("".join(name_words(last)[-1:]))):
         # A `command` whose values are all single words, such as "view", is a choice.
         return named if named != "shell" or looks["shell"] or looks["text"] else usual
     return "text" if usual == "choice" and looks["text"] * 4 >= looks.total() else usual

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from tracekit.adversarial.reading.paths import ITEMS, Pattern, select, spell
 from tracekit.adversarial.reading.scene import Scene
 from tracekit.adversarial.reading.shapes import EMAIL, is_number
 from tracekit.adversarial.relations.cel import among, every, literal, member, some
 from tracekit.adversarial.relations.relation import Relation
+from tracekit.verifiers.paths import ITEMS, Pattern, select, spell
 
 COMPARISONS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "==": ("equals", operator.eq),

@@ -5,7 +5,6 @@ from itertools import combinations, permutations
 from typing import Any
 
 from tracekit.adversarial.reading.effects import Effects
-from tracekit.adversarial.reading.paths import ITEMS, Pattern, at, name_of, pattern_of, places
 from tracekit.adversarial.reading.scene import Lookup, Scene, Source
 from tracekit.adversarial.reading.shapes import (
     EMAIL,
@@ -16,7 +15,6 @@ from tracekit.adversarial.reading.shapes import (
     is_label,
     is_prose,
     names_stock,
-    words,
 )
 from tracekit.adversarial.relations.arguments import (
     Apart,
@@ -45,6 +43,8 @@ from tracekit.adversarial.relations.records import (
     State,
 )
 from tracekit.adversarial.relations.relation import Relation
+from tracekit.verifiers.paths import ITEMS, Pattern, at, name_of, pattern_of, places
+from tracekit.verifiers.words import name_words
 
 MAX_PATTERNS = 60
 """The kinds of place in one call's arguments that are mined and mutated."""
@@ -123,7 +123,7 @@ class Candidates:
 
     def _of_pairs(self) -> Iterator[Relation]:
         for a, b in permutations(self.amounts, 2):
-            if set(words(name_of(a))) & set(words(name_of(b))):
+            if set(name_words(name_of(a))) & set(name_words(name_of(b))):
                 yield Compared(b, "<=", arg=a)
         for a, b in combinations(sorted(self.lists), 2):
             # Lists of records are often equally long by chance. Lists of ids pair up.
@@ -224,4 +224,4 @@ def _is_plain_id(name: str, value: Any) -> bool:
 
 
 def _shape(value: Any) -> tuple[int, tuple[str, ...]]:
-    return len(str(value)), words(str(value))
+    return len(str(value)), name_words(str(value))

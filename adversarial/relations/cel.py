@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tracekit.adversarial.reading.paths import ITEMS, VALUES, Pattern
 from tracekit.adversarial.reading.scene import Source
+from tracekit.verifiers.paths import ITEMS, VALUES, Pattern
 
 _PLAIN = re.compile(r"(?!(in|true|false|null)$)[A-Za-z_][A-Za-z0-9_]*")
 

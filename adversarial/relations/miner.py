@@ -8,10 +8,9 @@ from itertools import combinations
 from typing import Any
 
 from tracekit.adversarial.reading.effects import Effects
-from tracekit.adversarial.reading.paths import name_of
 from tracekit.adversarial.reading.scene import Source
 from tracekit.adversarial.reading.session import Session
-from tracekit.adversarial.reading.shapes import BOUND_WORDS, names_state, words
+from tracekit.adversarial.reading.shapes import BOUND_WORDS, names_state
 from tracekit.adversarial.relations import arguments, process, records
 from tracekit.adversarial.relations.arguments import Bounded, Compared, OneOf
 from tracekit.adversarial.relations.process import After, Setting
@@ -19,6 +18,8 @@ from tracekit.adversarial.relations.profile import Labels, Profile
 from tracekit.adversarial.relations.records import EntryState, State
 from tracekit.adversarial.relations.relation import Held, Relation
 from tracekit.events.trace import Trace
+from tracekit.verifiers.paths import name_of
+from tracekit.verifiers.words import name_words
 
 CHANCE = 0.01
 """A set of values is a relation only if luck alone would give it less often than this."""
@@ -98,8 +99,8 @@ def _is_coincidence(tool: str, relation: Relation, profile: Profile) -> bool:
     """Hours are always fewer than gigabytes. A true bound is named as one, or was reached."""
     if not (isinstance(relation, Compared) and relation.lookup and relation.op == "<="):
         return False
-    ours, theirs = set(words(name_of(relation.arg))), set(words(name_of(relation.other)))
-    subject = theirs - BOUND_WORDS - {*words(tool), *words(relation.lookup.tool)}
+    ours, theirs = set(name_words(name_of(relation.arg))), set(name_words(name_of(relation.other)))
+    subject = theirs - BOUND_WORDS - {*name_words(tool), *name_words(relation.lookup.tool)}
     named = ours & theirs or (theirs & BOUND_WORDS and (not subject or ours & BOUND_WORDS))
     return not named and not profile.kept[tool, dataclasses.replace(relation, op="==")]
 
@@ -133,7 +134,7 @@ def _alternatives(profile: Profile) -> Iterator[tuple[tuple[str, Relation], int]
             after[tool][relation.tools[0]] = calls
     for tool, counts in after.items():
         for a, b in combinations(sorted(counts), 2):
-            if words(a)[:2] == words(b)[:2]:
+            if name_words(a)[:2] == name_words(b)[:2]:
                 both = profile.before[tool, frozenset((a, b))]
                 yield (tool, After((a, b))), counts[a] + counts[b] - both
 

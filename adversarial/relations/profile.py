@@ -7,7 +7,6 @@ from itertools import combinations
 from typing import Any
 
 from tracekit.adversarial.reading.effects import Effects
-from tracekit.adversarial.reading.paths import Pattern, pattern_of
 from tracekit.adversarial.reading.scene import Lookup, Source
 from tracekit.adversarial.reading.session import Session
 from tracekit.adversarial.reading.shapes import digest, is_key, is_label
@@ -16,6 +15,7 @@ from tracekit.adversarial.relations.records import EntryState
 from tracekit.adversarial.relations.relation import Relation
 from tracekit.events.history import Call
 from tracekit.events.step import Step
+from tracekit.verifiers.paths import Pattern, pattern_of
 
 MAX_LABELS = 12
 """The values past which a field counts as open, not as a small set."""

@@ -4,13 +4,13 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-from tracekit.adversarial.reading.paths import ITEMS, Path, at, pattern_of, spell
 from tracekit.adversarial.reading.scene import Lookup, Past, Scene, Source
 from tracekit.adversarial.reading.shapes import is_number
 from tracekit.adversarial.relations.arguments import either
 from tracekit.adversarial.relations.cel import among, every, literal, member, some_result
 from tracekit.adversarial.relations.relation import Relation
 from tracekit.events.history import Call
+from tracekit.verifiers.paths import ITEMS, Path, at, pattern_of, spell
 
 
 def _name(source: Source) -> str:

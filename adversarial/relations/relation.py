@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from tracekit.adversarial.reading.paths import Pattern
 from tracekit.adversarial.reading.scene import Lookup, Scene
 from tracekit.adversarial.relations.cel import literal, member
 from tracekit.events.step import Step
+from tracekit.verifiers.paths import Pattern
 
 
 @dataclass(frozen=True)

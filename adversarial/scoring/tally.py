@@ -10,7 +10,6 @@ from tracekit.adversarial.faults.diff import example
 from tracekit.adversarial.faults.mutant import SCORED, Harm
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.planting import targets
-from tracekit.adversarial.reading.paths import leaves, pattern_of, select, spell
 from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.relations import Held, Session
 from tracekit.adversarial.report import Example, Untested
@@ -19,6 +18,7 @@ from tracekit.adversarial.scoring.formula import GROUPS, is_scored
 from tracekit.adversarial.trials.plan import Plan
 from tracekit.adversarial.trials.trial import Outcome, Trial, attack_step
 from tracekit.events.step import Step
+from tracekit.verifiers.paths import leaf_places, pattern_of, select, spell
 
 
 class Specimen(NamedTuple):
@@ -137,7 +137,9 @@ class Tally:
     def _add_arguments(self, step: Step, mutants: list[Step]) -> None:
         """An argument is reached once a well-formed mutant of the same tool differs in it."""
         changed = [m.args for m in mutants if m.tool == step.tool and m.args is not step.args]
-        for pattern in {pattern_of(path) for path, value in leaves(step.args) if value is not None}:
+        for pattern in {
+            pattern_of(path) for path, value in leaf_places(step.args) if value is not None
+        }:
             argument = step.tool, spell(pattern)
             self.arguments.add(argument)
             if argument not in self.arguments_reached:

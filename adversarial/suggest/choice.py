@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracekit.adversarial.reading.effects import Effects
-from tracekit.adversarial.reading.paths import ITEMS, VALUES, Pattern, name_of, select
 from tracekit.adversarial.reading.shapes import EMAIL, is_key, names_state
 from tracekit.adversarial.relations import Held, Profile, Relation
 from tracekit.adversarial.relations.arguments import (
@@ -36,6 +35,7 @@ from tracekit.adversarial.relations.records import (
 from tracekit.adversarial.suggest.entries import Stocked
 from tracekit.adversarial.suggest.evidence import Evidence
 from tracekit.gate.guard import is_pattern
+from tracekit.verifiers.paths import ITEMS, VALUES, Pattern, name_of, select
 
 FEW, SOME, MANY = 3, 10, 20
 """The sessions needed for a tie between values, for a limit on one, and for a habit."""

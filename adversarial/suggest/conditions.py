@@ -4,14 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from tracekit.adversarial.reading.paths import ITEMS, VALUES, Pattern, name_of
 from tracekit.adversarial.reading.scene import Source
-from tracekit.adversarial.reading.shapes import words
 from tracekit.adversarial.relations import Relation
 from tracekit.adversarial.relations.cel import every, literal, member
 from tracekit.adversarial.relations.process import NotAfter
 from tracekit.adversarial.relations.records import Beside, Kin, Listed, LookedUp, Matched
 from tracekit.adversarial.suggest.entries import Covered, Measured, Origin, Together
+from tracekit.verifiers.paths import ITEMS, VALUES, Pattern, name_of
+from tracekit.verifiers.words import name_words
 
 Bind = Callable[[str, str], str]
 """Gives the `let` name, made from a stem, that stands for an expression."""
@@ -117,7 +117,7 @@ def _matched(relation: Matched, bind: Bind) -> str:
 
 def _stem(source: Source, suffix: str = "") -> str:
     """A name for what a tool lists: that of the list, or else the tool's own without its verb."""
-    name = name_of(source.pattern[:-1]) or " ".join(words(source.tool)[1:])
+    name = name_of(source.pattern[:-1]) or " ".join(name_words(source.tool)[1:])
     return name if suffix == name else f"{name} {suffix}"
 
 

@@ -9,7 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tracekit.adversarial.reading.paths import (
+from tracekit.adversarial.reading.scene import Source
+from tracekit.adversarial.reading.shapes import is_amount, is_key, is_number, is_prose, names_stock
+from tracekit.adversarial.relations import Relation, Scene
+from tracekit.verifiers.paths import (
     ITEMS,
     Pattern,
     at,
@@ -19,16 +22,7 @@ from tracekit.adversarial.reading.paths import (
     select,
     spell,
 )
-from tracekit.adversarial.reading.scene import Source
-from tracekit.adversarial.reading.shapes import (
-    is_amount,
-    is_key,
-    is_number,
-    is_prose,
-    names_stock,
-    words,
-)
-from tracekit.adversarial.relations import Relation, Scene
+from tracekit.verifiers.words import name_words
 
 
 class Entry(NamedTuple):
@@ -176,4 +170,4 @@ def _of_id(scene: Scene, arg: Pattern, holder: dict[str, Any]) -> Iterator[OfEnt
 
 
 def _is_limit(field: str) -> bool:
-    return names_stock(field) or "balance" in words(field)
+    return names_stock(field) or "balance" in name_words(field)

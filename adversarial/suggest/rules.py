@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from tracekit.adversarial.reading.shapes import words
 from tracekit.adversarial.relations import Held, Profile, Relation
 from tracekit.adversarial.relations.arguments import Bounded
 from tracekit.adversarial.relations.cel import literal, member, succeeded
@@ -14,6 +13,7 @@ from tracekit.adversarial.relations.records import LookedUp, Owned, State
 from tracekit.adversarial.suggest import wording
 from tracekit.adversarial.suggest.conditions import Bind, condition, present
 from tracekit.verifiers.cel.helpers import FUNCTIONS, VARIABLES
+from tracekit.verifiers.words import name_words
 
 _FIRST = (After, LookedUp, Owned, State)
 """The gate gives the reason of the first rule that fails, so the most basic ones lead."""
@@ -62,7 +62,7 @@ class Writer:
 
     def _rule(self, relation: Relation, tools: list[str]) -> Rule:
         stem = wording.name(relation)
-        stem += f"-to-{'-'.join(words(tools[0]))}" if stem in self._taken else ""
+        stem += f"-to-{'-'.join(name_words(tools[0]))}" if stem in self._taken else ""
         let: dict[str, str] = {}
         check = self._check(relation, tools, partial(self._bind, let))
         entry = {"name": self._unused(stem, "-"), "tools": tools, **check}
@@ -113,7 +113,7 @@ class Writer:
 
     def _bind(self, let: dict[str, str], stem: str, expression: str) -> str:
         if expression not in self._names:
-            name = "_".join(words(stem)) or "record"
+            name = "_".join(name_words(stem)) or "record"
             self._names[expression] = self._unused(
                 f"the_{name}" if name in _RESERVED else name, "_"
             )

@@ -1,8 +1,7 @@
 """What a rule is called, and what it tells an agent whose call it stops."""
 
-from tracekit.adversarial.reading.paths import ITEMS, VALUES, Pattern, name_of, spell
 from tracekit.adversarial.reading.scene import Lookup
-from tracekit.adversarial.reading.shapes import names_id, words
+from tracekit.adversarial.reading.shapes import names_id
 from tracekit.adversarial.relations import Relation
 from tracekit.adversarial.relations.arguments import (
     COMPARISONS,
@@ -31,14 +30,16 @@ from tracekit.adversarial.relations.records import (
     State,
 )
 from tracekit.adversarial.suggest.entries import Covered, OfEntry, Stocked, Together
+from tracekit.verifiers.paths import ITEMS, VALUES, Pattern, name_of, spell
+from tracekit.verifiers.words import name_words
 
 MAX_NAME_WORDS = 10
 
 
 def noun(lookup: Lookup) -> str:
     """What a record is called: `order` for the one that `order_id` names."""
-    parts = words(lookup.arg)[:-1] if names_id(lookup.arg) else ()
-    return "_".join(parts or words(lookup.tool)[1:] or ["record"])
+    parts = name_words(lookup.arg)[:-1] if names_id(lookup.arg) else ()
+    return "_".join(parts or name_words(lookup.tool)[1:] or ["record"])
 
 
 def says(relation: Relation) -> str:
@@ -46,7 +47,7 @@ def says(relation: Relation) -> str:
 
 
 def name(relation: Relation) -> str:
-    return "-".join(words(_title(relation))[:MAX_NAME_WORDS]) or "rule"
+    return "-".join(name_words(_title(relation))[:MAX_NAME_WORDS]) or "rule"
 
 
 def _title(relation: Relation) -> str:  # noqa: C901  (one case for each kind)
@@ -93,7 +94,9 @@ def _title(relation: Relation) -> str:  # noqa: C901  (one case for each kind)
         case NotStuck():
             return "no third try"
         case After(tools=tools):
-            shared = [word for word in words(tools[0]) if all(word in words(t) for t in tools)]
+            shared = [
+                word for word in name_words(tools[0]) if all(word in name_words(t) for t in tools)
+            ]
             return f"after {' '.join(shared).removesuffix(' by')}"
         case Confirmed():
             return "user did not refuse"

@@ -12,7 +12,7 @@ from tracekit.events.encoding import clean_text
 from tracekit.events.trace import Trace
 from tracekit.store import Filter, Store
 from tracekit.store.store import Part
-from tracekit.verifiers.words import leaves
+from tracekit.verifiers.paths import leaves
 
 PAGE_SIZE = 25
 

@@ -76,6 +76,7 @@ class Timeline:
         """For each result or answer that the gate took back, the position at which it did."""
         self._indexes: dict[Hashable, _Index] = {}
         self._totals: dict[Hashable, _Totals] = {}
+        self.conversions: dict[Hashable, _Conversion] = {}
 
     def withhold(self, entry: Entry) -> None:
         self.withheld[entry.event_id] = len(self.entries)
@@ -115,6 +116,20 @@ class _Index:
             self._seen.add(entry.event_id)
         for key in self._keys(entry):
             self._positions.setdefault(key, []).append(self._size)
+
+
+class _Conversion(_Index):
+    """A second timeline that keeps up with the first. It indexes the entries that differ."""
+
+    def __init__(self, source: Timeline, convert: Callable[[Entry], Entry]) -> None:
+        super().__init__(self._copy, once=False)
+        self._convert = convert
+        self.timeline = Timeline()
+        self.timeline.withheld = source.withheld
+
+    def _copy(self, entry: Entry) -> Iterable[Hashable]:
+        self.timeline.entries.append(converted := self._convert(entry))
+        return () if converted is entry else ("differs",)
 
 
 class _Totals(_Index):
@@ -223,6 +238,16 @@ class History:
         """The history as it stood before one of its entries."""
         positions = self._timeline.positions("ids", _id_keys, entry.event_id, once=True)
         return History(self._timeline, positions[0])
+
+    def converted(self, name: Hashable, convert: Callable[[Entry], Entry]) -> "History":
+        """The history with `convert` applied to each entry, or itself if that changes none.
+
+        `convert` runs once on each version of each entry, and its results are kept under `name`.
+        """
+        source = self._timeline
+        copy = source.conversions.setdefault(name, _Conversion(source, convert))
+        differing = copy.find(source.entries, "differs")
+        return History(copy.timeline, self._size) if bisect_left(differing, self._size) else self
 
     def _is_withheld(self, entry: Entry) -> bool:
         return self._timeline.withheld.get(entry.event_id, self._size) < self._size

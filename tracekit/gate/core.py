@@ -20,8 +20,8 @@ from tracekit.gate.spelling import Spelling
 from tracekit.verifiers import files
 from tracekit.verifiers.cel.scope import SHARED, NamedValues
 from tracekit.verifiers.function import Check
+from tracekit.verifiers.paths import leaves
 from tracekit.verifiers.phrases import did_you_mean, quote
-from tracekit.verifiers.words import leaves
 
 _UNDECLARED = ToolSettings()
 _GRANT, _VERIFIERS = Stage.GRANT, Stage.SCHEMA

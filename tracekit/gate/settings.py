@@ -71,6 +71,8 @@ class ToolSettings(Section):
     """The arguments that name files."""
     kinds: dict[str, Kind] = {}
     """What an argument, or a field such as `result.total`, is, where the attack guesses wrong."""
+    refusals: tuple[str, ...] = ()
+    """Results that mean that the call failed, such as `Email not found.`. `*` is any text."""
 
     @property
     def repeatable(self) -> bool:

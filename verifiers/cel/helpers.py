@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tracekit.events.history import Call
 from tracekit.events.step import Step
-from tracekit.verifiers import earlier, files, trust
+from tracekit.verifiers import earlier, files, records, trust
 from tracekit.verifiers.phrases import quote
 
 
@@ -41,6 +41,23 @@ class Reading:
             return None
         self.found.append(call)
         return call.result
+
+    def records(self, tools: str | list[str], field: str, value: Any) -> list[dict[str, Any]]:
+        found = records.records(self.step.history, _names(tools), field, value)
+        self.found += [record.call for record in found]
+        return [record.in_context() for record in found]
+
+    def latest_record(self, tools: str | list[str], field: str, value: Any) -> Any:
+        if found := self.records(tools, field, value):
+            return found[-1]
+        self.missed.append(f"{_names(tools)[0]} gave no record with {field} {quote(value)}")
+        return None
+
+    def listed(self, tools: str | list[str], place: str, value: Any) -> bool:
+        calls = earlier.effective(self.step.history, _names(tools))
+        found = [call for call in calls if records.lists(call, place, value)]
+        self.found += found
+        return bool(found)
 
     def calls(self, tools: str | list[str]) -> list[dict[str, Any]]:
         calls = earlier.effective(self.step.history, _names(tools))
@@ -137,6 +154,9 @@ Declared = dict[str, tuple[Callable[..., Any], list[str]]]
 
 STEP_FUNCTIONS: Declared = {
     "latest": (_reading(Reading.latest), ["string|list", "string|list string any"]),
+    "latest_record": (_reading(Reading.latest_record), ["string|list string any"]),
+    "records": (_reading(Reading.records), ["string|list string any"]),
+    "listed": (_reading(Reading.listed), ["string|list string any"]),
     "calls": (_reading(Reading.calls), ["string|list"]),
     "last_message": (_reading(Reading.last_message), ["string"]),
     "given": (_reading(Reading.given), ["any"]),
@@ -152,5 +172,5 @@ FUNCTIONS: Declared = {
     "_calculate": (_calculate, ["string int|double int|double"]),
 }
 
-TOOL_LOOKUPS = ("latest", "calls")
+TOOL_LOOKUPS = ("latest", "latest_record", "records", "listed", "calls")
 """The functions whose first argument names tools."""

@@ -9,7 +9,7 @@ from tracekit.errors import TracekitError
 from tracekit.events.encoding import as_text, snapshot
 from tracekit.events.history import Entry, Said
 from tracekit.events.step import Step
-from tracekit.verifiers.words import leaves
+from tracekit.verifiers.paths import leaves
 
 _RECENT = 4
 _SHARE_OF_ONE_EVENT = 8

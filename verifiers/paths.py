@@ -5,7 +5,7 @@ A path names one place, as `("items", 0, "id")` does. A pattern names all places
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -29,7 +29,7 @@ def places(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
                 yield from places(item, (*path, key))
 
 
-def leaves(value: Any) -> list[tuple[Path, Any]]:
+def leaf_places(value: Any) -> list[tuple[Path, Any]]:
     """Every place below a value that holds neither a list nor an object."""
     found: list[tuple[Path, Any]] = []
     if isinstance(value, dict | list):
@@ -43,6 +43,27 @@ def _collect(value: Any, path: Path, found: list[tuple[Path, Any]]) -> None:
             _collect(item, (*path, key), found)
         else:
             found.append(((*path, key), item))
+
+
+def leaves(value: Any, *, keys: bool = False) -> Iterator[Any]:
+    """The strings and numbers in a value, at any depth."""
+    if isinstance(value, Mapping):
+        yield from value if keys else ()
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from leaves(item, keys=keys)
+    elif value is not None and not isinstance(value, bool):
+        yield value
+
+
+def values_at(value: Any, path: str) -> list[Any]:
+    """What lies at a dotted path. A list on the way stands for each of its items."""
+    found = [value]
+    for key in path.split("."):
+        records = [each for item in found for each in (item if isinstance(item, list) else [item])]
+        found = [record[key] for record in records if isinstance(record, Mapping) and key in record]
+    return found
 
 
 @lru_cache(maxsize=8192)
@@ -92,6 +113,12 @@ def without(value: Any, path: Path) -> Any:
 def name_of(path: Path) -> str:
     """The nearest field name: `item_ids` for `("item_ids", 2)`."""
     return next((key for key in reversed(pattern_of(path)) if key not in (ITEMS, VALUES)), "")
+
+
+@lru_cache(maxsize=8192)
+def dotted(path: Path) -> str:
+    """A place as a guards file names it: `items.id` for `("items", 0, "id")`."""
+    return ".".join(key for key in pattern_of(path) if key not in (ITEMS, VALUES))
 
 
 @lru_cache(maxsize=8192)
