@@ -24,8 +24,9 @@ def load(tmp_path):
     return lambda *records: read(write_lines(tmp_path / "trace.jsonl", records))
 
 
-def test_every_public_file_gives_its_counts_through_the_views(shared_data, tmp_path):
-    folder = shared_data / "formats"
+@pytest.mark.parametrize("folder", ["formats", "more-formats"])
+def test_every_public_file_gives_its_counts_through_the_views(shared_data, tmp_path, folder):
+    folder = shared_data / folder
     for name, expected in json.loads((folder / "expected.json").read_text()).items():
         store, report = Store(tmp_path / name), Report()
         import_traces([folder / name], store, report)

@@ -7,11 +7,12 @@ from tracekit.events.chat import without_blanks
 from tracekit.events.record import Record
 from tracekit.events.trace import Trace
 from tracekit.events.usage import Usage
+from tracekit.importers.forks import INHERITED
 from tracekit.importers.source import Json, Source
 from tracekit.importers.transcript import Transcript
 from tracekit.text import one_line
 
-_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
 class Conversation:
@@ -27,8 +28,13 @@ class Conversation:
         metadata: Mapping[str, Any] | None = None,
         cwd: str | None = None,
         link: str | None = None,
+        delegated: bool = False,
     ) -> None:
+        """A session that is `delegated`, or has a `link` to its parent, is prompted by an agent."""
         self.events = Transcript(session_id, source.time_us if time_us is None else time_us)
+        if delegated or link is not None:
+            self.events.author_of = lambda message: "agent"
+        self.has_replied = False
         self._tools: list[int] = []
         self._standing: list[Json] = []
         self._context: list[Json] | None = None
@@ -49,7 +55,7 @@ class Conversation:
 
     def say(self, message: Json) -> None:
         """Record a message that no model call of this session produced."""
-        if message["role"] not in _ROLES:
+        if message["role"] not in ROLES:
             role = one_line(message["role"], 40)
             self._source.note_once("role", f'"{role}" is no known role. Its messages are kept')
         if message["role"] not in ("tool", "function"):
@@ -59,6 +65,17 @@ class Conversation:
         if self._context is not None:
             self._context.append(message)
         self.events.message(message)
+
+    def inherit(self, message: Json) -> None:
+        """Record a message copied from another session. Calls and answers in it are that one's."""
+        if message["role"] != "assistant":
+            self.say(message)
+            return
+        self.events.make_asked()
+        if self._context is not None:
+            self._context.append(message)
+        payload = {"message": message, **INHERITED}
+        self.events.add("message", payload, self.events.last_said, name="assistant")
 
     def reply(
         self,
@@ -75,7 +92,7 @@ class Conversation:
         events = self.events
         events.make_asked()
         request = events.request(model, self._context, tools=self._tools, parameters=parameters)
-        self._context = None
+        self._context, self.has_replied = None, True
         self.at(time_us)
         events.response(
             request,

@@ -10,7 +10,7 @@ from io import TextIOWrapper
 from typing import Any, NamedTuple
 
 from tracekit.events.encoding import MAX_DEPTH
-from tracekit.importers.files import Unreadable
+from tracekit.importers.unpacking import Unreadable
 
 MAX_RECORD_CHARS = 64 * 2**20
 MAX_RECORD_VALUES = 5_000_000
@@ -27,6 +27,8 @@ _TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"
 _decode = json.JSONDecoder().raw_decode
 
 _ENVELOPES = ("resourceSpans", "resourceLogs", "batches", "data", "runs")
+_HEADER_OF = {"simulations": "info", "samples": "eval"}
+"""The lists of tau2-bench and Inspect, each with the key that comes before it."""
 
 
 class Document(NamedTuple):
@@ -82,7 +84,7 @@ def _large_object(cursor: "_Cursor") -> Iterator[Document]:
             raise _Refused(f"the record has more keys than the limit of {keys:,}", line)
         key = str(cursor.value())
         cursor.expect(":")
-        envelope = "info" in fields if key == "simulations" else key in _ENVELOPES and not fields
+        envelope = _HEADER_OF.get(key) in fields or (key in _ENVELOPES and not fields)
         if envelope and cursor.peek() == "[":
             streamed = True
             for _ in cursor.members("]"):

@@ -1,30 +1,31 @@
-"""Finds trace files and opens them as text, gzipped or not."""
+"""Finds trace files and opens them as text, packed or not."""
 
-import gzip
 import io
 import json
 import os
 import re
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from tracekit.errors import TracekitError
+from tracekit.importers.unpacking import unpacked
 
 STANDARD_INPUT = Path("-")
-EXTENSIONS = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
+EXTENSIONS = re.compile(r"\.(json|jsonl|ndjson|traj|eval)(\.gz)?$", re.IGNORECASE)
 
-MAX_EXPANSION = 500
-"""How many times its size a gzip file may unpack to. Real traces reach 5 to 50."""
-
-_FREE_BYTES = 64 * 2**20
-
-
-class Unreadable(Exception):
-    """The rest of a file cannot be read."""
+# What agents keep beside their logs, and is no trace.
+_SIDE_FILES = re.compile(
+    r"""
+    /subagents/(.*/)?([^/]*\.meta\.json|journal\.jsonl)$ | /sessions-index\.json$  # Claude Code
+    | /[0-9a-f-]{36}/(tool-results|workflows)/
+    | /\.gemini/tmp/[^/]+/([^/]+$|checkpoints/)
+    | /(preds|eval-set)\.json$  # SWE-agent, Inspect
+    """,
+    re.VERBOSE,
+)
 
 
 def find_files(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
@@ -34,14 +35,17 @@ def find_files(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
         if path.is_dir():
             files = sorted(f for f in path.rglob("*") if EXTENSIONS.search(f.name) and f.is_file())
             if not files:
-                raise TracekitError(f"{path}: this folder holds no .json or .jsonl file.")
+                kinds = ".json, .jsonl, .traj or .eval"
+                raise TracekitError(f"{path}: this folder holds no {kinds} file.")
         elif path == STANDARD_INPUT or path.exists():
             files = [path]
         else:
             raise TracekitError(f"{path}: there is no such file or folder.")
         for file in files:
             found.setdefault(file.resolve(), file)
-    return list(found.values())
+    traces = [file for full, file in found.items() if not _SIDE_FILES.search(full.as_posix())]
+    # Given nothing else, the reader says by name that these are no traces.
+    return traces or list(found.values())
 
 
 @contextmanager
@@ -51,45 +55,6 @@ def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
         file: Any = sys.stdin.buffer
         if path != STANDARD_INPUT:
             file = stack.enter_context(path.open("rb"))
-        source: io.BufferedReader[Any] = io.BufferedReader(_Counted(file))
-        if source.peek(2).startswith(b"\x1f\x8b"):
-            source = io.BufferedReader(_Unpacked(source))
+        source = unpacked(file)
         encoding = json.detect_encoding(source.peek(4)[:4])
         yield io.TextIOWrapper(source, encoding, errors="surrogateescape")
-
-
-class _Counted(io.RawIOBase):
-    """Knows how much was read, which a pipe cannot tell."""
-
-    def __init__(self, file: Any) -> None:
-        self._file = file
-        self._size = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._size
-
-    def readinto(self, buffer: Any) -> int:
-        size: int = self._file.readinto(buffer)
-        self._size += size
-        return size
-
-
-class _Unpacked(_Counted):
-    def __init__(self, packed: io.BufferedReader) -> None:
-        super().__init__(gzip.GzipFile(fileobj=packed))
-        self._packed = packed
-
-    def readinto(self, buffer: Any) -> int:
-        if self._size > _FREE_BYTES + MAX_EXPANSION * self._packed.tell():
-            raise Unreadable(
-                f"the gzip data unpacks to over {MAX_EXPANSION} times its size, which is the limit"
-            )
-        try:
-            size: int = self._file.readinto1(buffer)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise Unreadable(f"the gzip data is damaged or cut off ({error})") from error
-        self._size += size
-        return size

@@ -16,7 +16,7 @@ from tracekit.events.record import STATE_KINDS, Record
 from tracekit.events.trace import Trace
 from tracekit.events.usage import Usage
 
-_STREAMED_LOGS = ("claude-code", "codex")
+_STREAMED_LOGS = ("claude-code", "codex", "gemini-cli")
 _REFERENCES = ("content_of", "echo_of")
 _SPAN_KINDS = ("model_request", "tool_call", "memory")
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from tracekit.events.authors import AUTHORS
 from tracekit.events.chat import message_text, without_blanks
 from tracekit.events.encoding import as_text
 from tracekit.importers.fields import (
@@ -119,6 +120,10 @@ def _plain(message: Json, role: str) -> Json:
         "content": None,
         **without_blanks({key: fields.get(key) for key in kept}),
     }
+    if fields.get("lc_source") == "summarization":  # LangChain's summary of a long chat
+        plain["author"] = "summary"
+    elif fields.get("author") in AUTHORS:
+        plain["author"] = fields["author"]
     calls = objects_at(fields, "tool_calls") + objects_at(message, "invalid_tool_calls")
     if calls:
         plain["tool_calls"] = [c if "function" in c or "custom" in c else _call(c) for c in calls]

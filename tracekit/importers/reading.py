@@ -1,19 +1,21 @@
 """Reads files of any known format as a stream of sessions."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tracekit.events.builder import now_us
 from tracekit.events.trace import Trace
+from tracekit.importers.added import all_formats
 from tracekit.importers.documents import documents
 from tracekit.importers.fields import MISSHAPEN, BadRecord, cause_of
-from tracekit.importers.files import STANDARD_INPUT, Unreadable, find_files, open_text
-from tracekit.importers.formats import FORMATS
+from tracekit.importers.files import STANDARD_INPUT, find_files, open_text
+from tracekit.importers.forks import Histories, SharedResponses
+from tracekit.importers.formats.chat import MESSAGE_LIST
 from tracekit.importers.identity import fingerprint, set_apart
 from tracekit.importers.report import MAX_LISTED, Report
 from tracekit.importers.scratch import Scratch
@@ -21,6 +23,7 @@ from tracekit.importers.source import Format, Json, Source
 from tracekit.importers.spans.routing import session_for
 from tracekit.importers.spans.sessions import imported_family
 from tracekit.importers.spans.span import Span
+from tracekit.importers.unpacking import Unreadable
 from tracekit.text import one_line
 
 if TYPE_CHECKING:
@@ -30,7 +33,7 @@ Paths = Iterable[str | os.PathLike[str]]
 Family = list[Trace]
 """A session and then its sub-sessions."""
 
-_BY_NAME = {format.name: format for format in FORMATS}
+_NO_TRACE = "it holds no trace in a format that tracekit knows"
 _PIECES, _TRACES, _SESSIONS = range(3)
 
 
@@ -53,35 +56,47 @@ def select_traces(
     return filter.select(read_traces(files, report)) if files else store.traces(filter)
 
 
-def read_families(paths: Paths, report: Report) -> Iterator[Family]:
-    """Within a file the ids of sessions differ, but across files they may not."""
+def read_families(paths: Paths, report: Report, store: "Store | None" = None) -> Iterator[Family]:
+    """Within a file the ids of sessions differ, but across files they may not.
+
+    What a fork has copied from another session, in these files or in `store`, is not counted again.
+    """
     files = find_files(paths)
-    with closing(Scratch()) as scratch:
-        reader = _Reader(report, scratch)
+    with closing(Scratch()) as scratch, closing(Scratch()) as shared:
+        new_source = partial(
+            Source, report, SharedResponses(shared, store), Histories(shared, store)
+        )
+        reader = _Reader(report, scratch, new_source)
         for path in files:
             yield from reader.read(path)
         yield from reader.finish()
 
 
 class _Reader:
-    def __init__(self, report: Report, scratch: Scratch) -> None:
+    def __init__(self, report: Report, scratch: Scratch, new_source: Callable[..., Source]) -> None:
         self._report = report
         self._scratch = scratch
+        self._new_source = new_source
+        self._formats = {format.name: format for format in all_formats()}
+        self._refused_files: set[str] = set()
 
     def read(self, path: Path) -> Iterator[Family]:
         """The sessions that one record holds whole. Pieces of others wait for `finish`."""
         piped = path == STANDARD_INPUT
-        source = Source(self._report, "stdin" if piped else str(path), now_us())
+        source = self._new_source("stdin" if piped else str(path), now_us())
         try:
             if not piped and path.is_file():
                 source.time_us = path.stat().st_mtime_ns // 1000
             with open_text(path) as text:
-                for format, record in _records(text, source):
+                for format, record in _records(text, self._formats, source):
                     for key, piece in _split(format, record, source):
                         if key is None:
                             yield from self._build([piece], source)
                         else:
                             self._keep(_PIECES, (format.name, key), piece, source)
+        except _NotUnderstood as error:
+            self._refused_files.add(source.file)
+            self._report.problem(source.file, None, f"{error}. Nothing was taken from this file")
         except (OSError, Unreadable) as error:
             self._report.problem(source.file, None, getattr(error, "strerror", None) or str(error))
         source.finish()
@@ -103,7 +118,7 @@ class _Reader:
     def _build(self, pieces: list[Any], source: Source) -> Iterator[Family]:
         built: list[Any] = []
         with _reporting(source):
-            built = list(_BY_NAME[source.format].build(pieces, source))
+            built = list(self._formats[source.format].build(pieces, source))
         if not built or not isinstance(built[0], Span):
             yield from self._counted(built, source)
         elif any(span.kind not in ("other", "memory") for span in built):
@@ -130,13 +145,21 @@ class _Reader:
 
     def _kept(self, stage: int) -> Iterator[tuple[list[Any], Source]]:
         for group in self._scratch.groups(stage):
-            yield [piece for _, piece in group], Source(self._report, *group[0][0])
+            if kept := [entry for entry in group if entry[0][0] not in self._refused_files]:
+                yield [piece for _, piece in kept], self._new_source(*kept[0][0])
 
 
-def _records(text: TextIOWrapper, source: Source) -> Iterator[tuple[Format, Json]]:
+class _NotUnderstood(Exception):
+    """What was recognised of a file is too little to stand for it."""
+
+
+def _records(
+    text: TextIOWrapper, formats: dict[str, Format], source: Source
+) -> Iterator[tuple[Format, Json]]:
     """Each record with its format. Gives up on a file that has only had bad ones for long."""
     report, known = source.report, source.report.problem_count
-    typed: Counter[str] = Counter()
+    used: set[str] = set()
+    records = formless = 0
 
     def refuse(line: int, cause: str) -> None:
         report.problem(source.file, line, cause)
@@ -148,18 +171,40 @@ def _records(text: TextIOWrapper, source: Source) -> Iterator[tuple[Format, Json
             record = {"messages": record}
         if not isinstance(record, dict):
             refuse(source.line, f"a record should be an object, and this is {_sketch(record)}")
-        elif format := next((f for f in FORMATS if f.recognises(record)), None):
+        elif format := _format_of(record, formats, source):
             source.format, known = format.name, report.problem_count
+            used.add(format.name)
+            records += 1
             yield format, record
-        elif isinstance(record.get("type"), str) and len(typed) < MAX_LISTED:
-            typed[record["type"]] += 1
+        elif isinstance(record.get("type"), str):
+            source.unknown(record["type"])
+            records += 1
         else:
             refuse(source.line, f"no known trace format has a record like {_sketch(record)}")
-    if source.format:
-        for kind, number in typed.items():
+            formless += 1
+    if used:
+        _require_understood(used, source, records=records, formless=formless)
+        for kind, number in source.unknown_kinds.items():
             report.count_unknown(source.format, kind, number)
     elif report.problem_count == known:
-        report.problem(source.file, None, "it holds no trace in a format that tracekit knows")
+        report.problem(source.file, None, _NO_TRACE)
+
+
+def _require_understood(used: set[str], source: Source, *, records: int, formless: int) -> None:
+    """Refuse a file in which a format matched by chance. `formless` records matched nothing."""
+    unknown = source.unknown_kinds
+    if unknown.total() >= records:
+        raise _NotUnderstood(f"{_NO_TRACE}: its records have the types {_sketch(dict(unknown))}")
+    if used == {MESSAGE_LIST.name} and (unknown or formless):
+        # Many logs have lines with a `role`. Those alone would show an agent that did nothing.
+        others = f"of the types {_sketch(dict(unknown))}" if unknown else "that are none"
+        raise _NotUnderstood(f"{_NO_TRACE}: it has chat messages among records {others}")
+
+
+def _format_of(record: Json, formats: dict[str, Format], source: Source) -> Format | None:
+    if source.format and formats[source.format].continues(record):
+        return formats[source.format]
+    return next((format for format in formats.values() if format.recognises(record)), None)
 
 
 def _split(format: Format, record: Json, source: Source) -> Iterator[tuple[str | None, Any]]:

@@ -37,12 +37,19 @@ class Scratch:
         row = [stage, ascii(key), rank, pickle.dumps(value)]
         self._db.execute("INSERT INTO pieces VALUES (?, ?, ?, ?)", row)
 
+    def values(self, stage: int, key: object) -> list[Any]:
+        """The values under a key, by rank and then in the order in which they were put."""
+        return self._values(stage, ascii(key))
+
     def groups(self, stage: int) -> Iterator[list[Any]]:
-        """The values that share a key, by rank and then in the order in which they were put."""
+        """The values under each key."""
         keys = "SELECT key FROM pieces WHERE stage = ? GROUP BY key ORDER BY min(rank), min(rowid)"
-        values = "SELECT value FROM pieces WHERE stage = ? AND key = ? ORDER BY rank, rowid"
         for (key,) in self._db.execute(keys, [stage]):
-            yield [pickle.loads(value) for (value,) in self._db.execute(values, [stage, key])]
+            yield self._values(stage, key)
+
+    def _values(self, stage: int, key: str) -> list[Any]:
+        values = "SELECT value FROM pieces WHERE stage = ? AND key = ? ORDER BY rank, rowid"
+        return [pickle.loads(value) for (value,) in self._db.execute(values, [stage, key])]
 
     def close(self) -> None:
         self._db.close()

@@ -34,7 +34,7 @@ def import_traces(
 
     with closing(Scratch()) as scratch:
         run = _Import(report, scratch)
-        total = store.add(progress(run.parents(paths)), run.revise)
+        total = store.add(progress(run.parents(paths, store)), run.revise)
         # A sub-session points at an event of its parent, whose place is known once that is stored.
         for depth in range(1, run.deepest + 1):
             added = store.add(run.children(depth), run.revise)
@@ -48,9 +48,9 @@ class _Import:
         self._report = report
         self._scratch = scratch
 
-    def parents(self, paths: Paths) -> Iterator[Trace]:
+    def parents(self, paths: Paths, store: "Store") -> Iterator[Trace]:
         order = count()
-        for family in read_families(paths, self._report):
+        for family in read_families(paths, self._report, store):
             depths: dict[str, int] = {}
             for trace in family:
                 parent = _parent_id(trace)

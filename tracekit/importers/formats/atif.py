@@ -62,7 +62,7 @@ def _family(trajectory: Json, session_id: str, link: str | None, source: Source)
             if call_id is not None:
                 conversation.say({"role": "tool", "tool_call_id": call_id, "content": text})
             elif text:
-                conversation.say({"role": "user", "content": text})
+                conversation.say({"role": "user", "content": text, "author": "tool"})
     for child in list(embedded.values()):
         delegate(child, None)
     return [conversation.end(), *children]

@@ -1,23 +1,31 @@
 """OpenAI chat and Anthropic messages: a conversation, or a request with its response."""
 
+import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from tracekit.events.trace import Trace
-from tracekit.importers.conversation import Conversation
+from tracekit.importers.conversation import ROLES, Conversation
 from tracekit.importers.fields import (
     BadRecord,
     digest,
     object_at,
     objects_at,
+    parsed,
     text_at,
     usage_of,
 )
+from tracekit.importers.formats.mini_swe_agent import MINI_SWE_AGENT
 from tracekit.importers.messages import chat_messages, messages_in
+from tracekit.importers.responses_items import HOSTED
 from tracekit.importers.source import Format, Json, Source, whole
+from tracekit.text import one_line
 
 _PARAMETERS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "tool_choice", "seed")
 _TIMES = ("timestamp", "created_at", "created")
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking")
+_CALLS_KEY = re.compile(r"(tool|function)_?(call|use|invocation|request)s?|actions?", re.IGNORECASE)
+_CALL_PART = re.compile(r"(dynamic-)?tool(?!_?result)|function_?call", re.IGNORECASE)
 
 
 def tell(
@@ -56,6 +64,7 @@ def _build(records: list[Json], source: Source) -> Iterator[Trace]:
     messages = objects_at(request, "messages")
     if not messages:
         raise BadRecord('"messages" is empty')
+    _require_understood(messages)
     conversation = Conversation(
         text_at(record, "id", "session_id", "conversation_id") or f"chat-{digest(record)}",
         source.stem,
@@ -75,9 +84,34 @@ def _response(record: Json) -> list[Json]:
     response = record if "choices" in record else record.get("response")
     about = response if isinstance(response, dict) else {}
     known = {key: about.get(key) for key in ("model", "usage")}
-    return [
-        {**reply, **known} for reply in messages_in(about.get("choices", response), "assistant")[:1]
-    ]
+    said = messages_in(about.get("choices", response), "assistant")
+    hosted_results = [message for message in said if message.get(HOSTED)]
+    return [*({**reply, **known} for reply in said[:1]), *hosted_results]
+
+
+def _require_understood(messages: list[Json]) -> None:
+    """Refuse what only looks like a chat. Read as one, it would show an agent that did nothing."""
+    says_something = False
+    for given in messages:
+        message = chat_messages(given)[0]
+        asks = message.get("tool_calls") or message.get("function_call")
+        says_something |= message["role"] in ROLES and bool(message.get("content") or asks)
+        if (
+            message["role"] not in ("user", "tool")
+            and not asks
+            and (place := _unread_calls(given, message))
+        ):
+            raise BadRecord(f'a message has calls as "{one_line(place, 40)}", in no known format')
+    if not says_something:
+        raise BadRecord('no message has both a known "role" and "content"')
+
+
+def _unread_calls(given: Json, message: Json) -> str | None:
+    """The key or the type of part under which a message seems to hold calls."""
+    keys = [key for key, value in given.items() if _CALLS_KEY.fullmatch(key) and parsed(value)]
+    parts = message["content"] if isinstance(message.get("content"), list) else []
+    kinds = [str(kind) for part in parts for kind in ([part["type"]] if "type" in part else part)]
+    return next(iter(keys + list(filter(_CALL_PART.match, kinds))), None)
 
 
 def _is_anthropic(record: Json) -> bool:
@@ -98,9 +132,11 @@ def _split_message(message: Json, source: Source) -> Iterator[tuple[str, Json]]:
     yield named or f"{source.array} {source.file}", message
 
 
-def _build_messages(messages: list[Json], source: Source) -> Iterator[Trace]:
+def _build_messages(messages: list[Json], source: Source) -> Any:
     named = text_at(messages[0], "session_id", "conversation_id")
-    return _build([{"messages": messages, **({"id": named} if named else {})}], source)
+    record = {"messages": messages, **({"id": named} if named else {})}
+    build = MINI_SWE_AGENT.build if MINI_SWE_AGENT.recognises(record) else _build
+    return build([record], source)
 
 
 ANTHROPIC = Format("anthropic", _is_anthropic, whole, _build)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import Any, NamedTuple
 
+from tracekit.events.authors import Author
 from tracekit.events.chat import asked_calls, message_text, without_blanks
 from tracekit.events.trace import Trace
 from tracekit.importers.conversation import Conversation
-from tracekit.importers.fields import BadRecord, object_at, text_at, usage_of
+from tracekit.importers.fields import BadRecord, digest, object_at, text_at, usage_of
 from tracekit.importers.messages import FAILED, chat_messages, joined
 from tracekit.importers.source import Format, Json, Source
 
@@ -16,12 +17,26 @@ _BOOKKEEPING = (
     *("agent-name", "ai-title", "attachment", "custom-title", "file-history-snapshot"),
     *("last-prompt", "mode", "permission-mode", "progress", "queue-operation", "summary", "system"),
 )
+_AUTHOR_OF_TAG: dict[str, Author] = {
+    **dict.fromkeys(("<task-notification", "<teammate-message", "<agent-message"), "agent"),
+    **dict.fromkeys(("<bash-stdout", "<bash-stderr", "<local-command-std"), "tool"),
+}
+
+
+def author_of(text: str) -> Author:
+    """Who wrote a prompt. Claude Code sends reports and the output of commands as the user's."""
+    text = text.strip()
+    if text.startswith("<system-reminder>") and text.endswith("</system-reminder>"):
+        return "agent"
+    return next((author for tag, author in _AUTHOR_OF_TAG.items() if text.startswith(tag)), "user")
 
 
 class _Line(NamedTuple):
     record: Json
     messages: list[Json]
     time_us: int | None
+    content: str | None = None
+    """For a line of a response, a digest by which its copy in a fork is known."""
 
 
 def _recognises(record: Json) -> bool:
@@ -43,7 +58,12 @@ def _split(record: Json, source: Source) -> Iterator[tuple[str, _Line]]:
         source.unknown(kind)
     # Other lines are kept too, as a sub-agent's chain of parents runs through them.
     if session_id is not None and (messages or "uuid" in record):
-        yield session_id, _Line(record, messages, source.time_at(record, "timestamp"))
+        line = _Line(record, messages, source.time_at(record, "timestamp"))
+        if kind == "assistant" and (response_id := text_at(record["message"], "id")):
+            line = line._replace(content=(content := digest([response_id, messages])))
+            copied = bool(record.get("forkedFrom"))
+            source.responses.add(session_id, content, copied=copied, time_us=line.time_us)
+        yield session_id, line
 
 
 def _build(lines: list[_Line], source: Source) -> list[Trace]:
@@ -52,7 +72,7 @@ def _build(lines: list[_Line], source: Source) -> list[Trace]:
     )
     threads = _threads(lines)
     main = threads.pop(None, None)
-    log = _Log(session_id, threads, source)
+    log = _Log(session_id, threads, source, set())
     traces = log.family(main, session_id, "claude-code", None) if main else []
     while threads:
         thread = next(iter(threads))
@@ -82,6 +102,8 @@ class _Log(NamedTuple):
     session_id: str
     unclaimed: dict[str | None, list[_Line]]
     source: Source
+    counted: set[str]
+    """The responses on record. A sub-agent that shares its parent's context repeats them."""
 
     def family(self, lines: list[_Line], id: str, name: str, link: str | None) -> list[Trace]:
         first = lines[0]
@@ -94,12 +116,17 @@ class _Log(NamedTuple):
             metadata=metadata,
             cwd=text_at(first.record, "cwd"),
             link=link,
+            delegated=bool(first.record.get("isSidechain")),
         )
         children: list[Trace] = []
         failed = {m.get("tool_call_id") for line in lines for m in line.messages if m.get(FAILED)}
         turns = _turns(lines)
         for turn, following in zip(turns, [*turns[1:], turns[-1]], strict=True):
             record = turn.record
+            if self._is_inherited(turn):
+                for message in turn.messages:
+                    conversation.inherit(message)
+                continue
             if record["type"] == "assistant":
                 _record_reply(conversation, turn)
                 children += self._delegated(conversation, turn.messages[0], failed)
@@ -110,11 +137,17 @@ class _Log(NamedTuple):
                 before = object_at(record, "compactMetadata").get("preTokens")
                 conversation.compact("\n".join(map(message_text, summary)), tokens_before=before)
             for message in turn.messages:
-                # Claude Code flags every failure, so a file that begins with "Error:" is not one.
-                conversation.say(
-                    {FAILED: False, **message} if message["role"] == "tool" else message
-                )
+                conversation.say(_with_origin(message, turn))
         return [conversation.end(), *children]
+
+    def _is_inherited(self, turn: _Line) -> bool:
+        if turn.content is None:
+            return False
+        repeated = turn.content in self.counted
+        self.counted.add(turn.content)
+        response = str(turn.record["message"]["id"]), turn.record["usage"].input_tokens
+        owned = self.source.responses.belongs_to(self.session_id, turn.content, *response)
+        return repeated or not owned
 
     def _delegated(
         self, conversation: Conversation, reply: Json, failed: set[Any]
@@ -135,6 +168,23 @@ class _Log(NamedTuple):
             family = self.family(self.unclaimed.pop(thread), child_id, name, began.event_id)
             conversation.rejoin(began, family[0])
             yield from family
+
+
+def _with_origin(message: Json, line: _Line) -> Json:
+    """A message of a `user` line, with whether it is a failure or who wrote it."""
+    if message["role"] == "tool":
+        # Claude Code flags every failure, so a file that begins with "Error:" is not one.
+        return {FAILED: False, **message}
+    record, author = line.record, author_of(message_text(message))
+    origin = record.get("origin")
+    by_machine = isinstance(origin, dict) and origin.get("kind") not in (None, "human")
+    if record.get("isCompactSummary"):
+        author = "summary"
+    elif line.messages[0]["role"] == "tool":
+        author = "tool"
+    elif author == "user" and (by_machine or record.get("isMeta")):
+        author = "agent"
+    return message if author == "user" else {**message, "author": author}
 
 
 def _opening(lines: list[_Line]) -> str:

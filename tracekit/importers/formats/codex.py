@@ -1,4 +1,7 @@
-"""Codex's rollout logs. The response items are the conversation, and most events repeat them."""
+"""Codex's rollout logs. The response items are the conversation, and most events repeat them.
+
+Before September 2025 a log was a header and then bare items, and at first one object with both.
+"""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +20,7 @@ from tracekit.importers.fields import (
     text_at,
     usage_of,
 )
+from tracekit.importers.forks import contents_of
 from tracekit.importers.messages import FAILED, chat_messages, joined
 from tracekit.importers.source import Format, Json, Source
 
@@ -26,6 +30,11 @@ _REPEATS = re.compile(
     r"|ghost_snapshot|turn_aborted|turn_diff"
 )
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d+)$", re.MULTILINE)
+_SUMMARY_OPENING = "Another language model started to solve this problem"
+_INJECTED = re.compile(
+    r"\s*(# AGENTS\.md instructions|<(environment_context|user_instructions|turn_aborted|skill"
+    r"|subagent_notification|user_shell_command|hook_prompt)\b)"
+)
 
 
 class _Line(NamedTuple):
@@ -37,7 +46,51 @@ class _Line(NamedTuple):
     file: str
 
 
+def _recognises(record: Json) -> bool:
+    if "type" in record and isinstance(record.get("payload"), dict):
+        return True
+    header = record.get("session") if "items" in record else record
+    return record.get("record_type") == "state" or _is_old_header(header)
+
+
+def _is_old_header(record: Any) -> bool:
+    if not isinstance(record, dict) or not {"id", "timestamp"} <= record.keys():
+        return False
+    marked = len(record) == 2 or not record.keys().isdisjoint(("instructions", "git", "originator"))
+    return marked and record.keys().isdisjoint(("type", "role", "messages"))
+
+
+def _is_bare_item(record: Json) -> bool:
+    kind = str(record.get("type"))
+    return "payload" not in record and (
+        kind in ("message", "reasoning") or kind.endswith(("_call", "_output"))
+    )
+
+
 def _split(record: Json, source: Source) -> Iterator[tuple[str, _Line]]:
+    if isinstance(record.get("payload"), dict):
+        yield from _split_wrapped(record, source)
+    elif "items" in record:
+        for each in (record["session"], *objects_at(record, "items")):
+            yield from _split(each, source)
+    elif "type" in record or "role" in record:
+        if header := source.carried.pop("header", None):
+            yield from _split_wrapped(_wrapped("session_meta", header), source)
+        source.unfinished = None
+        yield from _split_wrapped(_wrapped("response_item", {"type": "message", **record}), source)
+    elif "record_type" not in record:
+        # An id and a time could be anything, so the header counts once an item follows it.
+        source.carried["header"] = record
+        source.unfinished = (
+            "no known trace format has a record like {id, timestamp}" if len(record) == 2 else None
+        )
+
+
+def _wrapped(kind: str, payload: Json) -> Json:
+    return {"type": kind, "payload": payload, "timestamp": payload.get("timestamp")}
+
+
+def _split_wrapped(record: Json, source: Source) -> Iterator[tuple[str, _Line]]:
     payload, kind = record["payload"], str(record["type"])
     if (kind == "session_meta" and "thread" not in source.carried) or _starts_anew(record, source):
         thread = text_at(payload, "id") or f"codex-{digest(record)}"
@@ -46,8 +99,9 @@ def _split(record: Json, source: Source) -> Iterator[tuple[str, _Line]]:
     messages = []
     if kind in ("response_item", "event_msg"):
         is_item, kind = kind == "response_item", str(payload.get("type"))
-        if is_item and (kind in ("message", "reasoning") or kind.endswith(("_call", "_output"))):
+        if is_item and _is_bare_item(payload):
             messages = chat_messages(payload)
+            source.histories.add(thread, messages[0])
     if messages or kind in _READ:
         line = _Line(
             thread, kind, payload, messages, source.time_at(record, "timestamp"), source.file
@@ -77,16 +131,27 @@ def _build(lines: list[_Line], source: Source) -> Iterator[Trace]:
     threads = [max(files.values(), key=len) for files in copies.values()]
     links: dict[str, str] = {}
     for thread in sorted(threads, key=lambda thread: _parent(thread[0].payload) is not None):
-        rollout = _Rollout(thread[0], links, source)
+        rollout = _Rollout(thread[0], links, _inherited(thread, source), source)
         for line in thread:
             rollout.read(line)
         yield rollout.end()
 
 
+def _inherited(lines: list[_Line], source: Source) -> set[str]:
+    """What a fork may have copied from its origin, whose header follows its own."""
+    thread = lines[0].thread
+    headers = (line.payload for line in lines[:2] if line.kind == "session_meta")
+    named = (text_at(header, key) for header in headers for key in ("forked_from_id", "id"))
+    origin = next((name for name in named if name not in (None, thread)), None)
+    return source.histories.inherited_by(thread, origin) if origin else set()
+
+
 class _Rollout:
     """Gathers the items of a reply until something shows that the model has finished."""
 
-    def __init__(self, first: _Line, links: dict[str, str], source: Source) -> None:
+    def __init__(
+        self, first: _Line, links: dict[str, str], inherited: set[str], source: Source
+    ) -> None:
         meta = first.payload
         self._conversation = Conversation(
             first.thread,
@@ -96,7 +161,10 @@ class _Rollout:
             metadata={"version": meta.get("cli_version")},
             cwd=text_at(meta, "cwd"),
             link=links.get(first.thread),
+            delegated=isinstance(meta.get("source"), dict) and "subagent" in meta["source"],
         )
+        self._inherited = inherited
+        """What the log's origin holds, until the log says something of its own."""
         self._links = links
         self._model: str | None = None
         self._total: Json = {}
@@ -140,17 +208,33 @@ class _Rollout:
             message: Json = {"content": None}
             for line in self._reply:
                 message = joined(message, line.messages[0])
-            time_us = self._reply[-1].time_us
-            self._conversation.reply(message, model=self._model, usage=usage, time_us=time_us)
+            if self._is_inherited([line.messages[0] for line in self._reply]):
+                self._conversation.inherit(message)
+            else:
+                time_us = self._reply[-1].time_us
+                self._conversation.reply(message, model=self._model, usage=usage, time_us=time_us)
+            for hosted_result in (each for line in self._reply for each in line.messages[1:]):
+                self._conversation.say(hosted_result)
         for line in self._after:
             self._record(line)
         self._reply, self._after = [], []
+
+    def _is_inherited(self, messages: list[Json]) -> bool:
+        if self._inherited and not all(contents_of(m) <= self._inherited for m in messages):
+            self._inherited = set()
+        return bool(self._inherited)
 
     def _record(self, line: _Line) -> None:
         conversation, payload = self._conversation, line.payload
         conversation.at(line.time_us)
         for message in line.messages:
-            conversation.say(message | _status(message) if message["role"] == "tool" else message)
+            if message["role"] == "tool":
+                message |= _status(message)
+            elif message["role"] == "user":
+                message |= _machine_author(message)
+                if "author" not in message and self._is_inherited([message]):
+                    message["author"] = "user"  # a person wrote it, even if this is a sub-agent
+            conversation.say(message)
         if line.kind == "turn_context":
             self._model = text_at(payload, "model")
         elif line.kind == "compacted":
@@ -158,11 +242,20 @@ class _Rollout:
                 item for item in objects_at(payload, "replacement_history") if "role" in item
             ]
             kept = [message for item in history for message in chat_messages(item)]
-            conversation.compact(text_at(payload, "message"), kept=kept)
-        elif child := text_at(payload, "new_thread_id"):
+            summary = text_at(payload, "message")
+            conversation.compact(summary, kept=[m | _machine_author(m, summary) for m in kept])
+        elif (child := text_at(payload, "new_thread_id")) and not self._inherited:
             name = text_at(payload, "new_agent_role") or "sub-agent"
             began = conversation.delegate(child, name, text_at(payload, "call_id"))
             self._links[child] = began.event_id
+
+
+def _machine_author(message: Json, summary: str | None = None) -> Json:
+    """The author of a message that Codex itself sends in the user's role."""
+    text = message_text(message)
+    if text.startswith(_SUMMARY_OPENING) or (summary and text.endswith(summary)):
+        return {"author": "summary"}
+    return {"author": "agent"} if _INJECTED.match(text) else {}
 
 
 def _status(result: Json) -> Json:
@@ -176,9 +269,4 @@ def _status(result: Json) -> Json:
     return {FAILED: code[1] != "0"} if code else {}
 
 
-CODEX = Format(
-    "codex",
-    lambda record: "type" in record and isinstance(record.get("payload"), dict),
-    _split,
-    _build,
-)
+CODEX = Format("codex", _recognises, _split, _build, _is_bare_item)

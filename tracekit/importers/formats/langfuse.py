@@ -1,6 +1,7 @@
 """Langfuse traces and observations, as its UI and its API give them."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 from tracekit.events.chat import asked_calls
@@ -99,10 +100,14 @@ def _decoded(value: Any) -> Any:
 
 
 def _usage(observation: Json) -> Usage:
-    """Langfuse keeps disjoint buckets, so the input is the sum of those that are named so."""
+    """Langfuse means its buckets to be disjoint, so the input is the sum of those named so.
+
+    Some integrations put a detail, such as reasoning, beside a count that has it already. The
+    total then shows which of the two counts is whole.
+    """
     buckets = object_at(observation, "usageDetails") or object_at(observation, "usage")
 
-    def total(*words: str) -> Any:
+    def added(*words: str) -> Any:
         keys = [
             key
             for key in buckets
@@ -110,12 +115,21 @@ def _usage(observation: Json) -> Usage:
         ]
         return sum(number_at(buckets, key) or 0 for key in keys) if keys else None
 
+    inputs = added("input", "prompt"), number_at(buckets, "input", "input_tokens", "prompt_tokens")
+    outputs = (
+        added("output", "completion"),
+        number_at(buckets, "output", "output_tokens", "completion_tokens"),
+    )
+    readings = list(product(inputs, outputs))
+    total = number_at(buckets, "total", "total_tokens")
+    agreeing = (pair for pair in readings if sum(count or 0 for count in pair) == total)
+    given, returned = next(agreeing, readings[0])
     return Usage(
-        total("input", "prompt"),
-        total("output", "completion"),
-        total("cache_read", "cached"),
-        total("cache_creation", "cache_write"),
-        total("reasoning"),
+        given,
+        returned,
+        added("cache_read", "cached"),
+        added("cache_creation", "cache_write"),
+        added("reasoning"),
         object_at(observation, "costDetails").get("total", observation.get("calculatedTotalCost")),
     ).checked()
 

@@ -9,6 +9,7 @@ from tracekit.events.usage import Usage
 from tracekit.importers.fields import parsed, text_at
 from tracekit.importers.messages import messages_in
 from tracekit.importers.source import Json
+from tracekit.importers.spans.phases import phase_of
 from tracekit.importers.spans.span import Kind, Span, definitions, with_exchange, with_tool_io
 
 Attributes = Mapping[str, Any]
@@ -78,6 +79,10 @@ def read_span(
         agent=text_at(attributes, "gen_ai.agent.name", "agent.name"),
     )
     given, returned = _first(attributes, _INPUT), _first(attributes, _OUTPUT)
+    if span.kind in ("model", "tool") and (phase := phase_of(span.name)):
+        span = span._replace(phase=phase)
+        # Elsewhere this attribute holds the tool's schema.
+        given = attributes.get("tool.parameters") if given is None else given
     if span.kind in ("model", "content"):
         return _model(span, attributes, events, given, returned)
     if span.kind == "tool":

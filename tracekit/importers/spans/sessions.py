@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tracekit.events.record import Record
 from tracekit.events.trace import Trace
-from tracekit.importers.source import Source
+from tracekit.importers.source import Json, Source
 from tracekit.importers.spans.recorder import SpanRecorder
 from tracekit.importers.spans.span import Span
 from tracekit.importers.spans.tree import SpanTree, record_calls
@@ -19,18 +19,25 @@ def session_name(spans: Sequence[Span]) -> str:
     return next(filter(None, names), "agent")
 
 
-def imported_family(session_id: str, spans: Sequence[Span], source: Source) -> list[Trace]:
+def imported_family(
+    session_id: str, spans: Sequence[Span], source: Source, metadata: Json | None = None
+) -> list[Trace]:
     """The session and then its sub-sessions."""
     tree = SpanTree(spans)
     hosts = [tree.enclosing_tool(span) for span in spans if span.kind == "model"]
-    family = _Family(session_id, tree, {host.id for host in hosts if host}, source)
+    family = _Family(
+        session_id,
+        tree,
+        {host.id for host in hosts if host},
+        {**(metadata or {}), **source.provenance},
+    )
     record_calls(tree, family.recorder_for)
     return family.end()
 
 
 class _Family:
-    def __init__(self, session_id: str, tree: SpanTree, hosts: set[str], source: Source) -> None:
-        self._tree, self._hosts, self._source = tree, hosts, source
+    def __init__(self, session_id: str, tree: SpanTree, hosts: set[str], metadata: Json) -> None:
+        self._tree, self._hosts, self._metadata = tree, hosts, metadata
         self._spans = list(tree.spans.values())
         start_us = min(span.start_us for span in self._spans)
         self._root = self._start(session_id, session_name(self._spans), start_us, None)
@@ -68,7 +75,9 @@ class _Family:
     def _start(self, session_id: str, name: str, time_us: int, link: str | None) -> SpanRecorder:
         recorder = SpanRecorder(session_id)
         recorder.time_us = time_us
-        recorder.start(name, {"metadata": self._source.provenance}, origin="imported", link=link)
+        if link is not None:
+            recorder.author_of = lambda message: "agent"
+        recorder.start(name, {"metadata": self._metadata}, origin="imported", link=link)
         return recorder
 
 

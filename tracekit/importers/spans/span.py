@@ -32,6 +32,8 @@ class Span(NamedTuple):
     conversation: str | None = None
     agent: str | None = None
     service: str | None = None
+    phase: tuple[str, str] | None = None
+    """What was called and which phase this is, where a call is spread over several spans."""
 
     model: str | None = None
     messages: Sequence[Json] = ()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from tracekit.events.record import Record
+from tracekit.importers.spans.phases import with_phases_joined
 from tracekit.importers.spans.recorder import SpanRecorder
 from tracekit.importers.spans.span import Span
 
@@ -16,7 +17,8 @@ class SpanTree:
     """Spans by id. A repeated span counts once."""
 
     def __init__(self, spans: Iterable[Span]) -> None:
-        self.spans = {(span.trace_id, span.id): span for span in spans}
+        distinct = {(span.trace_id, span.id): span for span in spans}.values()
+        self.spans = {(span.trace_id, span.id): span for span in with_phases_joined(distinct)}
 
     def ancestors(self, span: Span) -> Iterator[Span]:
         """The spans around this one that are known, the nearest first."""
