@@ -130,6 +130,13 @@ def test_llm_calls_has_a_row_a_request_and_judges_count_apart(store):
         "WITH x AS (COPY (SELECT 1) TO '{file}' (USE_TMP_FILE false)) FROM x",
         "FROM system.main.JSON_EXECUTE_SERIALIZED_SQL(json_serialize_sql("
         "'WITH x AS (COPY (SELECT 1) TO ''{file}'' (USE_TMP_FILE false)) FROM x'))",
+        "EXPLAIN ANALYZE WITH x AS (COPY (SELECT 1) TO '{file}' (USE_TMP_FILE false)) FROM x",
+        "EXPLAIN SELECT 1; COPY (SELECT 1) TO '{file}'",
+        "COPY (PIVOT events ON kind) TO '{file}' (USE_TMP_FILE false)",
+        "PIVOT events ON kind; COPY (SELECT 1) TO '{file}' (USE_TMP_FILE false)",
+        "WITH x AS (COPY (SELECT 1) TO '{file}' (USE_TMP_FILE false)) PIVOT events ON kind",
+        "PIVOT (FROM read_parquet('{file}')) ON kind",
+        "CREATE TABLE copied AS PIVOT events ON kind",
         "FROM read_text('{folder}/format')",
         "FROM '{folder}/ledger.log'",
         "DELETE FROM events",
@@ -152,6 +159,29 @@ def test_a_query_can_take_any_form_that_only_reads(store):
         SELECT count(*) FROM n, RANGE(2), unnest([1, 2]), json_each('[1]') UNION ALL SELECT 1;"""
     assert rows(store, query) == [(8,), (1,)]
     assert rows(store, "DESCRIBE tool_calls") and rows(store, "SHOW TABLES")
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "PIVOT (SELECT kind FROM events) ON kind",
+        "/* é */ pivot (SELECT kind FROM events) on kind -- by kind",
+        "PIVOT events ON lower(kind) USING count(*) GROUP BY session_id ORDER BY 1;",
+        "WITH p AS (PIVOT events ON kind USING count(*) GROUP BY session_id) FROM p",
+        "SELECT a_decision AS decision FROM"
+        "(PIVOT (SELECT session_id, kind FROM events) ON session_id IN ('a'), kind)",
+    ],
+)
+def test_a_pivot_finds_its_own_columns(store, query):
+    store.add([imported("a")])
+    assert store.sql(query)["decision"].to_pylist() == [1]
+
+
+@pytest.mark.parametrize("words", ["EXPLAIN", "-- why?\nexplain analyze", "EXPLAIN (FORMAT json)"])
+def test_explain_gives_the_plan(store, words):
+    store.add([imported("a")])
+    [(_, plan)] = rows(store, f"{words} SELECT count(*) FROM events WHERE seq > 1")
+    assert "parquet" in plan.lower()
 
 
 def test_a_store_can_have_any_path(tmp_path):

@@ -56,6 +56,12 @@ def verify(
     public_key: Annotated[
         Path | None, typer.Option(help="Require checkpoints to be signed by this key (PEM).")
     ] = None,
+    max_unpacked_mb: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="What an export may unpack to. Default: 256, plus 100 times its size."
+        ),
+    ] = None,
     store: options.StorePath = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -67,13 +73,17 @@ def verify(
     from tracekit.store.audit import verifying
     from tracekit.store.audit.checkpoint import read_checkpoint, read_public_key
     from tracekit.store.audit.exporting import MANIFEST
+    from tracekit.store.audit.unpacked_size import require_within_limit
 
     opened, paths = Store(store), checkpoints or []
     # A manifest lies within the writer's reach, so it never adds to what a checkpoint says.
-    if not paths and (opened.path / MANIFEST).is_file():
+    is_export = (opened.path / MANIFEST).is_file()
+    if is_export and not paths:
         paths = [opened.path / MANIFEST]
     if public_key and not paths:
         raise TracekitError("--public-key checks a checkpoint's signature. Give --checkpoint too.")
+    if is_export or max_unpacked_mb:
+        require_within_limit(opened.path, max_unpacked_mb)
     found = verifying.verify(
         opened,
         [read_checkpoint(path) for path in paths],
