@@ -16,6 +16,10 @@ class GuardsError(TracekitError):
     """The guards could not be loaded."""
 
 
+class GuardsWarning(UserWarning):
+    """The guards were loaded, but a rule in them may never apply."""
+
+
 class MissingExtra(TracekitError, ImportError):
     """An optional dependency is not installed."""
 

@@ -74,7 +74,7 @@ class FunctionCheck:
 
     def __init__(self, function: Callable[[Step], Any], timeout_s: float) -> None:
         self.marks = marks_of(function)
-        self._function = function
+        self.function = function
         self._name = self.marks.name
         self._timeout_s = timeout_s
 
@@ -84,7 +84,7 @@ class FunctionCheck:
             args=_copy(step.args), context=_copy(dict(step.context)), result=_copy(step.result)
         )
         try:
-            answer = within(self._timeout_s, lambda: self._function(own))
+            answer = within(self._timeout_s, lambda: self.function(own))
             if answer is not True and inspect.isawaitable(answer):
                 waiting = functools.partial(_await, answer)
                 answer = within(self._timeout_s, waiting, in_place=False)

@@ -55,6 +55,8 @@ class Builtin(BaseModel):
 
     shorthand: ClassVar[str | None] = None
     steps: ClassVar[tuple[StepKind, ...]] = ("call",)
+    reads_only_arguments: ClassVar[bool] = False
+    """Whether its verdict on a call depends on nothing but the values of its `arguments`."""
 
     @model_validator(mode="before")
     @classmethod

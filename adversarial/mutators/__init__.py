@@ -1,14 +1,15 @@
 """The table of mutators, and a user's own."""
 
 import runpy
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tracekit.adversarial.faults.mutator import Mutator
 from tracekit.adversarial.mutators import inconsistent, malformed, outputs, plausible, process
 from tracekit.errors import TracekitError
+from tracekit.plugins import entry_points
 
-VERSION = "1"
+VERSION = "2"
 """Changes whenever the same sessions and seed would give other mutants."""
 
 MUTATORS: tuple[Mutator, ...] = (
@@ -56,10 +57,22 @@ def load_mutators(path: Path) -> list[Mutator]:
     return found
 
 
+def _installed() -> Iterator[Mutator]:
+    """Each entry point of the group names a mutator, or a list of them."""
+    for name, given in entry_points("tracekit.mutators").items():
+        for each in given if isinstance(given, list | tuple) else [given]:
+            if not isinstance(each, Mutator):
+                raise TracekitError(
+                    f'The entry point "{name}" of tracekit.mutators gives {each!r:.60}, which is '
+                    "no mutator. Mark the function with @mutator."
+                )
+            yield each
+
+
 def with_own(own: Iterable[Mutator]) -> tuple[tuple[Mutator, ...], str]:
-    """The built-in mutators and these, with the version of that whole set."""
+    """The built-in mutators, those of other packages and these, with the version of that set."""
     table = {each.name: each for each in MUTATORS}
-    for each in own:
+    for each in (*_installed(), *own):
         if table.setdefault(each.name, each) is not each:
             raise TracekitError(f"There are two mutators named {each.name}. Rename yours.")
     return tuple(table.values()), "+".join([VERSION, *sorted(list(table)[len(MUTATORS) :])])

@@ -6,12 +6,14 @@ import io
 import pkgutil
 import sys
 import traceback
+import warnings
 from typing import Annotated
 
 import typer
 
 from tracekit.cli import commands
 from tracekit.errors import TracekitError
+from tracekit.text import printable
 
 _MODULES = {m.name.rstrip("_"): m.name for m in pkgutil.iter_modules(commands.__path__)}
 _TASKS = {
@@ -63,6 +65,7 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
     try:
         build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="tracekit")
     except (TracekitError, OSError) as error:

@@ -12,15 +12,16 @@ from tracekit.gate.core import Gate, Origin
 from tracekit.gate.document import Document
 from tracekit.gate.examples import checked_examples
 from tracekit.gate.guard import Guard, Stage, is_pattern
-from tracekit.gate.kinds import KINDS
 from tracekit.gate.limits import limit_guards
 from tracekit.gate.mistakes import validate
 from tracekit.gate.policy import Rule, policy_guards
 from tracekit.gate.site import Site, read_text
+from tracekit.gate.slips import correct_slips
 from tracekit.gate.spelling import Spelling
 from tracekit.verifiers.cel.helpers import Setting
 from tracekit.verifiers.cel.scope import Names
-from tracekit.verifiers.function import Marks
+from tracekit.verifiers.function import FunctionCheck, Marks
+from tracekit.verifiers.plain import PlainCheck
 from tracekit.verifiers.rule import Condition
 from tracekit.verifiers.schema import Schema, fits_definition
 
@@ -55,6 +56,7 @@ def build_gate(text: str, name: str, folder: Path, allow_code: bool) -> Gate:
 
 
 def _with_bases(document: Document, folder: Path, read: dict[Path, str]) -> Document:
+    correct_slips(document)
     name = document.data.get("extends")
     if isinstance(name, str):
         where, path = document.where(("extends",)), folder / name
@@ -139,12 +141,14 @@ def _schemas(config: Config, site: Site) -> Iterator[Guard]:
 
 
 def _verifier(entry: VerifierEntry, site: Site) -> Guard:
-    kind = KINDS[entry.kind]
+    kind = entry.kinds[entry.kind]
     site = site._replace(tools=entry.tools).with_names(entry.let).with_reason(entry.reason)
     with site.at(entry.kind) as here:
         if kind.stage >= Stage.CODE:
             here.require_code()
         check = kind.build(entry.options, here)
+    if isinstance(check, FunctionCheck) and (entry.passed, entry.denies_by) != (None, None):
+        check = FunctionCheck(_plain(check, entry, site), site.limits.guard_timeout_s)
     marks = getattr(check, "marks", Marks(""))
     steps = entry.steps or marks.steps or kind.steps
     if entry.tools and not (entry.steps or marks.steps):
@@ -158,3 +162,15 @@ def _verifier(entry: VerifierEntry, site: Site) -> Guard:
     reason = None if isinstance(check, Condition) else site.reason  # a condition fills in its own
     tools = entry.tools or marks.tools
     return Guard(entry.name, check, kind.stage, tools, steps, when, reason, entry.escalate)
+
+
+def _plain(check: FunctionCheck, entry: VerifierEntry, site: Site) -> PlainCheck:
+    given = entry.passed or ()
+    passed = {}
+    for key, source in given.items() if isinstance(given, dict) else enumerate(given):
+        with site.at("pass", key) as here:
+            passed[key] = here.expression(source)
+    every_tool = not (entry.tools or check.marks.tools)
+    return PlainCheck(
+        check.function, passed, entry.denies_by or False, site.names, every_tool=every_tool
+    )

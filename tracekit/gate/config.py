@@ -1,12 +1,23 @@
 """The guards file as pydantic models."""
 
+from collections.abc import Mapping
 from datetime import UTC, date, datetime
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    create_model,
+    model_validator,
+)
 
-from tracekit.gate.kinds import KINDS
+from tracekit.errors import GuardsError
+from tracekit.gate.kinds import KINDS, Kind, installed_kind
 from tracekit.gate.settings import Approvals, Capability, Limits, Price, Section, ToolSettings
+from tracekit.plugins import entry_points
 from tracekit.verifiers.function import StepKind
 from tracekit.verifiers.options import Cel, OneOrMore
 
@@ -100,10 +111,16 @@ class VerifierEntry(Entry):
     """Whether it looks at calls, results or answers. Each kind has its default."""
     escalate: bool = False
     """Whether a failure goes to a person, in place of being denied."""
+    passed: OneOrMore[Cel] | dict[str, Cel] | None = Field(default=None, alias="pass")
+    """For `python`: the CEL values that the function takes in place of the step."""
+    denies_by: StrictBool | Names | None = None
+    """For `python`: the exceptions that it raises to refuse, or `true` if it returns True to."""
+
+    kinds: ClassVar[Mapping[str, Kind]] = KINDS
 
     @property
     def kind(self) -> str:
-        return self._only_one(list(KINDS))
+        return self._only_one(list(self.kinds))
 
     @property
     def options(self) -> Any:
@@ -112,7 +129,8 @@ class VerifierEntry(Entry):
 
     @model_validator(mode="after")
     def _has_kind(self) -> Self:
-        self.kind  # noqa: B018
+        if self.kind != "python" and (self.passed, self.denies_by) != (None, None):
+            raise ValueError("`pass` and `denies_by` go with `python` only")
         return self
 
 
@@ -120,16 +138,23 @@ def _attribute(key: str) -> str:
     return "schema_" if key == "schema" else key  # pydantic's models have a `schema` of their own
 
 
-_kind_fields: dict[str, Any] = {
-    _attribute(key): (kind.options | None, Field(None, alias=key, description=kind.summary))
-    for key, kind in KINDS.items()
-}
+def _entry_model(kinds: Mapping[str, Kind]) -> type[VerifierEntry]:
+    """`VerifierEntry` with a key for each of these kinds."""
+    fields: dict[str, Any] = {
+        _attribute(key): (kind.options | None, Field(None, alias=key, description=kind.summary))
+        for key, kind in kinds.items()
+    }
+    model = create_model(
+        "Verifier", __base__=VerifierEntry, __doc__=VerifierEntry.__doc__, **fields
+    )
+    model.kinds = kinds
+    return model
+
+
 if TYPE_CHECKING:
     _Verifier = VerifierEntry
 else:
-    _Verifier = create_model(
-        "Verifier", __base__=VerifierEntry, __doc__=VerifierEntry.__doc__, **_kind_fields
-    )
+    _Verifier = _entry_model(KINDS)
 
 
 class Config(Section):
@@ -152,3 +177,25 @@ class Config(Section):
     policy: tuple[PolicyRule, ...] | None = None
     """Deny beats escalate beats allow, and what no rule allows is denied."""
     verifiers: tuple[_Verifier, ...] = ()
+
+
+_OWN_KEYS = {field.alias or name for name, field in _Verifier.model_fields.items()}
+
+
+def model_for(data: Mapping[str, Any]) -> type[Config]:
+    """The model of a file's data. Other packages are looked at only if it has an unknown key."""
+    entries = data["verifiers"] if isinstance(data.get("verifiers"), list) else []
+    if all(entry.keys() <= _OWN_KEYS for entry in entries if isinstance(entry, dict)):
+        return Config
+    return _with_installed(*entry_points("tracekit.verifiers").items())
+
+
+@cache
+def _with_installed(*installed: tuple[str, Any]) -> type[Config]:
+    for name, _ in installed:
+        if name in _OWN_KEYS or hasattr(VerifierEntry, name) or name in VerifierEntry.model_fields:
+            raise GuardsError(f'A package adds the verifier "{name}", and that name is taken.')
+    entry: Any = _entry_model(
+        KINDS | {name: installed_kind(name, each) for name, each in installed}
+    )
+    return create_model("Config", __base__=Config, verifiers=(tuple[entry, ...], ()))

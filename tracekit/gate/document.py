@@ -25,6 +25,8 @@ class Document:
     def __init__(self, text: str, name: str) -> None:
         self.name = name
         self._lines: dict[Place, str] = {}
+        self.quoted: set[Place] = set()
+        """The places of this file's own texts that stand in quotes."""
         self._values = self._characters = 0
         try:
             if len(text) > MAX_FILE_BYTES:
@@ -88,6 +90,8 @@ class Document:
             return [self._value(item, (*place, at)) for at, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place, len(place))
+        if getattr(node, "style", None):
+            self.quoted.add(place)
         kind = node.tag.removeprefix(_TAG)
         number = kind in ("int", "float") and not _NOT_DECIMAL.search(node.value)
         flag = kind == "bool" and node.value.lower() in ("true", "false")

@@ -8,8 +8,8 @@ from tracekit.gate.config import Config
 
 
 @cache
-def json_schema() -> dict[str, Any]:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Config.model_json_schema()}
+def json_schema(model: type[Config] = Config) -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **model.model_json_schema()}
 
 
 if __name__ == "__main__":

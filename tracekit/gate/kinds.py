@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from tracekit.errors import GuardsError
 from tracekit.gate.guard import Stage
@@ -61,6 +61,28 @@ def _builtin(kind: type[Builtin]) -> Kind:
         return given.about(site.tools)
 
     return Kind((kind.__doc__ or "").partition("\n")[0], kind, build, steps=kind.steps)
+
+
+def installed_kind(name: str, model: Any) -> Kind:
+    """The kind that another package adds: a model of its options, which is called with a step."""
+    is_model = isinstance(model, type) and issubclass(model, BaseModel)
+    if not is_model or not any("__call__" in vars(parent) for parent in model.__mro__):
+        raise GuardsError(
+            f'The verifier "{name}" that a package adds must be a pydantic model with a '
+            f"`__call__(step)` method, not {model!r:.60}."
+        )
+    # A misspelt option must be refused, and pydantic's default is to ignore it.
+    config = {"extra": model.model_config.get("extra") or "forbid"}
+    strict = type(
+        model.__name__, (model,), {"model_config": config, "__module__": model.__module__}
+    )
+    return Kind(
+        (model.__doc__ or "").partition("\n")[0],
+        Annotated[strict, BeforeValidator(lambda given: {} if given is True else given)],
+        lambda given, site: FunctionCheck(given, site.limits.guard_timeout_s),
+        Stage.CODE,
+        getattr(model, "steps", ("call",)),
+    )
 
 
 KINDS: dict[str, Kind] = {

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from tracekit.errors import GuardsError
-from tracekit.gate.config import Config
+from tracekit.gate.config import Config, model_for
 from tracekit.gate.document import Document
 from tracekit.gate.editor_schema import json_schema
 from tracekit.gate.site import Place
@@ -24,12 +24,13 @@ _EXPECTED = {
 
 def validate(document: Document) -> Config:
     problems = dict(_left_empty(document.data, ()))
+    model = model_for(document.data)
     try:
-        config = Config.model_validate(document.data)
+        config = model.model_validate(document.data)
     except ValidationError as errors:
         for error in errors.errors()[:_READ]:
             place = _place(document.data, error["loc"])
-            problems.setdefault(place, _describe(error, place))
+            problems.setdefault(place, _describe(error, place, json_schema(model)))
     # Where a value may take several forms, the form that got furthest is the one that was meant.
     above = {place[:end] for place in problems for end in range(len(place))}
     deepest = [place for place in problems if place not in above]
@@ -62,10 +63,10 @@ def _place(data: Any, loc: Place) -> Place:
     return tuple(place)
 
 
-def _describe(error: Any, place: Place) -> str:
+def _describe(error: Any, place: Place, schema: Any) -> str:
     key = next((key for key in reversed(place) if isinstance(key, str)), "")
     if error["type"] == "extra_forbidden":
-        known = sorted(set(_keys_at(json_schema(), place[:-1])))
+        known = sorted(set(_keys_at(schema, place[:-1], schema["$defs"])))
         hint = did_you_mean(key, known) or f" The keys here are {', '.join(known)}."
         return f'There is no key "{key}".{hint}'
     if error["type"] == "missing":
@@ -76,16 +77,16 @@ def _describe(error: Any, place: Place) -> str:
     return f"`{key}` is {quote(error['input'])}, but {message[0].lower()}{message[1:]}."
 
 
-def _keys_at(schema: Any, place: Place) -> Iterator[str]:
+def _keys_at(schema: Any, place: Place, definitions: Any) -> Iterator[str]:
     if not isinstance(schema, dict):
         return
     if "$ref" in schema:
-        schema = json_schema()["$defs"][schema["$ref"].rpartition("/")[2]]
+        schema = definitions[schema["$ref"].rpartition("/")[2]]
     for option in schema.get("anyOf", ()):
-        yield from _keys_at(option, place)
+        yield from _keys_at(option, place, definitions)
     properties = schema.get("properties", {})
     if not place:
         yield from properties
         return
     below = properties.get(place[0]) or schema.get("items") or schema.get("additionalProperties")
-    yield from _keys_at(below, place[1:])
+    yield from _keys_at(below, place[1:], definitions)

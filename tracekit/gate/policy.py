@@ -9,13 +9,13 @@ from tracekit.events.verdict import Verdict
 from tracekit.gate.config import PolicyRule
 from tracekit.gate.guard import Guard, Stage
 from tracekit.gate.settings import ToolSettings
-from tracekit.gate.site import Site
+from tracekit.gate.site import Site, warn_at
 from tracekit.verifiers import files
 from tracekit.verifiers.cel.helpers import Setting
 from tracekit.verifiers.cel.scope import Scope
 from tracekit.verifiers.earlier import among
 from tracekit.verifiers.patches import files_of_patch
-from tracekit.verifiers.phrases import quote
+from tracekit.verifiers.phrases import is_slip, quote
 
 _PASSED = Verdict.passed()
 
@@ -30,6 +30,10 @@ class Rule:
         self._tools = tools
         self.covers = lru_cache(1024)(self._covers)
         """Whether the rule is about a tool at all."""
+        self.admits = lru_cache(1024)(self._admits)
+        """Whether the rule is about a role."""
+        self._is_for_environment = lru_cache(1024)(self._names_environment)
+        self._lines = {key: site.where((*site.place, key)) for key in ("roles", "environments")}
         site = site._replace(tools=entry.tools).with_names(entry.let).with_reason(entry.reason)
         self._names, self._reason = site.names, site.reason
         with site.at("resources") as resources:
@@ -49,13 +53,28 @@ class Rule:
         has = self._tools[tool].capabilities if tool in self._tools else ()
         return bool(has) and self._enough(each in self.entry.capabilities for each in has)
 
-    def admits(self, role: str | None) -> bool:
-        return self.entry.roles is None or role in self.entry.roles
+    def _admits(self, role: str | None) -> bool:
+        roles = self.entry.roles
+        if roles is None or (role is None and self.outcome != "allow" and "*" in roles):
+            return True
+        return self._is_listed(role, roles, "roles")
+
+    def _names_environment(self, environment: str | None) -> bool:
+        listed = self.entry.environments
+        return not listed or self._is_listed(environment, listed, "environments")
+
+    def _is_listed(self, name: str | None, listed: tuple[str, ...], key: str) -> bool:
+        if name is None or among(str(name), listed):
+            return name is not None
+        words = {word for each in listed for word in each.split()}
+        if self.outcome != "allow" and (name in words or is_slip(str(name), listed)):
+            doubt = f"{self.name} does not apply to {quote(name)}: its `{key}` are {quote(listed)}."
+            warn_at(self._lines[key], f"{doubt} If it should, correct them.")
+        return False
 
     def in_force(self, step: Step) -> bool:
         """Whether it is for this role, environment and time, whatever the call holds."""
-        environments = self.entry.environments
-        elsewhere = environments and step.facts.get("environment") not in environments
+        elsewhere = not self._is_for_environment(step.facts.get("environment"))
         expired = self._expires_us and step.time_us >= self._expires_us
         return self.covers(step.tool) and self.admits(step.role) and not elsewhere and not expired
 
@@ -99,7 +118,7 @@ class Rule:
             return Verdict.error(
                 f"{self.name} depends on the environment, and the session has none"
             )
-        if entry.environments and environment not in entry.environments:
+        if not self._is_for_environment(environment):
             return False
         try:
             if entry.resources and not self._resources_match(step):
@@ -201,7 +220,9 @@ class Grants:
         entry = mine[0].entry
         if entry.expires and step.time >= entry.expires:
             return f"The grant of {step.tool} expired on {entry.expires:%Y-%m-%d at %H:%M %Z}."
-        if entry.environments and step.facts.get("environment") not in entry.environments:
+        if entry.environments and not among(
+            step.facts.get("environment") or "", entry.environments
+        ):
             return f"{step.tool} is allowed only in {' or '.join(entry.environments)}."
         when = f" unless {' '.join(entry.when.split())}" if entry.when else ""
         return f"No rule allows {step.tool}{mine[0].about(step)}{when}."

@@ -7,8 +7,10 @@ from tracekit.gate.guard import Guard, Stage
 from tracekit.gate.policy import Grants, Rule
 from tracekit.verifiers.cel.helpers import VARIABLES, Reading, Setting
 from tracekit.verifiers.cel.inputs import UNTRUSTED_RESULT, UNTRUSTED_VALUE
+from tracekit.verifiers.function import FunctionCheck
 from tracekit.verifiers.inputs import ANYTHING
 from tracekit.verifiers.options import Builtin
+from tracekit.verifiers.plain import PlainCheck
 from tracekit.verifiers.rule import Condition
 
 _ANYTHING = frozenset({ANYTHING})
@@ -82,7 +84,10 @@ def _of_check(guard: Guard) -> Reach:
         return Reach(_OF_LIMITS.get(guard.name, frozenset({"calls"})), _ANYTHING)
     if guard.stage is Stage.SCHEMA:
         return Reach(_OF_SCHEMAS, _OF_SCHEMAS)
+    # The user's code is always asked again: were it to decide by chance, the controls must show it.
+    if isinstance(check, FunctionCheck) and isinstance(check.function, PlainCheck):
+        return Reach(check.function.inputs, _ANYTHING)
     if isinstance(check, Builtin) and check.arguments and guard.steps == ("call",):
-        named = (path.partition(".")[0] for path in check.arguments)
-        return Reach(frozenset(f"args.{name}" for name in named), _ANYTHING)
+        named = frozenset(f"args.{path.partition('.')[0]}" for path in check.arguments)
+        return Reach(named, named if check.reads_only_arguments else _ANYTHING)
     return Reach(_ANYTHING, _ANYTHING)

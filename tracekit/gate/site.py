@@ -1,14 +1,16 @@
 """What a guard is built with, and how it says where in the guards file a mistake lies."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tracekit.errors import GuardsError
+from tracekit.errors import GuardsError, GuardsWarning
 from tracekit.gate.code import import_object
 from tracekit.gate.settings import Limits
 from tracekit.verifiers.cel.expression import Expression
+from tracekit.verifiers.cel.inputs import UNTRUSTED_RESULT, UNTRUSTED_VALUE
 from tracekit.verifiers.cel.scope import Names
 from tracekit.verifiers.rule import Condition, Reason
 
@@ -18,6 +20,11 @@ Place = tuple[str | int, ...]
 
 class GuardsFileError(GuardsError):
     """A mistake whose message already says where it lies."""
+
+
+def warn_at(where: str, doubt: str) -> None:
+    """Warn of what may be a mistake. `where` is the file and the line."""
+    warnings.warn(f"{where}: {doubt}", GuardsWarning, stacklevel=1)
 
 
 class Use(NamedTuple):
@@ -97,11 +104,20 @@ class Site(NamedTuple):
         self._note(condition.expression)
         return condition
 
+    def expression(self, source: str) -> Expression:
+        expression = self.names.compile(source)
+        self._note(expression)
+        return expression
+
     def note(self, arguments: tuple[str, ...] = (), looks_up: tuple[str, ...] = ()) -> None:
         """Have these names checked for spelling once the whole file is read."""
         self.uses.append(Use(self.place, self.tools, arguments, looks_up))
 
     def _note(self, expression: Expression) -> None:
+        reads_untrusted = self.names.inputs(expression) & {UNTRUSTED_RESULT, UNTRUSTED_VALUE}
+        if reads_untrusted and not self.names.setting.untrusted:
+            doubt = "This is about untrusted text, but no tool under `tools` has `untrusted: true`."
+            warn_at(self.where(self.place), doubt)
         places = {named: ("let", name) for name, named in self.names.expressions.items()}
         for each in self.names.behind(expression):
             fields = tuple(path[1] for path in each.paths if path[0] == "args" and path[1:])

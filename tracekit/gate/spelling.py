@@ -1,12 +1,13 @@
 """Finds misspelt tools and arguments. A rule that names one would quietly never apply."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from tracekit.errors import GuardsError
 from tracekit.gate.config import Config
 from tracekit.gate.guard import is_pattern
-from tracekit.gate.site import Place, Use
+from tracekit.gate.site import Place, Use, warn_at
 from tracekit.verifiers.earlier import among
 from tracekit.verifiers.phrases import did_you_mean, is_slip
 
@@ -41,6 +42,14 @@ class Spelling:
         for place, name in self._restricted if declared else ():
             if not is_pattern(name) and name not in known:
                 raise self._no_tool(place, name, known)
+        granted = [name for _, name in self._granted if name != "*"]
+        for place, name in self._restricted:
+            if "(" in name:
+                remedy = "Name the tool alone, and put a condition on its arguments under `when`."
+                warn_at(self._where(place), f'"{name}" is read as the name of a tool. {remedy}')
+            elif declared and not _overlaps(name, [*known, *granted]):
+                doubt = f'"{name}" matches no tool under `tools`.{did_you_mean(name, known)}'
+                warn_at(self._where(place), f"{doubt} If it is for other tools, list one of them.")
         schemas = {name: tool.input_schema for name, tool in declared.items()}
         self._check_arguments(schemas, slips_only=False)
 
@@ -50,6 +59,14 @@ class Spelling:
         declared = self._config.tools
         self._refuse_slips([(p, name) for p, name in named if name not in declared], parameters)
         self._check_arguments(parameters, slips_only=True)
+        listed = {*declared, *(name for _, name in named)}
+        unlisted = [tool for tool in parameters if tool not in listed]
+        for place, name in self._restricted:
+            if not any(among(tool, [name]) for tool in parameters):
+                for tool in (tool for tool in unlisted if _nearly_names(name, tool)):
+                    doubt = f'"{name}" does not match the tool "{tool}".'
+                    remedy = f'Correct it, or list "{tool}" under `tools` if it is another.'
+                    warn_at(self._where(place), f"{doubt} {remedy}")
 
     def _refuse_slips(self, named: list[tuple[Place, str]], known: Collection[str]) -> None:
         for place, name in named:
@@ -76,6 +93,20 @@ class Spelling:
                     who = f"{tools[0]} has no" if len(tools) == 1 else "None of its tools has an"
                     cause = f'{who} argument "{name}".{did_you_mean(name, known)}'
                     raise GuardsError(f"{self._where(use.place)}: {cause}")
+
+
+def _overlaps(pattern: str, others: Sequence[str]) -> bool:
+    return pattern == "*" or any(among(o, [pattern]) or among(pattern, [o]) for o in others)
+
+
+def _nearly_names(name: str, tool: str) -> bool:
+    """Whether a name or a pattern that does not match a tool would, but for a slip."""
+    if not is_pattern(name):
+        return tool in name.split() or is_slip(name, [tool])
+    fixed = max(re.split(r"[*?]|\[.*?\]", name), key=len)
+    sizes = range(len(fixed) - 1, len(fixed) + 2)
+    pieces = {tool[start : start + size] for start in range(len(tool)) for size in sizes}
+    return fixed not in tool and is_slip(fixed, pieces) and len(fixed) > 4
 
 
 def _fields(schema: Any) -> Collection[str] | None:

@@ -49,6 +49,8 @@ class Expression:
         """The parts of a step that it reads itself, and not through a named value."""
         self.lookup = _plain_lookup(tree.root, known)
         """For `latest(...)` of literals and paths, its arguments. That needs no CEL to run."""
+        self.bare_path = path_of(tree.root)
+        """For an expression that is nothing but a path, such as `args.query`, that path."""
         self.threshold = threshold_of(tree.root)
         rewrite(tree.root, _parse)
         self._program = _environment().deserialize(tree.serialize())

@@ -101,7 +101,8 @@ class Coverage:
         elif rule.outcome == "allow":
             tools, roles = {tool for tool, _ in matched}, {role for _, role in matched}
             idle = [p for p in entry.tools if not any(among(tool, [p]) for tool in tools)]
-            idle += [f"the role {role}" for role in entry.roles or () if role not in roles]
+            unused = (p for p in entry.roles or () if not any(r and among(r, [p]) for r in roles))
+            idle += [f"the role {role}" for role in unused]
             if idle:
                 yield Finding("grant-unused", rule.name, f"No call used it for {', '.join(idle)}.")
         elif not matched:
