@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tests.dashboards.driving import chromium, dashboard
+from tests.dashboards.driving import MOVE, chromium, dashboard
 from tracekit.events.builder import TraceBuilder, Usage, now_us
 from tracekit.events.trace import Trace
 from tracekit.store import Store
@@ -20,10 +20,6 @@ from tracekit.store import Store
 LONG_EVENTS, SHORT_EVENTS, FEW_SESSIONS, ROUNDS = 10_000, 30, 100, 3
 MONTH_US = 30 * 86_400 * 10**6
 
-MOVE = """address => {
-    history.pushState(null, "", address);
-    dispatchEvent(new PopStateEvent("popstate"));
-}"""
 SHOWN = """words => [...document.querySelectorAll("div")].some(
     element => element.shadowRoot?.querySelector("main")?.textContent.includes(words)
 )"""

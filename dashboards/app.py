@@ -8,10 +8,12 @@ import streamlit as st
 
 from tracekit.dashboards.pages import approvals, attack, audit, overview, replay, sessions, what_if
 from tracekit.dashboards.setting import Setting
-from tracekit.dashboards.view.canvas import draw
-from tracekit.dashboards.view.parts import empty, notice
+from tracekit.dashboards.view.canvas import begin_visit, draw
+from tracekit.dashboards.view.nodes import Node, el
+from tracekit.dashboards.view.parts import damage, empty, notice
 from tracekit.dashboards.view.theme import ICON, LOGO, PAGE_STYLE
 from tracekit.errors import TracekitError
+from tracekit.store import Store
 
 Show = Callable[[Setting], None]
 
@@ -32,26 +34,40 @@ def main(setting: Setting) -> None:
     st.logo(LOGO)
     pages = [
         st.Page(
-            partial(_page, show, setting), title=title, url_path=path, icon=f":material/{icon}:"
+            partial(_page, path, show, setting),
+            title=title,
+            url_path=path,
+            icon=f":material/{icon}:",
         )
         for path, title, icon, show in _PAGES
     ]
     st.navigation(pages, position="top").run()
 
 
-def _page(show: Show, setting: Setting) -> None:
+def _page(path: str, show: Show, setting: Setting) -> None:
     if setting.sign_in and not st.user.get("is_logged_in"):
         draw("sign-in", empty("Sign in", "This dashboard shows its sessions to signed-in people."))
         st.container(horizontal_alignment="center").button("Sign in", on_click=st.login)
         return
+    begin_visit(path)
     # Each run reads through a store of its own, so that it reports only the damage that it met.
     store = copy(setting.store)
     store.damage = []
-    warnings = st.container()
+    with st.container():
+        try:
+            show(setting._replace(store=store))
+        except TracekitError as error:
+            draw("error", notice("bad", "This cannot be shown", str(error)))
+    # A warning comes last and sticks to the screen's edge, so it is seen and moves nothing.
+    with st.container(key="damage"):
+        if store.damage:
+            draw("damage-found", damage(store.damage))
+    draw("store", _about_store(store))
+
+
+def _about_store(store: Store) -> Node:
     try:
-        show(setting._replace(store=store))
+        store.require_existing()
     except TracekitError as error:
-        draw("error", notice("bad", "This cannot be shown", str(error)))
-    if store.damage:
-        with warnings:
-            draw("damage", notice("bad", "The store is damaged", "\n".join(store.damage[:5])))
+        return notice("warn", str(error), "If you expected one, check --store and TRACEKIT_STORE.")
+    return el("p.muted.small.text", "Store: ", el("span.mono", str(store)))

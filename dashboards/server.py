@@ -26,6 +26,7 @@ _OPTIONS = {
     "client.showErrorLinks": False,
     "client.toolbarMode": "viewer",
     "global.developmentMode": False,
+    "runner.fastReruns": False,  # else a second click can stop the run that handles the first
     "server.baseUrlPath": "",
     "server.enableAgentApi": False,
     "server.enableCORS": True,
@@ -52,6 +53,8 @@ def serve(
         fenced = Fence(st.App(partial(app.main, setting)), names if loopback else None)
         shown = f"[{address}]" if ":" in address else address
         announce(f"The dashboard of {store} is at http://{shown}:{port}")
+        if not store.journal.exists():
+            announce("There is no store there yet. If you expected one, check --store.")
         if not loopback and not setting.sign_in:
             announce("It is read-only, and anyone who can reach it can read every session.")
         config = uvicorn.Config(fenced, log_level="warning", timeout_graceful_shutdown=2)

@@ -1,9 +1,95 @@
-"""The answers that people gave lately."""
+"""What an approver needs to know about a request, and the answers that people gave lately."""
 
-from datetime import datetime
-from typing import NamedTuple
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
+import orjson
+
+from tracekit.dashboards.data.replay import Place, Stories
+from tracekit.errors import TracekitError
+from tracekit.events.record import Record
+from tracekit.harness.approvals import Approval
 from tracekit.store import Store
+from tracekit.verifiers.paths import leaves
+
+_MOST_SAME_CALLS = 20
+_MOST_CANDIDATES = 5000
+
+
+class Request(NamedTuple):
+    """A request that waited when it was first shown, as it stands now."""
+
+    approval: Approval
+    lineage: Sequence[Place]
+    """The call, after the places that started its session. Empty if it can no longer be read."""
+    waits: bool
+    same_calls: Sequence[Place]
+    """Other calls of this tool with these arguments, in any session, newest first."""
+
+    @property
+    def answer(self) -> Record | None:
+        events = self.lineage[-1].row.events if self.lineage else []
+        asked = [e.seq for e in events if e.kind == "approval_request" and self._is_this(e)]
+        answers = (e for e in events if e.kind == "approval_answer" and asked and e.seq > asked[0])
+        return next(answers, None)
+
+    def _is_this(self, request: Record) -> bool:
+        return request.time == self.approval.requested
+
+    @property
+    def status(self) -> str:
+        """awaiting, approved, rejected, expired, or withdrawn if it ended with no answer."""
+        if answer := self.answer:
+            return answer.outcome or "rejected"
+        if self.waits and self.lineage:
+            return "awaiting"
+        return "expired" if datetime.now(UTC) >= self.approval.expires else "withdrawn"
+
+
+def requests(
+    store: Store, stories: Stories, shown: Sequence[Approval], waiting: Sequence[Approval]
+) -> list[Request]:
+    """Those that are on the page, in the same order."""
+    candidates = _calls_like(store, [approval for approval in shown if approval in waiting])
+    found = []
+    for approval in shown:
+        wanted = approval.tool, approval.arguments
+        same = [i for i, *call in candidates if tuple(call) == wanted and i != approval.event_id]
+        own = _places(store, stories, [approval.event_id])
+        lineage = stories.lineage(own[0]) if own else []
+        others = _places(store, stories, same[:_MOST_SAME_CALLS])
+        found.append(Request(approval, lineage, approval in waiting, others))
+    return found
+
+
+def _places(store: Store, stories: Stories, event_ids: Sequence[str]) -> list[Place]:
+    places = []
+    for event_id in event_ids:
+        try:
+            places.append(stories.at(event_id))
+        except TracekitError as error:
+            store.report(str(error))
+    return places
+
+
+def _calls_like(store: Store, approvals: Sequence[Approval]) -> list[tuple[str, str, Any]]:
+    """The id, tool and arguments of the newest calls that may equal one of these."""
+    if not approvals:
+        return []
+    tests, values = [], []
+    for approval in approvals:
+        texts = [leaf for leaf in leaves(approval.arguments) if isinstance(leaf, str)]
+        stored = [orjson.dumps(text).decode() for text in sorted(texts, key=len)[-3:]]
+        tests.append(" AND ".join(["name = ?", *["contains(payload::VARCHAR, ?)"] * len(stored)]))
+        values += [approval.tool, *stored]
+    query = f"""
+        SELECT event_id, name, payload -> '$.arguments' AS arguments FROM events
+        WHERE kind = 'tool_call' AND NOT erased AND ({" OR ".join(tests)})
+        ORDER BY time DESC LIMIT {_MOST_CANDIDATES}
+    """
+    rows = store.sql(query, values).to_pylist()
+    return [(r["event_id"], r["name"], orjson.loads(r["arguments"] or "null")) for r in rows]
 
 
 class Answered(NamedTuple):
@@ -16,7 +102,7 @@ class Answered(NamedTuple):
     authenticated: bool | None
 
 
-def answered(store: Store, most: int = 10) -> list[Answered]:
+def answered(store: Store, most: int = 50) -> list[Answered]:
     """Newest first."""
     query = f"""
         SELECT step_id, name AS tool, outcome AS status, actor AS approver, time,

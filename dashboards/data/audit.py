@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from tracekit.errors import TracekitError
 from tracekit.store import Filter, Store
@@ -26,8 +27,16 @@ def verify(store: Store, checkpoint: bytes | None) -> Findings:
     return verifying.verify(store, checkpoints)
 
 
-def evidence(store: Store, session_id: str) -> bytes:
+class Evidence(NamedTuple):
+    zipped: bytes
+    exported: exporting.Exported
+    may_lack_some: bool
+    """Whether the store is damaged, so that a sub-session may have been left out."""
+
+
+def evidence(store: Store, session_id: str) -> Evidence:
     """A zip of what `tracekit audit export` writes for a session and its sub-sessions."""
+    store.load(session_id)  # one that is unknown or damaged is an error, and no empty export
     quoted = "'" + session_id.replace("'", "''") + "'"
     family = f"""session_id IN (
         WITH RECURSIVE family AS (
@@ -37,5 +46,6 @@ def evidence(store: Store, session_id: str) -> bytes:
     )"""
     with tempfile.TemporaryDirectory(prefix="tracekit-") as folder:
         out = Path(folder, "evidence")
-        exporting.export(store, out, Filter(where=family))
-        return Path(shutil.make_archive(str(out), "zip", folder, out.name)).read_bytes()
+        exported = exporting.export(store, out, Filter(where=family))
+        zipped = Path(shutil.make_archive(str(out), "zip", folder, out.name)).read_bytes()
+    return Evidence(zipped, exported, may_lack_some=bool(store.damage))

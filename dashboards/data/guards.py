@@ -31,6 +31,12 @@ class Guards(NamedTuple):
             return None
         return cls(name, files[name], {k: v for k, v in files.items() if k != name})
 
+    @property
+    def file_name(self) -> str:
+        """A plain name to save it under, whatever a trace called it."""
+        name = self.name.replace("\\", "/").rpartition("/")[2]
+        return name if _YAML_NAME.fullmatch(name) else "guards.yaml"
+
     def gate(self) -> Gate:
         """It runs no code or judge, and `extends` finds nothing but the recorded bases."""
         with tempfile.TemporaryDirectory(prefix="tracekit-") as folder:

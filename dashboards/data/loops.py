@@ -1,11 +1,10 @@
 """Folds a call that is made again and again, with what happens in between, into one stretch."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from tracekit.dashboards.data.story import Row
-from tracekit.events.encoding import as_text
 
 LOOP = 5
 """This many equal calls are a loop, on the overview too."""
@@ -38,6 +37,19 @@ class Stretch(NamedTuple):
         return found
 
 
+def loops(rows: Sequence[Row]) -> list[Stretch]:
+    """Each call that is made often with the same arguments, whatever happens in between.
+
+    These are the overview's loops. A stretch folds only those repeats that lie close together.
+    """
+    alike = defaultdict(list)
+    for row in rows:
+        if row.call_text is not None:
+            alike[row.call_text].append(row)
+    repeated = (same for same in alike.values() if len(same) >= LOOP)
+    return [Stretch(rows[same[0].number : same[-1].number + 1], same) for same in repeated]
+
+
 def stretches(rows: Sequence[Row]) -> Iterator[Stretch]:
     """Each row in one stretch. A fold never hides a user's message or a problem of its own."""
     shapes = [_shape(row) for row in rows]
@@ -56,10 +68,10 @@ def stretches(rows: Sequence[Row]) -> Iterator[Stretch]:
 
 
 def _shape(row: Row) -> Hashable:
-    if not row.is_call or row.children or row.head.data is None:
+    if row.call_text is None or row.children:
         return row.number
     problem = row.problem and (row.problem.kind, row.problem.rule)
-    return row.head.name, as_text(row.head.payload.get("arguments")), row.status, problem
+    return row.call_text, row.status, problem
 
 
 def _stands_out(row: Row, alike: int) -> bool:

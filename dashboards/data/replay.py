@@ -1,21 +1,17 @@
 """A place in a session, and all that the replay shows about it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from itertools import groupby
-from typing import Any, NamedTuple
 
-from tracekit.dashboards.data.loops import Stretch, stretches
+from tracekit.dashboards.data.loops import Stretch, loops, stretches
 from tracekit.dashboards.data.story import Row, rows_of
 from tracekit.errors import TracekitError
 from tracekit.events.fold import Fold
-from tracekit.events.history import Entry, History
+from tracekit.events.history import History
 from tracekit.events.record import Record, split_event_id
 from tracekit.events.step import Spent
 from tracekit.events.trace import Trace
-from tracekit.verifiers.words import find, is_evidence
-
-_MOST_VALUES = 40
 
 
 class Story:
@@ -38,17 +34,34 @@ class Story:
     def stretch(self, row: Row) -> Stretch:
         return self.stretches[self.position(row)]
 
+    def loop(self, row: Row) -> Stretch | None:
+        """The loop of which a row is one of the repeats."""
+        return self._loop_of.get(row.number)
+
+    @cached_property
+    def _loop_of(self) -> dict[int, Stretch]:
+        return {row.number: loop for loop in loops(self.rows) for row in loop.repeats}
+
     @cached_property
     def problems(self) -> list[Row]:
         """The rows with a problem. A loop is one, even of calls that all succeed."""
-        return [s.first for s in self.stretches if s.is_loop or s.first.problem]
+        rows = [stretch.first for stretch in self.stretches if stretch.first.problem]
+        rows += [loop.first for loop in self._loop_of.values()]
+        return sorted({row.number: row for row in rows}.values(), key=lambda row: row.number)
 
     @property
-    def opening(self) -> Row:
-        """Where to start reading: the first problem, else a call that waits, else the input."""
-        waiting = (row for row in self.rows if row.is_call and row.status == "awaiting")
-        inputs = (row for row in self.rows if row.head.kind == "input")
-        return next(iter([*self.problems[:1], *waiting, *inputs]), self.rows[0])
+    def has_sub_sessions(self) -> bool:
+        return any(record.kind == "sub_session" for record in self.trace.records)
+
+    @cached_property
+    def has_died(self) -> bool:
+        """Whether a process of it ever did, though it may have been resumed since."""
+        changes = (record for record in self.trace.records if record.kind == "state_change")
+        return self.trace.interrupted or any(each.outcome == "interrupted" for each in changes)
+
+    @property
+    def is_open(self) -> bool:
+        return self.trace.status not in ("completed", "failed", "cancelled")
 
 
 class Stories:
@@ -62,6 +75,17 @@ class Stories:
         if session_id not in self._read:
             self._read[session_id] = Story(self._load(session_id))
         return self._read[session_id]
+
+    @property
+    def any_open(self) -> bool:
+        return any(story.is_open for story in self._read.values())
+
+    def have_changed(self) -> bool:
+        """Whether any open session that was read has moved on since."""
+        try:
+            return any(s.is_open and self._load(name) != s.trace for name, s in self._read.items())
+        except TracekitError:
+            return True
 
     def at(self, event_id: str) -> "Place":
         story = self.session(split_event_id(event_id)[0])
@@ -79,14 +103,6 @@ class Stories:
                 break
             line.insert(0, above)
         return line
-
-
-class Origin(NamedTuple):
-    """One value of a call, and the newest earlier message or result that holds it."""
-
-    path: str
-    value: Any
-    source: Entry | None
 
 
 class Place:
@@ -129,17 +145,6 @@ class Place:
         loop = [Stretch(earlier, repeats)] if repeats else []
         return [*found[:-1], *loop, Stretch([self.row], [self.row])]
 
-    def origins(self) -> list[Origin] | None:
-        """None if the arguments are no object, or hold too many values to list."""
-        arguments = self.row.head.payload.get("arguments")
-        values = list(_values(arguments, "")) if isinstance(arguments, dict) else None
-        if values is None or len(values) > _MOST_VALUES:
-            return None
-        return [
-            Origin(path, value, find(value, self.history, is_evidence) if _is_word(value) else None)
-            for path, value in values
-        ]
-
     def request(self) -> Record | None:
         """The model call that this row came from, where one is on record."""
         records, record = self.story.trace.records, self.row.head
@@ -148,18 +153,3 @@ class Place:
                 break
             record = records[record.parent]
         return record if record.kind == "model_request" and record.data is not None else None
-
-
-def _values(value: Any, path: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict) and (value or not path):
-        for key, item in value.items():
-            yield from _values(item, f"{path}.{key}" if path else key)
-    elif isinstance(value, list) and value:
-        for index, item in enumerate(value):
-            yield from _values(item, f"{path}[{index}]")
-    else:
-        yield path, value
-
-
-def _is_word(value: Any) -> bool:
-    return isinstance(value, str | int | float) and not isinstance(value, bool)

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import orjson
 
+from tracekit.dashboards.data.search import search_patterns, searched_text
 from tracekit.events.chat import message_text
-from tracekit.events.encoding import clean_text
 from tracekit.events.trace import Trace
 from tracekit.store import Filter, Store
 from tracekit.store.store import Part
-from tracekit.verifiers.paths import leaves
 
 PAGE_SIZE = 25
 
@@ -31,8 +30,6 @@ HAVING = {
     "Approvals": "approvals > 0",
 }
 
-_MOST_WORDS = 12
-_MOST_REPLAYED = 500
 _SEARCHED = "concat_ws(' ', session_id, name, rule, call_id, payload::VARCHAR)"
 
 
@@ -65,24 +62,15 @@ def names(store: Store) -> list[str]:
     return list(table["name"].to_pylist())
 
 
-def newest(store: Store, *, name: str | None = None, like: Trace | None = None) -> tuple[Part, int]:
-    """Some hundred sessions, newest first, and how many there are in all.
-
-    With `like`, they are the others that call any of its tools, whatever their names.
-    """
-    tests: dict[str, object] = {} if name is None else {"name = ?": name}
-    if like is not None:
-        calling = "kind = 'tool_call' AND list_contains(?::VARCHAR[], name)"
-        tools = {record.name for record in like.records if record.kind == "tool_call"}
-        tests[f"session_id IN (SELECT session_id FROM events WHERE {calling})"] = list(tools)
-        tests["session_id <> ?"] = like.session_id
+def newest(store: Store, *, name: str | None = None, but: str | None = None) -> Part:
+    """The sessions of one name or of all, newest first."""
+    given = {"name = ?": name, "session_id <> ?": but}
+    tests = {test: value for test, value in given.items() if value is not None}
     query = f"""
-        SELECT session_id, count(*) OVER () AS total FROM events
-        WHERE {" AND ".join(["kind = 'session_start'", *tests])}
-        ORDER BY time DESC, session_id LIMIT {_MOST_REPLAYED}
+        SELECT session_id FROM events WHERE {" AND ".join(["kind = 'session_start'", *tests])}
+        ORDER BY time DESC, session_id
     """
-    rows = store.sql(query, list(tests.values())).to_pylist()
-    return Part(store, tuple(row["session_id"] for row in rows)), rows[0]["total"] if rows else 0
+    return Part(store, tuple(store.sql(query, list(tests.values()))["session_id"].to_pylist()))
 
 
 def for_a_while(part: Part, seconds: float = 3) -> Iterator[Trace]:
@@ -97,9 +85,9 @@ def for_a_while(part: Part, seconds: float = 3) -> Iterator[Trace]:
 def page(
     store: Store, sessions: Filter, *, search: str = "", order: str = "Newest", number: int = 1
 ) -> Page:
-    """A session matches a search if it holds every word, in any case and in any of its events."""
+    """A session matches a search if it holds every word and phrase, in any of its events."""
     condition, values = sessions.condition()
-    words = [_as_stored(word) for word in search.lower().split()[:_MOST_WORDS]]
+    words = search_patterns(search)
     query = f"""
         SELECT session_id, name, status, started_at, duration_ms, tool_calls, denials,
             input_tokens::DOUBLE + coalesce(output_tokens, 0) AS tokens, cost_usd,
@@ -113,20 +101,16 @@ def page(
     return Page([Listed(**row, text=texts.get(row["session_id"], "")) for row in rows], total)
 
 
-def _as_stored(word: str) -> str:
-    return orjson.dumps(clean_text(word)).decode()[1:-1]
-
-
 def _matching(words: Sequence[str]) -> str:
     if not words:
         return ", (SELECT NULL::BIGINT AS hit)"
-    tests = ", ".join(f"contains(text, ?) AS has_{at}" for at in range(len(words)))
+    tests = ", ".join(f"regexp_matches(text, ?) AS has_{at}" for at in range(len(words)))
     flags = [f"has_{at}" for at in range(len(words))]
     # Guards and tool definitions are the same in every session, so they would match them all.
     return f"""JOIN (
         SELECT session_id, min(seq) FILTER (has_0) AS hit FROM (
             SELECT session_id, seq, {tests} FROM (
-                SELECT session_id, seq, lower({_SEARCHED}) AS text FROM events
+                SELECT session_id, seq, {_SEARCHED} AS text FROM events
                 WHERE kind NOT IN ('guards', 'tool_definition')
             )
         ) WHERE {" OR ".join(flags)}
@@ -150,4 +134,4 @@ def _words(json: str) -> str:
     payload = orjson.loads(json)
     message = payload.get("message") or {}
     spoken = "" if message.get("tool_calls") else message_text(message)
-    return spoken or " ".join(map(str, leaves(payload)))
+    return spoken or searched_text(payload)

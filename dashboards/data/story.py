@@ -9,9 +9,8 @@ from tracekit.events.chat import message_text
 from tracekit.events.describe import is_trouble
 from tracekit.events.encoding import as_text
 from tracekit.events.record import Record
+from tracekit.events.status import UNCERTAIN, call_statuses
 from tracekit.events.trace import Trace
-
-_STATUS_AFTER_DECISION = {"allow": "started", "deny": "denied", "escalate": "awaiting"}
 
 
 @dataclass
@@ -21,6 +20,8 @@ class Row:
     head: Record
     number: int
     events: list[Record] = field(default_factory=list)
+    status: str | None = None
+    """What became of it. A call's is that of `tool_calls.status` in SQL."""
 
     def of_kind(self, *kinds: str) -> list[Record]:
         return [event for event in self.events if event.kind in kinds]
@@ -30,29 +31,44 @@ class Row:
         return self.head.kind == "tool_call"
 
     @cached_property
-    def status(self) -> str | None:
-        """What became of it. A decision in shadow mode changed nothing, so it does not count."""
-        status, finished = self.head.outcome, not self.is_call
-        for event in self.events:
-            if event.kind == "tool_result":
-                status, finished = event.outcome or "ok", True
-            elif event.kind == "approval_answer":
-                status = event.outcome
-            elif event.kind == "decision" and event.actor != "shadow":
-                if finished:
-                    status = status if event.outcome == "allow" else "withheld"
-                elif status not in ("rejected", "expired"):
-                    status = _STATUS_AFTER_DECISION.get(event.outcome or "")
-        return "no result" if not finished and status in (None, "started") else status
+    def call_text(self) -> tuple[str | None, str] | None:
+        """The tool and its arguments as text, if it is a call that has not been erased."""
+        readable = self.is_call and self.head.data is not None
+        return (self.head.name, as_text(self.head.arguments)) if readable else None
+
+    @property
+    def is_from_user(self) -> bool:
+        return self.head.kind in ("input", "message") and self.head.name == "user"
+
+    @property
+    def has_run(self) -> bool:
+        return self.status in ("ok", "withheld")
+
+    @property
+    def effect_unknown(self) -> bool:
+        return self.is_call and (self.status in UNCERTAIN or self.status == "interrupted")
+
+    @property
+    def was_cut_off(self) -> bool:
+        """Whether it is a call that was in flight when its process died."""
+        # A resumed session gives such a call an empty result, where a lost reply has its error.
+        recovered = self.status == "unknown" and self.of_kind("tool_result")[-1].result is None
+        return self.is_call and (self.status == "interrupted" or recovered)
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether it has yet to end: it waits, runs, or is approved and its agent is not back."""
+        approved = self.events[-1].kind == "approval_answer" and self.status == "not run"
+        return approved or self.status in ("awaiting", "running")
 
     @cached_property
     def problem(self) -> Record | None:
         """The event that best says what went wrong here, if something did."""
         # A verdict that matters ends in a decision, and a failed attempt in a result.
         final = (event for event in self.events if event.kind not in ("verdict", "tool_attempt"))
-        return next(filter(is_trouble, final), None)
+        return next(filter(is_trouble, final), self.head if self.was_cut_off else None)
 
-    @property
+    @cached_property
     def children(self) -> list[str]:
         """The sub-sessions that began here."""
         return list(dict.fromkeys(e.link for e in self.of_kind("sub_session") if e.link))
@@ -72,7 +88,16 @@ def rows_of(trace: Trace) -> list[Row]:
         while (onward := belongs_to[seq]) is not None:
             seq = onward
         rows[seq].events.append(record)
+    calls = call_statuses(records, interrupted=trace.interrupted)
+    for seq, row in rows.items():
+        row.status = calls[seq] if row.is_call else _status_of_other(row)
     return list(rows.values())
+
+
+def _status_of_other(row: Row) -> str | None:
+    """A decision in shadow mode changed nothing, so it does not count."""
+    enforced = (event for event in row.of_kind("decision") if event.actor != "shadow")
+    return "withheld" if any(event.outcome != "allow" for event in enforced) else row.head.outcome
 
 
 def _belongs_to(record: Record, records: Sequence[Record], effects: list[Record]) -> int | None:

@@ -11,10 +11,18 @@ from tracekit.adversarial.reports.runs import Run, kept_runs
 from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view.canvas import draw
 from tracekit.dashboards.view.charts import Bar, bars, meter
-from tracekit.dashboards.view.details import section
 from tracekit.dashboards.view.formats import NOTHING, moment
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url, url
-from tracekit.dashboards.view.parts import badge, card, command, empty, figure, heading, table
+from tracekit.dashboards.view.parts import (
+    badge,
+    card,
+    command,
+    empty,
+    figure,
+    heading,
+    section,
+    table,
+)
 from tracekit.text import counted, one_line
 
 _RUNS = 60

@@ -1,35 +1,32 @@
 """Audit: is the trail intact, do the guards still fit, and what can be handed over."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import streamlit as st
 
 from tracekit.dashboards.data import audit, sessions
-from tracekit.dashboards.data.guards import guards_of, recorded_versions
-from tracekit.dashboards.pages.choosing import show_getting_started
+from tracekit.dashboards.data.guards import Recorded, guards_of, recorded_versions
+from tracekit.dashboards.data.traffic import Traffic, traffic_of
 from tracekit.dashboards.setting import Setting
-from tracekit.dashboards.view.canvas import draw
+from tracekit.dashboards.view.canvas import draw, visit
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url
 from tracekit.dashboards.view.parts import badge, command, facts, heading, notice, table
 from tracekit.errors import GuardsError, TracekitError
-from tracekit.gate import load_gate
+from tracekit.gate import Gate, load_gate
 from tracekit.gate.drift import Drift, drift
 from tracekit.store import Store
 from tracekit.store.audit.findings import Findings
 from tracekit.text import counted, one_line
 
 _LISTED = 100
+_NAMES = 5
 _GIVEN = "The guards given to --guards"
 _UNANCHORED = "Without a checkpoint, a cut-off end, a rollback or a full rewrite does not show."
 _UNSIGNED = "No signature was checked, so this is as good as the checkpoint's safekeeping."
 
 
 def show(setting: Setting) -> None:
-    names = sessions.names(setting.store)
-    if not names:
-        show_getting_started(setting.store)
-        return
+    # Nothing is read before the cards stand, so a store that cannot be read can still be verified.
     draw("heading", heading("Audit", "Integrity of the trail, evidence to hand over, and drift."))
     left, right = st.columns(2)
     with left.container(border=True, height="stretch", key="card-integrity"):
@@ -37,7 +34,11 @@ def show(setting: Setting) -> None:
     with right.container(border=True, height="stretch", key="card-evidence"):
         _evidence(setting.store)
     with st.container(border=True, key="card-drift"):
-        _drift(setting, names)
+        draw("drift", _title("Drift", "Where the guards and the real traffic have come apart."))
+        try:
+            _drift(setting)
+        except TracekitError as error:
+            draw("no-drift", notice("warn", "These guards cannot be compared", str(error)))
 
 
 def _title(title: str, about: str) -> Node:
@@ -48,12 +49,15 @@ def _integrity(store: Store) -> None:
     about = "Checks every event against its hash and the ledger. Sealing waits meanwhile."
     draw("integrity", _title("Integrity", about))
     checkpoint = st.file_uploader("A checkpoint that was kept elsewhere, if you have one")
+    given = checkpoint.getvalue() if checkpoint else None
     if st.button("Verify the store", type="primary"):
         try:
-            found = audit.verify(store, checkpoint.getvalue() if checkpoint else None)
-            draw("verified", _verified(found, anchored=checkpoint is not None))
+            outcome = el(".stack", _verified(audit.verify(store, given), anchored=bool(checkpoint)))
         except TracekitError as error:
-            draw("verified", notice("bad", "Nothing was verified", str(error)))
+            outcome = notice("bad", "Nothing was verified", str(error))
+        visit()["verified"] = given, outcome
+    verified_with, outcome = visit().get("verified", (None, None))
+    draw("verified", outcome if verified_with == given else None)
 
 
 def _verified(found: Findings, *, anchored: bool) -> Iterator[Child]:
@@ -78,23 +82,33 @@ def _evidence(store: Store) -> None:
     draw("evidence", _title("Evidence", about))
     given = st.query_params.get("session", "")
     session_id = st.text_input("Session id", given, placeholder="Or come here from a replay")
-    try:
-        trace = store.load(session_id) if session_id else None
-    except TracekitError as error:
-        draw("unknown", notice("bad", "No evidence", str(error)))
-        return
-    zipped = partial(audit.evidence, store, session_id)
+    if session_id and visit().get("evidence-of") != session_id:
+        try:
+            visit().update(
+                {"evidence": audit.evidence(store, session_id), "evidence-of": session_id}
+            )
+        except TracekitError as error:
+            draw("no-evidence", notice("bad", "No evidence", str(error)))
+            return
+    found: audit.Evidence | None = visit()["evidence"] if session_id else None
+    zipped = found.zipped if found else b""
     st.download_button(
-        "Download evidence", zipped, "evidence.zip", "application/zip", disabled=trace is None
+        "Download evidence", zipped, "evidence.zip", "application/zip", disabled=found is None
     )
-    if trace is not None:
-        held = f"{one_line(trace.name)}, {counted(len(trace.records), 'event')}. Unzip it, then:"
-        draw("how", el("p.muted", held), command("tracekit audit verify --store evidence"))
+    if found is not None:
+        exported = found.exported
+        held = f"{counted(exported.sessions, 'session')}, {counted(exported.events, 'event')}."
+        caution = "Its report lists the damage, since a sub-session may be among what was left out."
+        draw(
+            "how",
+            notice("warn", "The store is damaged", caution) if found.may_lack_some else None,
+            el("p.muted", f"{held} Unzip it, then:"),
+            command("tracekit audit verify --store evidence"),
+        )
 
 
-def _drift(setting: Setting, names: list[str]) -> None:
+def _drift(setting: Setting) -> None:
     store = setting.store
-    draw("drift", _title("Drift", "Where the guards and the real traffic have come apart."))
     versions = {version.label: version for version in recorded_versions(store)}
     if not versions and not setting.guards:
         remedy = "No session recorded any guards. Start the dashboard with --guards FILE."
@@ -104,26 +118,43 @@ def _drift(setting: Setting, names: list[str]) -> None:
     chosen = left.selectbox(
         "Guards", [_GIVEN] * bool(setting.guards) + list(versions), key="guards"
     )
-    name = right.selectbox("Sessions named", names, None, placeholder="Any", key="named")
+    theirs = "Those that these guards are for"
+    names = sessions.names(store)
+    name = right.selectbox("Sessions named", names, None, placeholder=theirs, key="named")
+    version = versions.get(chosen)
+    gate = _recorded_gate(store, version) if version else load_gate(setting.guards or "")
+    if name is None:
+        traffic = traffic_of(store, gate, version.digest if version else gate.digest)
+    else:
+        traffic = Traffic(sessions.newest(store, name=name), [name], others=0)
+    if not traffic.sessions.session_ids:
+        remedy = "None ran under them, or mostly calls the tools that they name. Choose a name."
+        draw("findings", notice("info", "No session seems to be for these guards", remedy))
+        return
+    draw("findings", _findings(drift(sessions.for_a_while(traffic.sessions), gate), traffic))
+
+
+def _recorded_gate(store: Store, version: Recorded) -> Gate:
+    guards = guards_of(store.load(version.session_id), version.digest)
+    remedy = "Guards with code are loaded only from --guards, never from a trace."
+    if guards is None:
+        raise GuardsError(f"These guards are Python functions.\n{remedy}")
     try:
-        if version := versions.get(chosen):
-            guards = guards_of(store.load(version.session_id), version.digest)
-            if guards is None:
-                raise GuardsError("These guards are Python functions.")
-            gate = guards.gate()
-        else:
-            gate = load_gate(setting.guards or "")
-        part, total = sessions.newest(store, name=name)
-        draw("findings", _findings(drift(sessions.for_a_while(part), gate), total))
+        return guards.gate()
     except GuardsError as error:
-        remedy = "Guards with code are loaded only from --guards, never from a trace."
-        draw("findings", notice("warn", "These guards cannot be compared", f"{error}\n{remedy}"))
+        raise GuardsError(f"{error}\n{remedy}") from None
 
 
-def _findings(found: Drift, total: int) -> Iterator[Child]:
-    basis = f"From {counted(found.calls, 'call')} in {counted(found.sessions, 'session')}"
-    if found.sessions < total:
+def _findings(found: Drift, traffic: Traffic) -> Iterator[Child]:
+    named = ", ".join(one_line(name, 40) for name in traffic.names[:_NAMES])
+    named += " and others" * (len(traffic.names) > _NAMES)
+    basis = (
+        f"From {counted(found.calls, 'call')} in {counted(found.sessions, 'session')} of {named}"
+    )
+    if found.sessions < (total := len(traffic.sessions.session_ids)):
         basis += f", the newest of {total:,}. `tracekit drift` reads them all"
+    if traffic.others:
+        basis += f". Left out: {counted(traffic.others, 'session')} of other agents"
     count = counted(len(found.findings), "finding")
     yield notice("warn" if found.findings else "good", count, f"{basis}.")
     rows = (

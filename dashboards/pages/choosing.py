@@ -6,7 +6,7 @@ from tracekit.dashboards.data import sessions
 from tracekit.dashboards.view.canvas import draw, redraw_when
 from tracekit.dashboards.view.listing import session_table
 from tracekit.dashboards.view.nodes import el, url
-from tracekit.dashboards.view.parts import card, getting_started, heading
+from tracekit.dashboards.view.parts import card, empty, getting_started, heading
 from tracekit.events.record import split_event_id
 from tracekit.store import Filter, Store
 
@@ -28,5 +28,5 @@ def ask_for_a_session(store: Store, title: str, page: str) -> None:
 
 
 def show_getting_started(store: Store) -> None:
-    draw("start", getting_started())
+    draw("start", empty("No session can be read") if store.damage else getting_started())
     redraw_when(lambda: bool(sessions.names(store)))

@@ -1,37 +1,32 @@
 """Incident replay: step through a session, and see why each thing happened."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import streamlit as st
 
 from tracekit.dashboards.data.guards import limits_at
-from tracekit.dashboards.data.replay import Place, Stories, Story
+from tracekit.dashboards.data.problems import Survey, Surveys
+from tracekit.dashboards.data.replay import Place, Stories
+from tracekit.dashboards.data.search import search_patterns, searched_text, value_pattern
 from tracekit.dashboards.data.story import Row
 from tracekit.dashboards.pages.choosing import ask_for_a_session, session_param
 from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view import steps
-from tracekit.dashboards.view.canvas import draw, number_param, redraw_when
+from tracekit.dashboards.view.banner import banner
+from tracekit.dashboards.view.canvas import draw, number_param, redraw_when, visit
 from tracekit.dashboards.view.charts import meter
 from tracekit.dashboards.view.conversation import conversation
-from tracekit.dashboards.view.details import details, raw_events, section
+from tracekit.dashboards.view.details import details, raw_events
 from tracekit.dashboards.view.formats import compact, dollars, duration, moment
+from tracekit.dashboards.view.marks import excerpt, has_mark, marked
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url, url
-from tracekit.dashboards.view.parts import badge, button, heading, notice, tabs
-from tracekit.events.describe import describe
-from tracekit.events.encoding import as_text
+from tracekit.dashboards.view.parts import Stops, badge, button, heading, section, stepper, tabs
+from tracekit.dashboards.view.timeline import timeline
+from tracekit.events.record import split_event_id
 from tracekit.text import counted, one_line
 
 _VIEWS = {None: "Details", "conversation": "Conversation", "events": "Events"}
-_VERBS = {
-    "error": "failed",
-    "failed": "in failure",
-    "timeout": "timed out",
-    "unknown": "has an unknown result",
-    "expired": "was not approved in time",
-    "interrupted": "when its process died",
-    **{status: f"was {status}" for status in ("denied", "rejected", "withheld")},
-}
-_OVER = ("completed", "failed", "cancelled")
 
 
 def show(setting: Setting) -> None:
@@ -40,15 +35,27 @@ def show(setting: Setting) -> None:
         ask_for_a_session(setting.store, "Incident replay", "replay")
         return
     stories = Stories(setting.store.load)
-    story, event_id = stories.session(session_id), st.query_params.get("event")
-    place = stories.at(event_id) if event_id else Place(story, story.opening)
-    lineage = stories.lineage(place)
+    surveys = Surveys(stories)
+    place = _place(stories, surveys, session_id)
+    story, lineage = place.story, stories.lineage(place)
+    survey = surveys.of(story)
     view = st.query_params.get("view") if st.query_params.get("view") in _VIEWS else None
-    panes = _steps(lineage, view), _selected(place, view), _why(lineage, view)
-    timeline = steps.timeline(story, place.row, view, _controls(place, view))
-    draw("replay", _heading(lineage), _verdict(story), timeline, el(".panes", panes))
-    if story.trace.status not in _OVER:
-        redraw_when(lambda: setting.store.load(session_id) != story.trace)
+    panes = _steps(lineage, surveys, view), _selected(lineage, view), _why(lineage, view)
+    strip = timeline(story, place.row, view, _controls(place, survey, view))
+    draw("replay", _heading(lineage), banner(survey, place.row), strip, el(".panes", panes))
+    if stories.any_open:
+        redraw_when(stories.have_changed)
+
+
+def _place(stories: Stories, surveys: Surveys, session_id: str) -> Place:
+    """The place that the address names. A session's opening stays put while the session grows."""
+    story = stories.session(session_id)
+    if event_id := st.query_params.get("event"):
+        visit().clear()
+        return stories.at(event_id)
+    if st.query_params.get("follow"):
+        return Place(story, story.rows[-1])
+    return stories.at(visit().setdefault(session_id, surveys.of(story).opening.event_id))
 
 
 def _heading(lineage: Sequence[Place]) -> Node:
@@ -79,104 +86,109 @@ def _heading(lineage: Sequence[Place]) -> Node:
     )
 
 
-def _verdict(story: Story) -> Node:
-    """What a reader should know before anything else."""
-    waiting = any(row.is_call and row.status == "awaiting" for row in story.rows)
-    answer = button("A call waits for approval", url("approvals")) if waiting else None
-    died = "Its process died before the session ended." if story.trace.interrupted else ""
-    if not story.problems:
-        words = died or "No call of this session failed, was denied or went into a loop."
-        return notice("warn" if died or waiting else "plain", words, None, answer)
-    row = story.problems[0]
-    stretch = story.stretch(row)
-    what = f"{steps.title(row)} {_verb(row)}"
-    if stretch.is_loop:
-        what += f" {len(stretch.repeats):,} times with the same arguments"
-        for tool, rows in stretch.other_calls.items():
-            what += f", and {tool} was called {counted(len(rows), 'time')} in between"
-    cause = steps.summary(row)
-    if row.problem:
-        result = row.problem.payload.get("result")
-        cause = one_line(describe(row.problem) if result is None else as_text(result), 200)
-    jump = button("Jump to first problem", event_url(row.head.event_id), primary=True)
-    return notice("bad", one_line(what, 200), f"{cause} {died}", answer, jump)
-
-
-def _verb(row: Row) -> str:
-    if row.problem is None:
-        return "was called"
-    if row.problem.actor == "shadow":
-        return "would have been denied"
-    if row.is_call and row.problem.kind == "sub_session":
-        return "led to a sub-session that did not complete"
-    return _VERBS.get(row.status or "", "was stopped")
-
-
-def _controls(place: Place, view: str | None) -> Iterator[Node]:
-    story, here = place.story, place.story.position(place.row)
-    earlier = [stretch.first for stretch in story.stretches[max(here - 1, 0) : here]]
-    later = [stretch.first for stretch in story.stretches[here + 1 : here + 2]]
-    problems = [row for row in story.problems if story.position(row) > here]
-    yield button("← Back", _first(earlier, view), key="ArrowLeft")
-    yield button("Next →", _first(later, view), key="ArrowRight")
-    yield button("Next problem", _first(problems, view), key="p")
+def _controls(place: Place, survey: Survey, view: str | None) -> Iterator[Node]:
+    story, event_id = place.story, st.query_params.get("event")
+    asked = split_event_id(event_id)[1] if event_id else place.row.head.seq
+    firsts = [stretch.first.head.seq for stretch in story.stretches]
+    stops = Stops(firsts, event_url(place.event_id, view), asked, firsts[story.position(place.row)])
+    problems = [problem.row.head.seq for problem in survey.problems]
+    yield stepper("← Back", "ArrowLeft", stops, back=True)
+    yield stepper("Next →", "ArrowRight", stops)
+    yield stepper("Next problem", "p", stops._replace(numbers=problems, here=place.row.head.seq))
+    if story.is_open and st.query_params.get("follow") and not event_id:
+        yield button("Following", event_url(place.event_id, view), primary=True)
+    elif story.is_open:
+        yield button("Follow", url("replay", view=view, session=story.trace.session_id, follow=1))
 
 
 def _first(rows: Sequence[Row], view: str | None) -> str | None:
     return event_url(rows[0].head.event_id, view) if rows else None
 
 
-def _steps(lineage: Sequence[Place], view: str | None) -> Node:
+def _steps(lineage: Sequence[Place], surveys: Surveys, view: str | None) -> Node:
     story = lineage[0].story
     count = el("span.muted", counted(len(story.trace.records), "event"))
-    rows = el(".pane", steps.step_list(lineage, view), data_pane="steps")
+    rows = el(
+        ".pane",
+        steps.step_list(lineage, surveys, view),
+        data_key=story.trace.session_id,
+        data_grows="" if story.is_open else None,
+    )
     return el("section.card", el("header", el("h2", "Steps"), count), rows, aria_label="Steps")
 
 
-def _selected(place: Place, view: str | None) -> Node:
-    row = place.row
-    page = number_param("page", 1)
+def _selected(lineage: Sequence[Place], view: str | None) -> Node:
+    place, page = lineage[-1], number_param("page", 1)
+    row, search, value = place.row, st.query_params.get("search"), st.query_params.get("value")
     body: Child
     if view == "conversation":
         body = conversation(place, page)
+    elif view == "events":
+        body = raw_events(row)
     else:
-        body = raw_events(row) if view == "events" else details(place)
+        body = _with_marks(el("", details(lineage)), row, search or "", value or "")
     name = steps.glyph(row), el("h2.line", steps.title(row)), steps.status_badge(row)
     links = {label: event_url(place.event_id, key) for key, label in _VIEWS.items()}
-    copy = el("a.small", "Copy link", href=event_url(place.event_id, view), data_copy="")
+    link = event_url(place.event_id, view)
+    copy = el("a.small", "Copy link", href=link, data_copy="", data_key=link)
     head = el("header", el(".row.grow", name), copy, tabs(links, _VIEWS[view]))
     from_end = "" if view == "conversation" else None
-    shows = f"{place.event_id} {view} {page}"
-    pane = el(".pane.stack", body, data_pane=shows, data_from_end=from_end)
+    shows = f"{place.event_id} {view} {page} {search} {value}"
+    pane = el(".pane.stack", body, data_key=shows, data_from_end=from_end)
     return el("section.card", head, _within_loop(place, view), pane, aria_label="Selected step")
 
 
+def _with_marks(shown: Node, row: Row, search: str, value: str) -> Child:
+    """The parts of `shown`, with the words of a search or the value of an origin marked."""
+    patterns = [value_pattern(value)] if value.strip() else search_patterns(search)
+    if not patterns:
+        return shown.children
+    pattern = re.compile("|".join(patterns))
+    # A call is an origin through its result, though its arguments may hold the value too.
+    only = "Result" if value and row.is_call else None
+    parts = [
+        marked(part, pattern) if only in (None, part.attributes.get("data-key")) else part
+        for part in shown.children
+        if isinstance(part, Node)
+    ]
+    if any(map(has_mark, parts)):
+        return parts
+    texts = (searched_text(event.payload) for event in row.events)
+    hit = next(filter(None, (excerpt(text, pattern) for text in texts)), None)
+    return hit and section("Match, in what is not shown below", el(".text.excerpt", hit)), parts
+
+
 def _within_loop(place: Place, view: str | None) -> Child:
-    stretch, number = place.story.stretch(place.row), place.row.number
-    if not stretch.is_loop:
+    """Where a row stands in its loop. Earlier and Later also stop between folded repeats."""
+    story, number = place.story, place.row.number
+    folded = story.stretch(place.row)
+    loop = story.loop(folded.first)
+    if loop is None:
         return None
-    done = sum(row.number <= number for row in stretch.repeats)
-    word = "Repeat" if stretch.repeats[done - 1] is place.row else "After repeat"
-    at = number - stretch.first.number
+    done = sum(row.number <= number for row in loop.repeats)
+    word = "Repeat" if loop.repeats[done - 1] is place.row else "After repeat"
+    rows = sorted((*loop.repeats, *folded.rows), key=lambda row: row.number)
+    earlier = [row for row in rows if row.number < number]
+    later = [row for row in rows if row.number > number]
     others = (
-        button(f"{one_line(tool, 24)} {steps.TIMES} {len(rows):,}", _first(ahead or rows, view))
-        for tool, rows in list(stretch.other_calls.items())[:3]
-        for ahead in [[row for row in rows if row.number > number]]
+        button(f"{one_line(tool, 24)} {steps.TIMES} {len(calls):,}", _first(ahead or calls, view))
+        for tool, calls in list(folded.other_calls.items())[:3]
+        for ahead in [[row for row in calls if row.number > number]]
     )
     return el(
         ".row.loop",
-        el("strong.grow", f"{word} {done:,} of {len(stretch.repeats):,}"),
+        el("strong.grow", f"{word} {done:,} of {len(loop.repeats):,}"),
         others,
-        button("Earlier", _first(stretch.rows[max(at - 1, 0) : at], view)),
-        button("Later", _first(stretch.rows[at + 1 :], view)),
-        button("Last", _first(stretch.rows[at + 1 :][-1:], view)),
+        button("Earlier", _first(earlier[-1:], view)),
+        button("Later", _first(later, view)),
+        button("Last", _first(later[-1:], view)),
     )
 
 
 def _why(lineage: Sequence[Place], view: str | None) -> Node:
     chain = steps.chain(lineage, view)
     causes = chain if chain.children else el("p.muted", "Nothing came before this.")
-    pane = el(".pane.stack", causes)
+    pane = el(".pane.stack", causes, data_key=lineage[-1].event_id)
     head = el("header", el("h2", "Why it happened"), el("span.muted", "cause to effect"))
     spent = el("footer", section("Spent before this step", el(".budget", _budget(lineage[-1]))))
     return el("section.card", head, pane, spent, aria_label="Causes")

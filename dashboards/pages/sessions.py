@@ -10,12 +10,13 @@ from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view.canvas import draw, number_param
 from tracekit.dashboards.view.listing import session_table
 from tracekit.dashboards.view.nodes import Node, el, url
-from tracekit.dashboards.view.parts import button, card, empty, heading
+from tracekit.dashboards.view.parts import Stops, card, empty, heading, stepper
 from tracekit.store import Filter
 from tracekit.store.filter import STATUSES
 from tracekit.text import counted
 
 _AGES = ("1h", "24h", "7d", "30d")
+_STOPS = 50
 
 
 def show(setting: Setting) -> None:
@@ -26,7 +27,7 @@ def show(setting: Setting) -> None:
         return
     draw("heading", heading("Sessions"))
     columns = st.columns([3, 1.4, 1.1, 1.2, 1, 1.1])
-    hint = "Words in any message, argument, result or reason"
+    hint = 'Words or a "quoted phrase" in any message, argument, result or reason'
     search = columns[0].text_input(
         "Search", placeholder=hint, key="search", bind="query-params", on_change=_to_first_page
     )
@@ -69,11 +70,8 @@ def _to_first_page() -> None:
 
 def _pager(number: int, total: int) -> Node:
     last = (total - 1) // sessions.PAGE_SIZE + 1
-
-    def to(page: int) -> str | None:
-        query = {**st.query_params.to_dict(), "page": str(page)}
-        return url("sessions", **query) if 1 <= page <= last else None
-
-    back = button("← Previous", to(number - 1), key="ArrowLeft")
-    onward = button("Next →", to(number + 1), key="ArrowRight")
-    return el(".row", f"Page {number:,} of {last:,}", back, onward)
+    query = {name: value for name, value in st.query_params.items() if name != "page"}
+    near = range(max(number - _STOPS, 1), min(number + _STOPS, last) + 1)
+    stops = Stops(near, url("sessions", **query, page=number), number, number)
+    back = stepper("← Previous", "ArrowLeft", stops, back=True)
+    return el(".row", f"Page {number:,} of {last:,}", back, stepper("Next →", "ArrowRight", stops))

@@ -1,5 +1,7 @@
 """What if: other guards or other arguments, on what was recorded."""
 
+import re
+
 import streamlit as st
 
 from tracekit.dashboards.data import sessions, what_if
@@ -9,20 +11,23 @@ from tracekit.dashboards.data.story import Row
 from tracekit.dashboards.pages.choosing import ask_for_a_session, session_param
 from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view import steps
-from tracekit.dashboards.view.canvas import draw, key_of
+from tracekit.dashboards.view.canvas import draw, key_of, visit
 from tracekit.dashboards.view.details import replayed
+from tracekit.dashboards.view.editor import Editor
 from tracekit.dashboards.view.formats import pretty
+from tracekit.dashboards.view.impact import impact_card, rerun_card, shift
 from tracekit.dashboards.view.nodes import Node, el, event_url, url
-from tracekit.dashboards.view.parts import badge, button, card, heading, notice, table
+from tracekit.dashboards.view.parts import button, card, heading, notice
 from tracekit.errors import GuardsError
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate, load_gate
 from tracekit.store import Store
-from tracekit.text import counted, one_line
+from tracekit.text import one_line
 
 _BLANK = Guards("guards.yaml", "version: 1\nlimits: {steps: 50, repeats: 3}\n")
+_PROMISE = "No tool runs. Your edit stays in this tab, and no file is changed."
 _MOST_CALLS = 300
-_MOST_CHANGES = 30
+_FIRST_SLICE_S, _SLICE_S, _PAUSE_S = 0.2, 0.7, 0.25
 
 
 def show(setting: Setting) -> None:
@@ -32,41 +37,55 @@ def show(setting: Setting) -> None:
         return
     story = Story(setting.store.load(session_id))
     trace, event_id = story.trace, st.query_params.get("event")
-    about = el("span.mono", one_line(session_id, 80)), " · No tool runs, and nothing is saved."
+    about = el("span.mono", one_line(session_id, 80)), f" · {_PROMISE}"
     back = event_url(event_id) if event_id else url("replay", session=session_id)
     draw("heading", heading("What if", about, button("Back to the replay", back)))
-    editor, results = st.columns([5, 6], gap="medium")
-    with editor:
-        guards = _edit_guards(setting, trace)
-        edited = _edit_call(story, story.row(event_id) if event_id else story.opening)
-        st.button("Replay", type="primary")  # leaving a field is what sends its text
+    editing, results = st.columns([5, 6], gap="medium")
+    with editing:
+        guards, gate = _edit_guards(_choose_start(setting, trace))
+        edited = _edit_call(story, story.row(event_id) if event_id else None)
+    if gate is None:
+        return
     with results:
-        try:
-            gate = guards.gate()
-            own = what_if.impact([trace], gate)
-            draw("this-session", _impact("This session", own, "with the recorded arguments"))
-            draw("other-sessions", _other_sessions(setting.store, trace, gate))
-            if edited is not None:
-                draw("call", _edited_call(trace, gate, *edited))
-        except GuardsError as error:
-            draw("mistake", notice("bad", "These guards cannot be replayed", str(error)))
+        own = what_if.Impact()
+        own.add(trace, gate)
+        draw("this-session", impact_card("This session", own, "with the recorded arguments"))
+        if edited is not None:
+            draw("call", _edited_call(trace, gate, *edited))
+        _replay_others(setting.store, guards, gate, but=session_id)
 
 
-def _edit_guards(setting: Setting, trace: Trace) -> Guards:
-    own = guards_of(trace)
+def _choose_start(setting: Setting, trace: Trace) -> Guards:
     given = Guards.of(load_gate(setting.guards).files) if setting.guards else None
-    starts = {"This session's guards": own, "The guards given to --guards": given}
-    recorded = {v.label: v for v in recorded_versions(setting.store)}
+    starts = {"This session's guards": guards_of(trace), "The guards given to --guards": given}
+    recorded = {version.label: version for version in recorded_versions(setting.store)}
     options = [*(label for label, guards in starts.items() if guards), *recorded, "Simple limits"]
-    chosen = st.selectbox("Start from", options, key=key_of(trace.session_id))
+    chosen = st.selectbox("Start from", options, key="start", bind="query-params")
     start = starts.get(chosen)
     if version := recorded.get(chosen):
         start = guards_of(setting.store.load(version.session_id), version.digest)
-    start = start or _BLANK
-    return start._replace(text=st.text_area("Guards", start.text, height=390))
+    return start or _BLANK
 
 
-def _edit_call(story: Story, selected: Row) -> tuple[Row, str] | None:
+def _edit_guards(start: Guards, from_line: int | None = None) -> tuple[Guards, Gate | None]:
+    """The edited guards, with their gate unless they have a mistake, which is shown."""
+    editor = Editor("Guards", start.text, rows=19, file_name=start.file_name)
+    guards, gate, mistake = start._replace(text=editor.text), None, ""
+    try:
+        gate = guards.gate()
+    except GuardsError as error:
+        mistake = str(error)
+    line = re.match(rf"{re.escape(guards.name)}:(\d+)", mistake)
+    editor.draw(bad_line=int(line[1]) if line else None, from_line=from_line)
+    st.button("Replay", type="primary")  # leaving the editor is what sends its text
+    with st.container():
+        if mistake:
+            draw("mistake", notice("bad", "These guards cannot be replayed", mistake))
+    return guards, gate
+
+
+def _edit_call(story: Story, selected: Row | None) -> tuple[Row, str] | None:
+    selected = selected or next(iter(story.problems), story.rows[0])
     firsts = (stretch.first for stretch in story.stretches)
     rows = {row.number: row for row in (selected, *firsts) if row.is_call and row.head.data}
     if not rows:
@@ -78,67 +97,46 @@ def _edit_call(story: Story, selected: Row) -> tuple[Row, str] | None:
     at = numbers.index(selected.number) if selected.number in rows else 0
     key = key_of(selected.head.event_id, "call")
     row = rows[st.selectbox("Call", numbers, at, labels.__getitem__, key=key)]
-    return row, st.text_area("Arguments", pretty(row.head.payload.get("arguments")), height=120)
+    editor = Editor("Arguments", pretty(row.head.arguments), rows=6)
+    editor.draw()
+    return row, editor.text
 
 
 def _edited_call(trace: Trace, gate: Gate, row: Row, text: str) -> Node:
     checked = what_if.with_arguments(trace, row.head.event_id, text, gate)
     before = checked.recorded.outcome if checked.recorded else None
     name = f"Call #{row.head.seq}, {steps.title(row)}, with these arguments"
-    return card(name, replayed(checked.decision), aside=_shift(before, checked.decision.outcome))
+    return card(name, replayed(checked.decision), aside=shift(before, checked.decision.outcome))
 
 
-def _other_sessions(store: Store, trace: Trace, gate: Gate) -> Node:
-    part, total = sessions.newest(store, like=trace)
-    title = "Other sessions that call these tools"
-    if not total:
-        return card(title, el("p.muted", "There are none."))
-    found = what_if.impact(sessions.for_a_while(part), gate)
-    scope = f"all {total:,}"
-    if found.sessions < total:
-        scope = f"the newest {found.sessions:,} of {total:,}; `tracekit check` replays all"
-    return _impact(title, found, scope)
-
-
-def _shift(before: str | None, after: str) -> Node:
-    return el(".row.together", badge(before or "no guard"), el("span.muted", "→"), badge(after))
-
-
-def _impact(title: str, found: what_if.Impact, aside: str) -> Node:
-    counts = [
-        f"{found.changed(kind):,} of {counted(found.steps[kind], kind)}"
-        for kind in ("call", "result", "answer")
-        if kind == "call" or found.changed(kind)
-    ]
-    headline = el(".headline", el("strong", " and ".join(counts)), " would change")
-    doubts = (
-        found.errors and f"A guard's error denies {counted(found.errors, 'step')}.",
-        found.redacted and f"In {counted(found.redacted, 'step')} a guard read a redacted value.",
+def _replay_others(store: Store, guards: Guards, gate: Gate, *, but: str | None) -> None:
+    """Every other session, a slice at a time. The work waits while the person is elsewhere."""
+    names = sessions.names(store)
+    name = st.selectbox(
+        "Other sessions named", names, None, placeholder="Any", key="name", bind="query-params"
     )
-    changes = sorted(found.changes.items(), key=lambda change: -change[1].count)
-    rows = (
-        [
-            el(
-                "a.cover",
-                one_line(change.tool or change.kind, 40),
-                href=event_url(first.step.event_id),
-            ),
-            _shift(change.before, change.after),
-            (
-                el("strong.text", change.rule),
-                el(".muted.small.text", one_line(first.decision.reason, 200)),
-            ),
-            f"{tally.count:,}",
-        ]
-        for change, tally in changes[:_MOST_CHANGES]
-        for first in tally.examples[:1]
-    )
-    return card(
-        title,
-        el(".body", headline, (el("p.toned.warn", doubt) for doubt in doubts if doubt)),
-        table(("Tool", "Outcome", "Rule, with its first reason", ">Steps"), rows)
-        if changes
-        else None,
-        aside=aside,
-        flush=True,
-    )
+    job = guards, name, but
+    begun_for, rerun = visit().get("rerun", (None, None))
+    if begun_for != job:
+        rerun = what_if.Rerun(sessions.newest(store, name=name, but=but), gate)
+        visit()["rerun"] = job, rerun
+        rerun.advance(_FIRST_SLICE_S)
+    for problem in rerun.damage:
+        store.report(problem)
+    with st.container(key="working"):
+        _show_progress(rerun)
+
+
+def _show_progress(rerun: what_if.Rerun) -> None:
+    whole_page = True
+
+    @st.fragment(run_every=None if rerun.is_done else _PAUSE_S)
+    def work() -> None:
+        if not whole_page:
+            rerun.advance(_SLICE_S)
+            if rerun.is_done:
+                st.rerun()  # which ends the timer, and warns of any damage that was met
+        draw("other-sessions", rerun_card("Other sessions", rerun))
+
+    work()
+    whole_page = False

@@ -1,6 +1,6 @@
 """Hands nodes to the browser."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -11,12 +11,37 @@ import streamlit as st
 
 from tracekit.dashboards.view.nodes import Child, el
 
+Fields = Mapping[str, str]
+
 _REFRESH_S = 2
 
 
-def draw(key: str, *children: Child) -> None:
-    """Show some nodes. `key` names this place on the page, and holds no trace text."""
-    _canvas()(key=key, data={"tree": orjson.dumps(el(".stack", children), default=list).decode()})
+def draw(key: str, *children: Child, on_action: Callable[[Fields], None] | None = None) -> None:
+    """Show some nodes. `key` names this place on the page, and holds no trace text.
+
+    When a button of a form is pressed, `on_action` gets the form's fields before the next drawing,
+    with the button's value as `action`.
+    """
+
+    def act() -> None:
+        fields = st.session_state[key].get("action")
+        if on_action and isinstance(fields, dict):
+            on_action({name: str(value) for name, value in fields.items()})
+
+    tree = orjson.dumps(el(".stack", children), default=list).decode()
+    _canvas()(key=key, data={"tree": tree}, on_action_change=act)
+
+
+def begin_visit(page: str) -> None:
+    """Forget what `visit` holds, unless the person is still on the same page."""
+    if st.session_state.get("page-visited") != page:
+        st.session_state.update({"page-visited": page, "visit": {}})
+
+
+def visit() -> dict[Any, Any]:
+    """What a page remembers between its drawings, until the person leaves or reloads it."""
+    remembered: dict[Any, Any] = st.session_state["visit"]
+    return remembered
 
 
 def key_of(*names: object) -> str:
@@ -43,8 +68,11 @@ def number_param(name: str, default: int) -> int:
     return max(int(text), 1) if text.isdecimal() and len(text) < 10 else default
 
 
+def styles(*names: str) -> str:
+    return "".join((files(__package__) / name).read_text("utf-8") for name in names)
+
+
 @cache
 def _canvas() -> Callable[..., Any]:
-    here = files(__package__)
-    css = "".join((here / name).read_text("utf-8") for name in ("parts.css", "replay.css"))
-    return st.components.v2.component("canvas", css=css, js=(here / "canvas.js").read_text("utf-8"))
+    js = (files(__package__) / "canvas.js").read_text("utf-8")
+    return st.components.v2.component("canvas", css=styles("parts.css", "replay.css"), js=js)

@@ -5,9 +5,9 @@ from typing import Any
 
 from tracekit.dashboards.data.replay import Place
 from tracekit.dashboards.view.nodes import Child, Node, el, url
-from tracekit.dashboards.view.parts import button, code, folded, prose
+from tracekit.dashboards.view.parts import button, folded
+from tracekit.dashboards.view.values import code, output, plain_line, prose
 from tracekit.events.chat import asked_calls, message_text
-from tracekit.events.encoding import parse_result
 from tracekit.text import counted, one_line
 
 _SHOWN = 30
@@ -43,9 +43,9 @@ def _message(message: Mapping[str, Any]) -> Node:
     role, text = str(message.get("role")), message_text(message)
     body: Child = prose(text) if text else None
     if role in ("tool", "function"):
-        body = code(parse_result(text))
+        body = output(text)
     if role not in ("user", "assistant") and len(text) > _LONG_RESULT:
-        body = folded(one_line(text, 80), body)
+        body = folded(plain_line(text, 80), body)
     content = message.get("content")
     parts = content if isinstance(content, list) else []
     unshown = [part for part in parts if isinstance(part, dict) and "text" not in part]
@@ -53,6 +53,6 @@ def _message(message: Mapping[str, Any]) -> Node:
         f".bubble.stack.tight.{_TONES.get(role, 'plain')}",
         el(".label", one_line(role, 30)),
         body,
-        (folded(one_line(str(part.get("type", "part"))), code(part)) for part in unshown),
+        (folded(one_line(str(part.get("type", "part"))), output(part)) for part in unshown),
         ((el("strong.text", call.tool), code(call.arguments)) for call in asked_calls(message)),
     )

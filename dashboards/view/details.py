@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tracekit.dashboards.data.replay import Origin, Place
+from tracekit.dashboards.data.origins import Origin, origins
+from tracekit.dashboards.data.replay import Place
 from tracekit.dashboards.data.story import Row, said
 from tracekit.dashboards.view.formats import compact, dollars, duration, moment
-from tracekit.dashboards.view.nodes import Child, Node, el, event_url
-from tracekit.dashboards.view.parts import badge, code, facts, folded, prose
+from tracekit.dashboards.view.nodes import Child, Node, el, event_url, url
+from tracekit.dashboards.view.parts import badge, facts, folded, section
+from tracekit.dashboards.view.values import code, inline, output, prose
 from tracekit.events.describe import describe
-from tracekit.events.encoding import as_text, parse_result
+from tracekit.events.encoding import as_text
 from tracekit.events.history import Call
 from tracekit.events.record import Record, split_event_id
 from tracekit.events.verdict import Decision
@@ -19,17 +21,13 @@ _SHORT_VALUE = 120
 _MOST_EVENTS = 200
 
 
-def section(title: Child, *body: Child) -> Node:
-    return el(".stack.tight", el("h3", title), body)
-
-
-def details(place: Place) -> list[Child]:
-    """What went wrong comes first, and the rest in the order in which it happened."""
-    row = place.row
+def details(lineage: Sequence[Place]) -> list[Child]:
+    """The last place. What went wrong comes first, and the rest in the order of events."""
+    row = lineage[-1].row
     results = row.of_kind("tool_attempt", "tool_result")
     calls = row.of_kind("model_response", "judge_call")
     parts: list[Child] = [
-        _content(place),
+        _content(lineage),
         _guards(row),
         section("Result", map(_result, results)) if results else None,
         section("Model call", map(_model_call, calls)) if calls else None,
@@ -40,20 +38,21 @@ def details(place: Place) -> list[Child]:
     return parts
 
 
-def _content(place: Place) -> Node | None:
+def _content(lineage: Sequence[Place]) -> Child:
+    place = lineage[-1]
     head = place.row.head
     if head.data is None:
         return el("p.muted", "The content of this event was erased.")
     if place.row.is_call:
-        return section("Arguments, and where they came from", arguments(place))
+        return section("Arguments, and where they came from", arguments(lineage))
     if text := said(head):
         return prose(text)
     return None if head.kind in ("model_request", "model_response") else values(head.payload)
 
 
 def _guards(row: Row) -> Node | None:
-    if rulings := row.of_kind("verdict", "decision", "approval_request", "approval_answer"):
-        return section("Guards", _rulings(rulings))
+    if events := row.of_kind("verdict", "decision", "approval_request", "approval_answer"):
+        return section("Guards", rulings(events))
     unguarded = el("p.muted", "No guard looked at this call.")
     return section("Guards", unguarded) if row.is_call else None
 
@@ -64,29 +63,38 @@ def values(named: Mapping[str, Any]) -> Node:
 
 def _value(value: Any) -> Node:
     text = as_text(value)
-    if len(text) > _SHORT_VALUE or "\n" in text:
-        return code(value)
-    return el("span.mono.text", f'"{text}"' if isinstance(value, str) else text)
+    return code(value) if len(text) > _SHORT_VALUE or "\n" in text else inline(value)
 
 
-def arguments(place: Place) -> Node:
-    origins = place.origins()
-    if not origins:
-        return code(place.row.head.payload.get("arguments"))
-    rows = ((el("span.mono.muted.text", o.path), _value(o.value), _source(o)) for o in origins)
+def arguments(lineage: Sequence[Place]) -> Node:
+    """The arguments of the last place, each with its origin."""
+    found = origins(lineage)
+    if not found:
+        return el(".arguments-whole", code(lineage[-1].row.head.arguments))
+    rows = (
+        (el("span.mono.muted.text", each.path), _value(each.value), _source(each, len(lineage) - 1))
+        for each in found
+    )
     return el(".entries.arguments", (el(".entry", row) for row in rows))
 
 
-def _source(origin: Origin) -> Node:
+def _source(origin: Origin, ancestors: int) -> Node:
     source = origin.source
     if source is None:
         hint = "No earlier result, and no message of the user or the system, holds this value."
-        return el("span.small.muted", "the agent's own", title=hint)
-    words = f"result of {source.tool}" if isinstance(source, Call) else f"{source.role} message"
-    return el("a.small.line", f"← {words}", href=event_url(source.event_id))
+        return el("span.small.muted", "the agent's own" * origin.is_traceable, title=hint)
+    if isinstance(source, Call):
+        words = f"result of {source.tool}"
+    elif origin.levels_up < ancestors:
+        words = "the task that an agent gave"
+    else:
+        words = f"{source.role} message"
+    words += ", in a parent session" * bool(origin.levels_up)
+    href = url("replay", value=as_text(origin.value)[:_SHORT_VALUE], event=source.event_id)
+    return el("a.small.text", f"← {words}", href=href)
 
 
-def _rulings(events: Sequence[Record]) -> Child:
+def rulings(events: Sequence[Record]) -> Child:
     idle = [event for event in events if event.outcome == "not_applicable"]
     shown = el(".entries", (_ruling(e) for e in events if e.outcome != "not_applicable"))
     if not idle:
@@ -151,11 +159,11 @@ def _result(event: Record) -> Child:
         f"attempt {payload.get('attempt', 1)}, retried" if retried else "",
         "" if event.duration_ms is None else duration(event.duration_ms / 1000),
     ]
-    body = parse_result(payload.get("error" if retried else "result"))
+    body = payload.get("error" if retried else "result")
     return (
         el(".row", badge(event.outcome), el("span.muted.small", " · ".join(filter(None, notes)))),
-        None if event.data is None else code(body),
-        (folded(name, code(payload[name])) for name in ("stdout", "stderr") if payload.get(name)),
+        None if event.data is None else output(body),
+        (folded(name, output(payload[name])) for name in ("stdout", "stderr") if payload.get(name)),
     )
 
 
@@ -169,7 +177,7 @@ def _model_call(event: Record) -> Child:
         "" if event.duration_ms is None else duration(event.duration_ms / 1000),
     ]
     name = el("span.mono", one_line(event.name or "unnamed model"))
-    error = event.payload.get("error")
+    error = event.error
     line = el(".row", name, el("span.muted.small", " · ".join(filter(None, notes))))
     return line, code(error) if error else None
 

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable
 
+from tracekit.dashboards.data.search import search_patterns
 from tracekit.dashboards.data.sessions import Listed
 from tracekit.dashboards.view.formats import NOTHING, compact, dollars, duration, moment
+from tracekit.dashboards.view.marks import excerpt
 from tracekit.dashboards.view.nodes import Child, Node, el, url
 from tracekit.dashboards.view.parts import badge, table
 from tracekit.text import one_line
-
-_BEFORE_HIT = 30
 
 
 def session_link(name: str, session_id: str, href: str) -> Node:
@@ -25,13 +25,13 @@ def session_table(sessions: Iterable[Listed], page: str = "replay", search: str 
 
 def _row(session: Listed, page: str, search: str) -> list[Child]:
     href = url(page, session=session.session_id)
-    if session.hit:
-        href = url(page, event=f"{session.session_id}:{session.hit}")
+    if session.hit is not None:
+        href = url(page, search=search, event=f"{session.session_id}:{session.hit}")
     within = (badge("sub-session"), " ") if session.parent_session_id else None
     return [
         session_link(session.name, session.session_id, href),
         badge(session.status),
-        el(".line", within, _excerpt(session.text, search)),
+        el(".line", within, el("bdi", _excerpt(session.text, search))),
         compact(session.tool_calls),
         badge(f"{session.denials:,}", "bad") if session.denials else el("span.muted", NOTHING),
         compact(session.tokens),
@@ -42,10 +42,5 @@ def _row(session: Listed, page: str, search: str) -> list[Child]:
 
 
 def _excerpt(text: str, search: str) -> Child:
-    words = search.split()
-    hit = re.search(re.escape(words[0]), text, re.IGNORECASE) if words else None
-    if hit is None:
-        return one_line(text, 200)
-    start = max(hit.start() - _BEFORE_HIT, 0)
-    before = "…" * bool(start) + text[start : hit.start()]
-    return before, el("mark", hit[0]), text[hit.end() : hit.end() + 200]
+    patterns = search_patterns(search)
+    return (excerpt(text, re.compile(patterns[0])) if patterns else None) or one_line(text, 200)

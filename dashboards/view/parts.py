@@ -1,20 +1,17 @@
 """The pieces that pages are made of."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from string import digits
+from typing import NamedTuple
 
-from tracekit.dashboards.view.formats import pretty
-from tracekit.dashboards.view.nodes import Child, Node, el
+from tracekit.dashboards.view.nodes import Child, Node, el, url
 
-MOST_CHARS = 100_000
-_COLOURED_CHARS = 10_000
-_JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*":?|-?\d[\d.eE+-]*|true|false|null)')
+_MOST_DAMAGE = 3
 
 _TONES = {
-    "good": "ok allow passed approved completed caught",
-    "warn": "escalate awaiting interrupted unknown cancelled",
-    "bad": "deny denied failed error timeout rejected expired withheld",
+    "good": "ok allow passed approved completed caught tested",
+    "warn": "escalate awaiting interrupted unknown cancelled untested",
+    "bad": "deny denied failed error timeout rejected expired withheld hollow",
     "info": "running created",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
@@ -38,9 +35,21 @@ def card(title: Child, *body: Child, aside: Child = None, flush: bool = False) -
     return el("section.card", head, el(".flush" if flush else ".body.stack", body))
 
 
+def section(title: str, *body: Child) -> Node:
+    return el(".stack.tight", el("h3", title), body, data_key=title)
+
+
 def notice(tone: str, title: Child, text: Child = None, *actions: Child) -> Node:
     words = el(".grow", el("strong", title), el("p.text", text))
     return el(f".notice.{tone}", words, actions, role="status")
+
+
+def damage(problems: Sequence[str]) -> Node:
+    """What a store's reader had to leave out."""
+    more = f"\nAnd {len(problems) - _MOST_DAMAGE:,} more." if len(problems) > _MOST_DAMAGE else ""
+    title = "The store is damaged. What is sound is shown."
+    verify = button("Verify the store", url("audit"))
+    return notice("bad", title, "\n".join(problems[:_MOST_DAMAGE]) + more, verify)
 
 
 def empty(title: str, *body: Child) -> Node:
@@ -53,11 +62,41 @@ def command(text: str) -> Node:
     return el("pre.code", text)
 
 
-def button(text: str, href: str | None, *, key: str | None = None, primary: bool = False) -> Node:
+def button(text: str, href: str | None, *, primary: bool = False) -> Node:
     """A link that looks like a button, and is greyed out if it leads nowhere."""
     if href is None:
         return el("span.button.off", text)
-    return el("a.button.primary" if primary else "a.button", text, href=href, aria_keyshortcuts=key)
+    return el("a.button.primary" if primary else "a.button", text, href=href)
+
+
+class Stops(NamedTuple):
+    """Numbered places that keys step through. `address` ends in the number of any one of them."""
+
+    numbers: Sequence[int]
+    address: str
+    asked: int
+    """The number in the page's address."""
+    here: int
+    """The number from which the next stop is counted."""
+
+
+def stepper(text: str, key: str, stops: Stops, *, back: bool = False) -> Node:
+    """A button to the next or the previous stop, with a key that also counts between drawings."""
+    earlier = [number for number in stops.numbers if number < stops.here]
+    later = [number for number in stops.numbers if number > stops.here]
+    href = next(
+        (f"{stops.address.rstrip(digits)}{n}" for n in (earlier[-1:] if back else later)), None
+    )
+    return el(
+        "a.button" if href else "span.button.off",
+        text,
+        href=href,
+        aria_keyshortcuts=key,
+        data_stops=" ".join(map(str, stops.numbers)),
+        data_address=stops.address,
+        data_at=f"{stops.asked} {stops.here}",
+        data_direction="back" if back else "on",
+    )
 
 
 def tabs(links: Mapping[str, str], current: str) -> Node:
@@ -90,29 +129,6 @@ def facts(pairs: Mapping[str, Child]) -> Node:
 
 def folded(summary: Child, *body: Child) -> Node:
     return el("details", el("summary", summary), el(".stack", body))
-
-
-def prose(text: str) -> Node:
-    return el(".text.prose", text[:MOST_CHARS], _cut(text))
-
-
-def code(value: Any) -> Node:
-    """Any value, in a box that scrolls. JSON is indented and coloured."""
-    text = pretty(value)
-    plain = isinstance(value, str) or len(text) > _COLOURED_CHARS
-    return el("pre.code", text[:MOST_CHARS] if plain else _coloured(text), _cut(text))
-
-
-def _cut(text: str) -> Node | None:
-    more = len(text) - MOST_CHARS
-    words = f"{more:,} more characters are not shown. `tracekit show --full` prints them."
-    return el("em.cut", words) if more > 0 else None
-
-
-def _coloured(json: str) -> Iterator[Child]:
-    for index, piece in enumerate(_JSON_TOKEN.split(json)):
-        kind = "key" if piece.endswith(":") else "string" if piece.startswith('"') else "number"
-        yield el(f"span.{kind}", piece) if index % 2 else piece
 
 
 def getting_started() -> Node:

@@ -1,14 +1,16 @@
-"""The rows of a story: as a list, as a timeline and as a chain of causes."""
+"""The rows of a story: as a list and as a chain of causes."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil
+from typing import Any
 
 from tracekit.dashboards.data.loops import Stretch
-from tracekit.dashboards.data.replay import Place, Story
+from tracekit.dashboards.data.problems import Surveys
+from tracekit.dashboards.data.replay import Place
 from tracekit.dashboards.data.story import Row, said
 from tracekit.dashboards.view.formats import duration
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url, url
-from tracekit.dashboards.view.parts import badge, tone_of
+from tracekit.dashboards.view.parts import badge
+from tracekit.dashboards.view.values import inline
 from tracekit.events.describe import describe
 from tracekit.events.encoding import as_text
 from tracekit.text import counted, one_line
@@ -16,7 +18,8 @@ from tracekit.text import counted, one_line
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 _AROUND = 60
-_SLOTS = 120
+_NEWEST = 200
+_SUMMARISED = 8
 _CHAIN_START, _CHAIN_END = 1, 4
 _SPOKEN = ("input", "message", "model_response", "output")
 _TITLES = {
@@ -51,9 +54,37 @@ def summary(row: Row) -> str:
         if not isinstance(arguments, dict):
             return one_line(as_text(arguments))
         return one_line(", ".join(f"{key}: {as_text(value)}" for key, value in arguments.items()))
+    if head.kind == "sub_session":
+        return one_line(head.name or "")
     if head.kind in (*_SPOKEN, "state_change", "session_end"):
         return one_line(said(head) or payload.get("reason") or payload.get("error") or "", 160)
     return one_line(describe(head))
+
+
+def summary_line(row: Row) -> Child:
+    """As `summary`, with each argument apart so that right-to-left text keeps their order."""
+    arguments = row.head.arguments if row.is_call else None
+    if not isinstance(arguments, dict):
+        return summary(row)
+    pairs = list(arguments.items())[:_SUMMARISED]
+    shown = [(el("bdi", one_line(k)), ": ", el("bdi", one_line(as_text(v)))) for k, v in pairs]
+    return _with_commas([*shown, *["…"] * (len(arguments) > _SUMMARISED)])
+
+
+def call_line(tool: str, arguments: Any, width: int = 400) -> Child:
+    """A call with its arguments, as in `refund(order_id: "W1", amount: 250)`."""
+
+    def shown(value: Any) -> Node:
+        text = as_text(value)
+        return inline(value) if len(text) <= width else el("bdi.mono", one_line(text, width))
+
+    named = arguments if isinstance(arguments, dict) else {"arguments": arguments}
+    pairs = [(el("bdi", key), ": ", shown(value)) for key, value in named.items()]
+    return el("bdi", one_line(tool, 80)), "(", _with_commas(pairs), ")"
+
+
+def _with_commas(items: Sequence[Child]) -> Child:
+    return [(", " * bool(at), item) for at, item in enumerate(items)]
 
 
 def tone(row: Row) -> str:
@@ -66,7 +97,11 @@ def status_badge(row: Row) -> Node | None:
     """Nothing for what simply went well."""
     if row.problem and row.problem.actor == "shadow":
         return badge("would be denied", "warn")
-    return None if row.status == "ok" or row.number == 0 else badge(row.status)
+    if row.effect_unknown:
+        return badge(f"{row.status}, effect unknown".removeprefix("unknown, "), "bad")
+    # Only a sub-session's own events say for sure how it stands.
+    untold = row.number == 0 or row.head.kind == "sub_session"
+    return None if row.status == "ok" or untold else badge(row.status)
 
 
 def glyph(row: Row) -> Node:
@@ -86,9 +121,10 @@ def step(stretch: Stretch, view: str | None = None, *, current: bool = False) ->
     return el(
         "a.step",
         glyph(row),
-        el("", head, el(".line.muted.small", summary(row)), between),
+        el("", head, el(".line.muted.small", summary_line(row)), between),
         href=event_url(row.head.event_id, view),
         aria_current="step" if current else None,
+        data_key=row.head.event_id,
     )
 
 
@@ -97,25 +133,43 @@ def _tally(tool: str, rows: Sequence[Row]) -> str:
     return f"{tool} {TIMES} {len(rows):,}" + f" ({problems:,} went wrong)" * bool(problems)
 
 
-def step_list(lineage: Sequence[Place], view: str | None) -> Iterator[Child]:
-    """The rows around the outermost place, with the sub-sessions that lead further in opened."""
+def step_list(lineage: Sequence[Place], surveys: Surveys, view: str | None) -> Iterator[Child]:
+    """The rows around the outermost place, with the sub-sessions that lead further in opened.
+
+    An open session's newest rows are always listed too.
+    """
     place, inner = lineage[0], lineage[1:]
-    stretches, here = place.story.stretches, place.story.position(place.row)
-    start, stop = max(here - _AROUND, 0), here + _AROUND
-    if start:
-        yield _more(f"↑ {start:,} earlier", stretches[start - 1], view)
-    for position, stretch in enumerate(stretches[start:stop], start):
-        yield step(stretch, view, current=position == here and not inner)
-        opened = inner[0].story.trace.session_id if inner and position == here else None
-        for child in dict.fromkeys(filter(None, [*stretch.first.children, opened])):
-            if child == opened:
-                yield el(".nested", step_list(inner, view))
-            else:
-                yield el(
-                    "a.more.nested", "▸ Open the sub-session", href=url("replay", session=child)
-                )
-    if stop < len(stretches):
-        yield _more(f"↓ {len(stretches) - stop:,} later", stretches[stop], view)
+    story = place.story
+    stretches, here = story.stretches, story.position(place.row)
+    near = range(max(here - _AROUND, 0), min(here + _AROUND, len(stretches)))
+    newest = range(max(len(stretches) - _NEWEST, near.stop), len(stretches))
+    if near.start:
+        yield _more(f"↑ {near.start:,} earlier", stretches[near.start - 1], view)
+    for position in near:
+        yield step(stretches[position], view, current=position == here and not inner)
+        opened = inner if position == here else []
+        yield _sub_sessions(stretches[position].first, opened, surveys, view)
+    if skipped := (newest.start if story.is_open else len(stretches)) - near.stop:
+        yield _more(f"↓ {skipped:,} later", stretches[near.stop], view)
+    for position in newest if story.is_open else ():
+        yield step(stretches[position], view)
+        yield _sub_sessions(stretches[position].first, [], surveys, view)
+
+
+def _sub_sessions(
+    row: Row, inner: Sequence[Place], surveys: Surveys, view: str | None
+) -> Iterator[Node]:
+    opened = inner[0].story.trace.session_id if inner else None
+    for child in dict.fromkeys(filter(None, [*row.children, opened])):
+        if child == opened:
+            yield el(".nested", step_list(inner, surveys, view), data_key=child)
+            continue
+        marks: Child = badge("not read")
+        if survey := surveys.sub_session(child):
+            problems = survey.problems and badge(counted(len(survey.problems), "problem"), "bad")
+            marks = badge(survey.story.trace.status), problems or None
+        href = url("replay", session=child)
+        yield el("a.more.nested.row", "▸ Open the sub-session", marks, href=href, data_key=child)
 
 
 def _more(words: str, stretch: Stretch, view: str | None) -> Node:
@@ -138,51 +192,4 @@ def chain(lineage: Sequence[Place], view: str | None = None) -> Node:
             (step(stretch, view) for stretch in hidden[-_AROUND:]),
         ),
         (step(stretch, view) for stretch in causes[-_CHAIN_END:]),
-    )
-
-
-def timeline(story: Story, current: Row, view: str | None, *controls: Child) -> Node:
-    """The whole session in order, in three lanes, over a slider that stops at every row."""
-    rows = story.rows
-    size = ceil(len(rows) / _SLOTS)
-    slots = [rows[start : start + size] for start in range(0, len(rows), size)]
-    slider = el(
-        "input",
-        type="range",
-        max=len(rows) - 1,
-        value=current.number,
-        style=f"width:calc({1 - 1 / len(rows):.1%} + 14px)",
-        aria_label="Scrub through the session",
-        data_stops=" ".join(str(row.head.seq) for row in rows),
-        data_address=event_url(rows[0].head.event_id, view),
-    )
-    return el(
-        ".card.timeline",
-        el(".lane-names", (el("span", name) for name in ("Messages", "Tools", "Guards"))),
-        el(".lanes", (_slot(slot, current, view) for slot in slots)),
-        el(".row", controls),
-        el(""),
-        el("", slider),
-        el(".muted.small.right", f"{current.number + 1:,} of {len(rows):,}"),
-    )
-
-
-def _slot(rows: Sequence[Row], current: Row, view: str | None) -> Node:
-    """A lane shows the gravest thing that happened in the slot, and a click leads to it."""
-    decisions = (e for row in rows for e in row.of_kind("decision"))
-    lanes = (
-        {tone(row) for row in rows if not row.is_call},
-        {tone(row) for row in rows if row.is_call},
-        {tone_of(decision.outcome) for decision in decisions},
-    )
-    order = ("bad", "warn", "info", "model", "good", "plain")
-    marks = (next((f"i.{name}" for name in order if name in lane), "i") for lane in lanes)
-    target = next((row for row in rows if row.problem), rows[0])
-    return el(
-        "a.slot",
-        map(el, marks),
-        href=event_url(target.head.event_id, view),
-        title=f"{target.head.time:%H:%M:%S} {title(target)} {summary(target)}",
-        tabindex=-1,
-        aria_current="step" if rows[0].number <= current.number <= rows[-1].number else None,
     )

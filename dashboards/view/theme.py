@@ -25,8 +25,9 @@ THEME = {
 PAGE_STYLE = """<style>
 [data-testid=stMainBlockContainer] { padding: 4.6rem 1.8rem 1.5rem; max-width: 1760px }
 [data-testid=stHeader] { border-bottom: 1px solid #8883 }
+:has(> .st-key-damage) { position: sticky; bottom: 8px; z-index: 5 }
 [class*=st-key-card-] { background: light-dark(#fff, #171a22); border-radius: 10px }
-[data-testid=stTextArea] textarea { font: 12px/1.55 ui-monospace, monospace; white-space: pre }
+.st-key-working [data-stale] { opacity: 1 }
 </style>"""
 
 _MARK = (

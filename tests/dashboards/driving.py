@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
 
 CHROMIUM = shutil.which("chromium")
 
@@ -17,6 +19,31 @@ _FLAGS = [
     # No name resolves, except one that stands for a site whose DNS was pointed at loopback.
     "--host-resolver-rules=MAP rebound.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+
+MOVE = """address => {
+    history.pushState(null, "", address);
+    dispatchEvent(new PopStateEvent("popstate"));
+}"""
+
+
+class Site(NamedTuple):
+    """A tab that shows a dashboard."""
+
+    page: Any
+    address: str
+    path: Path
+
+    def open(self, target):
+        """Move as a link does, which costs far less than loading the application again."""
+        self.page.evaluate(MOVE, f"{self.address}/{target}")
+
+    def wait_until_empty(self):
+        self.open("attack?empty")
+        self.page.get_by_text("There is no store at").wait_for()
+        self.wait_until_drawn()
+
+    def wait_until_drawn(self):
+        self.page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
 
 
 @contextmanager

@@ -1,4 +1,5 @@
 import io
+import json
 import zipfile
 
 import pytest
@@ -76,30 +77,45 @@ def test_pages_hold_every_session_once():
         ("c:\\temp", ["a"]),
         ("100%", ["b"]),
         ("%", ["b"]),
+        ("josé", ["json"]),
+        ("JOSE\N{COMBINING ACUTE ACCENT}", ["json"]),
+        ("東京", ["json"]),
+        ("İstanbul", ["json"]),
+        ("istanbul", ["json"]),
+        ("\N{GRINNING FACE}", ["json"]),
+        ('"left the depot"', ["json"]),
+        ('"depot the left"', []),
+        ("“1 failed”", ["json"]),
+        ("a.b", []),
+        ("(", []),
         ("'; --", []),
         ("\0\ud800", []),
     ],
 )
 def test_a_search_takes_its_words_literally(search, found):
     first = trace("a", said='Über "quoted" C:\\Temp', calls=[("pay", 1)])
-    store = stored(first, trace("b", said="plain 100%"))
+    escaped = json.dumps(["José", "東京 İstanbul \N{GRINNING FACE}", "left the\ndepot", "axb"])
+    in_json = trace("json", said=f"{escaped} 1 \x1b[31mfailed")
+    store = stored(first, trace("b", said="plain 100%"), in_json)
     page = sessions.page(store, Filter(status="completed"), search=search)
     assert [each.session_id for each in page.sessions] == found
 
 
-def test_what_if_counts_changes_in_the_other_sessions_that_call_these_tools():
+def test_what_if_replays_a_slice_at_a_time_until_every_other_session_is_done():
     own = trace("own", calls=[("pay", 5)])
     other = trace("other", calls=[("pay", 5), ("pay", 50), ("look", 50)])
     store = stored(own, other, trace("unlike", calls=[("look", 50)]))
-    gate = Guards("g.yaml", "verifiers: [{tools: [pay], require: args.amount < 10}]").gate()
-    part, total = sessions.newest(store, like=own)
-    found = what_if.impact(sessions.for_a_while(part), gate)
-    assert (total, found.changed("call"), found.steps["call"]) == (1, 1, 3)
+    gate = Guards("g.yaml", "verifiers: [{tools: '*', require: args.amount < 10}]").gate()
+    rerun = what_if.Rerun(sessions.newest(store, but="own"), gate)
+    rerun.advance(seconds=-1)
+    assert (rerun.impact.sessions, rerun.total, rerun.is_done) == (1, 2, False)
+    rerun.advance(seconds=60)
+    assert (rerun.impact.changed("call"), rerun.impact.steps["call"], rerun.is_done) == (3, 4, True)
     call = next(record.event_id for record in own.records if record.kind == "tool_call")
     texts = ('{"amount": 9}', '{"amount": 10}', '{"amount": 9')
     outcomes = [what_if.with_arguments(own, call, text, gate).decision.outcome for text in texts]
     assert outcomes == ["allow", "deny", "deny"]
-    assert len(list(sessions.for_a_while(sessions.newest(store)[0], seconds=-1))) == 1
+    assert len(list(sessions.for_a_while(sessions.newest(store), seconds=-1))) == 1
 
 
 @pytest.mark.parametrize(
@@ -137,7 +153,7 @@ def test_evidence_holds_a_session_with_its_descendants_alone(tmp_path):
     name = "it's ') OR true --"
     family = trace(name), trace("child", link=f"{name}:1"), trace("grandchild", link="child:1")
     store = stored(*family, trace("stranger"))
-    zipfile.ZipFile(io.BytesIO(audit.evidence(store, name))).extractall(tmp_path)
+    zipfile.ZipFile(io.BytesIO(audit.evidence(store, name).zipped)).extractall(tmp_path)
     exported = Store(tmp_path / "evidence")
     assert set(exported.ids()) == {name, "child", "grandchild"}
     assert audit.verify(exported, None).anchored_events > 0

@@ -2,6 +2,8 @@ import pytest
 
 import tracekit
 from tracekit.dashboards.data.guards import limits_at
+from tracekit.dashboards.data.origins import origins
+from tracekit.dashboards.data.problems import Surveys
 from tracekit.dashboards.data.replay import Place, Stories, Story
 from tracekit.dashboards.view import steps
 from tracekit.dashboards.view.conversation import conversation
@@ -32,10 +34,15 @@ def words(*children):
     return " ".join(words(part.children) if isinstance(part, Node) else part for part in parts)
 
 
+def opening(story):
+    return Surveys(Stories(Store().load)).of(story).opening
+
+
 def everything_about(place, stories):
     lineage = stories.lineage(place)
-    around = steps.step_list(lineage, None), steps.chain(lineage), conversation(place, 1)
-    return words(details(place), raw_events(place.row), around)
+    listed = steps.step_list(lineage, Surveys(stories), None)
+    around = listed, steps.chain(lineage), conversation(place, 1)
+    return words(details(lineage), raw_events(place.row), around)
 
 
 @pytest.mark.parametrize(
@@ -60,8 +67,8 @@ def test_repeats_fold_but_hide_no_user_and_no_lone_problem(script, folded):
 
 
 def test_a_loop_of_calls_that_succeed_is_a_problem_too():
-    assert story_of("uab" + "e" * 9).opening.head.name == "e"
-    assert story_of("uabe").opening.head.kind == "input"
+    assert opening(story_of("uab" + "e" * 9)).row.head.name == "e"
+    assert opening(story_of("uabe")).row.head.kind == "input"
 
 
 def test_each_value_is_traced_to_the_newest_message_or_result_before_the_call():
@@ -73,8 +80,8 @@ def test_each_value_is_traced_to_the_newest_message_or_result_before_the_call():
     call = events.call("act", {"to": "ada@example.com", "ids": ["W1", "W2"], "why": "late"})
     events.result(call, "W2")
     story = Story(Trace(events.records))
-    origins = Place(story, story.row(call.event_id)).origins()
-    assert {o.path: o.source and o.source.event_id for o in origins} == {
+    found = origins([Place(story, story.row(call.event_id))])
+    assert {o.path: o.source and o.source.event_id for o in found} == {
         "to": "s:1",
         "ids[0]": "s:2",
         "ids[1]": None,
@@ -98,8 +105,8 @@ def test_a_denial_shows_its_rule_values_and_budget(tmp_path, mode, status):
                 {"function": {"name": "pay", "arguments": {"amount": amount}}}
             )
     story = Story(Store().load("s"))
-    place = Place(story, story.opening)
-    shown = words(details(place))
+    place = opening(story)
+    shown = words(details([place]))
     assert place.row.status == status
     assert "deny small" in shown and "args.amount 55" in shown
     assert ("not enforced" in shown) == (mode == "shadow")
@@ -118,8 +125,9 @@ def test_a_sub_session_opens_within_its_parent_and_survives_erasure():
     child = stories.session("child")
     place = Place(child, next(row for row in child.rows if row.is_call))
     lineage = stories.lineage(place)
-    for shown in (words(steps.step_list(lineage, None)), words(steps.chain(lineage))):
-        order = [shown.index(each) for each in ("big task", "delegate", "small task", "amount: 3")]
+    listed = steps.step_list(lineage, Surveys(stories), None)
+    for shown in (words(listed), words(steps.chain(lineage))):
+        order = [shown.index(each) for each in ("big task", "delegate", "small task", "amount")]
         assert order == sorted(order)
 
     erase(Store(), ["parent", "child"])

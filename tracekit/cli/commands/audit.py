@@ -112,19 +112,24 @@ def export(
     store: options.StorePath = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write sessions, their guards and a report to a folder that verifies on another machine."""
+    """Write sessions, their guards and a report to a folder that verifies on another machine.
+
+    Exits with 1 if the store is damaged. Its sound sessions are exported all the same.
+    """
     from tracekit.store import Filter, Store
     from tracekit.store.audit import exporting
     from tracekit.store.audit.checkpoint import read_private_key
 
     signer = None if key is None else read_private_key(key)
     chosen = Filter(name, since, until, status, where)
-    done = exporting.export(Store(store), out, chosen, calls=calls, key=signer)
+    opened = Store(store)
+    done = exporting.export(opened, out, chosen, calls=calls, key=signer)
     if as_json:
         show_json(done._asdict())
     else:
         found = f"{counted(done.calls, 'call')} in {counted(done.sessions, 'session')}"
         show(f"Exported {found}. The report is {out / 'report.html'}.")
+    raise typer.Exit(1 if opened.damage else 0)
 
 
 @command.command()

@@ -15,14 +15,14 @@ import jinja2
 import orjson
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from tracekit.errors import StoreError, TracekitError
+from tracekit.errors import TracekitError
 from tracekit.events.encoding import as_text
 from tracekit.store import disk
 from tracekit.store.audit import checkpoint
 from tracekit.store.chain import SALT_BYTES, Segment
 from tracekit.store.changes import batches, changing
 from tracekit.store.filter import Filter
-from tracekit.store.reading import Reader, require_sound
+from tracekit.store.reading import Reader
 from tracekit.store.store import Store
 from tracekit.text import printable
 
@@ -44,7 +44,10 @@ def export(
     calls: str | None = None,
     key: Ed25519PrivateKey | None = None,
 ) -> Exported:
-    """Export the sessions that pass a filter and have a call that meets the SQL in `calls`."""
+    """Export the sessions that pass a filter and have a call that meets the SQL in `calls`.
+
+    Of a damaged store the sound sessions are exported. `store.damage` and the report list the rest.
+    """
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise TracekitError(f"{out} is in use. Give a new or empty folder.")
     condition = f"({calls}\n)" if calls else "true"
@@ -54,27 +57,28 @@ def export(
         having = set(table["session_id"].to_pylist())
         ids = [name for name in ids if name in having]
     erased = store.sql("SELECT count(*) FROM sessions WHERE erased")[0][0].as_py()
-    if store.damage:
-        raise StoreError("The store is damaged, so an export could leave matching calls out.")
     with disk.reporting("write to", out):
         disk.make_folder(out)
         target = Store(out, journal="", archive="")
         events = _copy(store, target, ids)
         rows = _calls(target, condition)
         documents, guards = _guards(target)
+        exported = target.sql("FROM sessions ORDER BY started_at, session_id").to_pylist()
+        source = checkpoint.take(store)
         documents["report.html"] = _report(
+            damage=store.damage,
             question={**sessions._asdict(), "calls": calls},
-            sessions=target.sql("FROM sessions ORDER BY started_at, session_id").to_pylist(),
+            sessions=exported,
             calls=rows,
             guards=guards,
             erased=erased if calls else 0,
-            source=checkpoint.take(store),
+            source=source,
         )
         for path, content in documents.items():
             disk.write_whole(out / path, content)
     digests = {path: sha256(content).hexdigest() for path, content in documents.items()}
     checkpoint.take(target, digests).signed(key).write(out / MANIFEST)
-    return Exported(len(ids), events, len(rows), len(guards))
+    return Exported(len(exported), events, len(rows), len(guards))
 
 
 def _copy(source: Store, target: Store, ids: list[str]) -> int:
@@ -94,7 +98,9 @@ def _segments(store: Store, ids: list[str]) -> Iterator[Segment]:
     with Reader(store) as reader:
         for name in ids:
             segments = reader.whole(name, settled=True)
-            require_sound(segments)
+            if segments and segments[-1].damage:
+                store.report(f"{segments[-1].problem} The session is left out.")
+                continue
             for segment in segments:
                 # The salt is enough to verify. The rest would let guesses at placeholders be tried.
                 salt = segment.secret and segment.secret[:SALT_BYTES].ljust(32, b"\0")

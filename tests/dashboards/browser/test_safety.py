@@ -73,7 +73,7 @@ def record_waiting_call(folder, text="plain"):
     return event_id, guards
 
 
-def test_trace_text_stays_text_on_every_page(new_page, expect, other_site, store_path, tmp_path):
+def test_trace_text_stays_text_on_every_page(site, new_page, expect, other_site, tmp_path):
     bait = other_site.address
     text = f"MARK <img src={bait}/a> ![b]({bait}/b) [c]({bait}/c) **d** <u>e</u> {bait}/f"
     page = new_page(bypass_csp=True)  # so that the policy, a second line of defence, hides nothing
@@ -91,53 +91,54 @@ def test_trace_text_stays_text_on_every_page(new_page, expect, other_site, store
         page.get_by_role("link", name=name).first.click()
         see(words)
 
-    with dashboard(store_path) as address:
-        page.goto(address)
-        see("No sessions yet")
-        assert not store_path.exists()
-        event_id, guards = record_waiting_call(tmp_path, text)
-        keep_run(Store(), attack(Store().traces(), guards, workers=1))
-        see("Look at these first")
+    address = site.address
+    page.goto(address)
+    see("No sessions yet")
+    assert not site.path.exists()
+    event_id, guards = record_waiting_call(tmp_path, text)
+    keep_run(Store(), attack(Store().traces(), guards, workers=1))
+    see("Look at these first")
+    see()
+    page.locator("a.cover").first.click()
+    see("Why it happened")
+    visit("Conversation", "was sent")
+    visit("Events", "tool_result")
+    visit("What if…", "would change")
+    page.get_by_role("combobox", name="Start from").click()
+    expect(page.get_by_role("option", name="MARK <img")).to_be_visible()
+    page.keyboard.press("Escape")
+    page.get_by_role("textbox", name="Guards").fill(yaml.safe_dump({"extends": text}))
+    page.get_by_role("button", name="Replay").click()
+    see("cannot be replayed")
+    visit("Attack", "Tools by fault class")
+    visit("Audit", "finding")
+    visit("Approvals", "Why it waits")
+    page.get_by_label("Your name").fill(text)
+    page.get_by_label("Reason").fill(text)
+    page.get_by_role("button", name="Reject").click()
+    see("rejected")
+    visit("Recent answers", "name as typed")
+    for path in (f"sessions?search={quote(text)}", f"replay?event={quote(event_id)}999"):
+        site._replace(page=page).open(path)
         see()
-        page.locator("a.cover").first.click()
-        see("Why it happened")
-        visit("Conversation", "was sent")
-        visit("Events", "tool_result")
-        visit("What if…", "would change")
-        page.get_by_role("combobox", name="Start from").click()
-        expect(page.get_by_role("option", name="MARK <img")).to_be_visible()
-        page.keyboard.press("Escape")
-        page.get_by_role("textbox", name="Guards").fill(yaml.safe_dump({"extends": text}))
-        page.get_by_role("button", name="Replay").click()
-        see("cannot be replayed")
-        visit("Attack", "Tools by fault class")
-        visit("Audit", "finding")
-        visit("Approvals", "Why it waits")
-        page.get_by_label("Your name").fill(text)
-        page.get_by_label("Reason").fill(text)
-        page.get_by_role("button", name="Reject").click()
-        see("Recent answers")
-        for path in (f"sessions?search={quote(text)}", f"replay?event={quote(event_id)}999"):
-            page.goto(f"{address}/{path}")
-            see()
     assert other_site.asked == []
     assert [url for url in requests if not url.startswith((address, "blob:", "data:"))] == []
 
 
-def test_another_web_page_cannot_connect_to_it_or_frame_it(page, expect, other_site, store_path):
-    with dashboard(store_path) as address:
-        page.goto(address)
-        assert page.evaluate(CONNECT, address) == "open"
-        page.goto(other_site.address)
-        assert page.evaluate(CONNECT, address) == "refused"
-        with page.expect_console_message(lambda message: "frame-ancestors" in message.text):
-            page.set_content(f'<iframe src="{address}/approvals"></iframe>')
-        rebound = address.replace("127.0.0.1", "rebound.test")
-        assert page.goto(rebound).status == 403
-        assert page.evaluate(CONNECT, rebound) == "refused"
+def test_another_web_page_cannot_connect_to_it_or_frame_it(site, new_page, other_site):
+    page, address = new_page(), site.address
+    assert site.page.evaluate(CONNECT, address) == "open"
+    page.goto(other_site.address)
+    assert page.evaluate(CONNECT, address) == "refused"
+    with page.expect_console_message(lambda message: "frame-ancestors" in message.text):
+        page.set_content(f'<iframe src="{address}/approvals"></iframe>')
+    rebound = address.replace("127.0.0.1", "rebound.test")
+    assert page.goto(rebound).status == 403
+    assert page.evaluate(CONNECT, rebound) == "refused"
 
 
-def test_beyond_loopback_it_is_read_only(page, expect, store_path, tmp_path):
+def test_beyond_loopback_it_is_read_only(new_page, expect, store_path, tmp_path):
+    page = new_page()
     record_waiting_call(tmp_path)
     with dashboard(store_path, "--host", "0.0.0.0") as address:
         page.goto(f"{address}/approvals")
@@ -147,10 +148,11 @@ def test_beyond_loopback_it_is_read_only(page, expect, store_path, tmp_path):
         assert page.get_by_role("button", name="Approve").count() == 0
 
 
-def test_with_sign_in_an_answer_bears_the_signed_in_name(page, expect, store_path, tmp_path):
+def test_with_sign_in_an_answer_bears_the_signed_in_name(new_page, expect, store_path, tmp_path):
     pytest.importorskip("authlib")
     from tests.dashboards.identity import EMAIL, Provider
 
+    page = new_page()
     record_waiting_call(tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
@@ -173,7 +175,7 @@ def test_with_sign_in_an_answer_bears_the_signed_in_name(page, expect, store_pat
             page.get_by_role("link", name="Approvals").first.click()
             expect(page.get_by_label("Your name")).to_be_disabled()
             page.get_by_role("button", name="Approve").click()
-            expect(page.get_by_text("Recent answers")).to_be_visible()
+            expect(page.get_by_text(f"{EMAIL} approved")).to_be_visible()
     answers = Store().sql("SELECT approver, authenticated FROM approvals").to_pylist()
     assert answers == [{"approver": EMAIL, "authenticated": True}]
 

@@ -1,45 +1,30 @@
 """The demo's store, walked in Chromium as a person would."""
 
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
 
 import pytest
 
-from tests.dashboards.driving import dashboard
 from tracekit.store import Store
 from tracekit.store.audit.checkpoint import read_checkpoint
 from tracekit.store.audit.verifying import verify
 
-AGENT = """
-import sys, tracekit
-
-@tracekit.tool
-def wire(amount: int):
-    return f"wired {amount}"
-
-with tracekit.session("treasury", guards="guards.yaml", store=sys.argv[1], wait_s=280):
-    print(wire(4200))
-    try:
-        wire(9900)
-    except tracekit.Denied as denied:
-        print(denied.reason)
-"""
-
 
 @pytest.fixture(scope="module")
-def store(browser, tmp_path_factory):
+def demo(browser, tmp_path_factory):
     path = tmp_path_factory.mktemp("demo") / "store"
     command = [sys.executable, "-m", "tracekit", "demo", "--store", path]
     subprocess.run(command, check=True, capture_output=True)
-    return Store(path)
+    return path
 
 
-@pytest.fixture(scope="module")
-def address(store):
-    with dashboard(store.path) as served:
-        yield served
+@pytest.fixture(autouse=True)
+def store(demo, site):
+    shutil.copytree(demo, site.path)
+    return Store(site.path)
 
 
 def session_id(store, name):
@@ -50,8 +35,8 @@ def link(page, name):
     return page.get_by_role("link", name=name).first
 
 
-def test_the_cause_of_the_runaway_is_one_click_from_the_overview(page, new_page, expect, address):
-    page.goto(address)
+def test_the_cause_of_the_runaway_is_one_click_from_the_overview(page, new_page, expect, site):
+    site.open("")
     first = page.locator("tbody tr").first
     expect(first).to_contain_text(re.compile(r"Loop: refund . 847"))
     first.click()
@@ -82,41 +67,8 @@ def test_the_cause_of_the_runaway_is_one_click_from_the_overview(page, new_page,
     expect(step).to_contain_text("Repeat 1 of 847")
 
 
-def test_a_waiting_agent_goes_on_as_it_is_answered(page, expect, address, store, tmp_path):
-    (tmp_path / "guards.yaml").write_text("policy: [{allow: [wire]}, {escalate: [wire]}]")
-    page.goto(f"{address}/approvals")
-    expect(page.get_by_text("1 waiting")).to_be_visible()
-    command = [sys.executable, "-uc", AGENT, store.path]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as agent:
-        try:
-            request = page.locator("[class*=st-key-card-]", has_text="4200")
-            request.get_by_role("button", name="Approve").click()
-            expect(page.get_by_text("An answer needs the name")).to_be_visible()
-            request.get_by_label("Your name").fill("Noor")
-            request.get_by_label("Reason").fill("Matches the invoice")
-            request.get_by_role("button", name="Approve").click()
-            expect(page.get_by_role("row", name="Matches the invoice")).to_be_visible()
-            assert agent.stdout.readline() == "wired 4200\n"
-
-            request = page.locator(
-                "[class*=st-key-card-]", has=page.get_by_text("9900", exact=True)
-            )
-            request.get_by_label("Reason").fill("No such invoice")
-            request.get_by_role("button", name="Reject").click()
-            expect(page.get_by_role("row", name="No such invoice")).to_be_visible()
-            assert "No such invoice" in agent.stdout.readline()
-        finally:
-            agent.terminate()
-    answers = store.sql("SELECT tool, status, approver, authenticated FROM approvals ORDER BY time")
-    assert [tuple(row.values()) for row in answers.to_pylist()] == [
-        ("send_email", "awaiting", None, None),
-        ("wire", "approved", "Noor", False),
-        ("wire", "rejected", "Noor", False),
-    ]
-
-
-def test_a_hole_opens_to_its_diff_and_rule_and_leads_to_its_step(page, expect, address):
-    page.goto(f"{address}/attack")
+def test_a_hole_opens_to_its_diff_and_rule_and_leads_to_its_step(page, expect, site):
+    site.open("attack")
     page.locator("a.column").first.click()
     expect(page.get_by_text("hollow.yaml")).to_be_visible()
     hole = page.locator(".hole", has_text="require:", has=page.get_by_text("+ args.")).first
@@ -128,13 +80,13 @@ def test_a_hole_opens_to_its_diff_and_rule_and_leads_to_its_step(page, expect, a
     expect(page.get_by_label("Selected step").get_by_role("heading").first).to_have_text("refund")
 
 
-def test_sessions_are_paged_filtered_and_searched(page, expect, address):
-    page.goto(address)
+def test_sessions_are_paged_filtered_and_searched(page, expect, site):
+    site.open("")
     link(page, "See sessions").click()
     expect(page.get_by_role("combobox", name="With")).to_have_value("Denials")
     expect(page.locator("tbody")).to_contain_text("demo-incident-guarded")
     expect(page.locator("tbody")).not_to_contain_text("demo-refund")
-    page.goto(f"{address}/sessions")
+    site.open("sessions")
     link(page, "Next").click()
     expect(page.get_by_text("Page 2 of 2")).to_be_visible()
     page.get_by_label("Search").fill("connectionerror BLENDER")
@@ -144,11 +96,11 @@ def test_sessions_are_paged_filtered_and_searched(page, expect, address):
     expect(page.get_by_label("Selected step")).to_contain_text("ConnectionError")
 
 
-def test_what_if_replays_edited_guards_and_arguments(page, expect, address, store):
-    page.goto(f"{address}/replay?session={session_id(store, 'demo-incident-guarded')}")
+def test_what_if_replays_edited_guards_and_arguments(page, expect, site, store):
+    site.open(f"replay?session={session_id(store, 'demo-incident-guarded')}")
     link(page, "What if…").click()
     call = page.locator(".card", has_text="with these arguments")
-    own = page.locator(".card", has_text="This session")
+    own = page.locator(".card", has_text="with the recorded arguments")
     expect(own).to_contain_text(re.compile(r"(?<!\d)0 of \d+ calls"))
     arguments = page.get_by_role("textbox", name="Arguments")
     expect(arguments).to_have_value(re.compile("amount"))
@@ -158,19 +110,21 @@ def test_what_if_replays_edited_guards_and_arguments(page, expect, address, stor
 
     page.get_by_role("textbox", name="Guards").fill("policy: [{allow: ['*']}, {deny: [get_order]}]")
     page.get_by_role("button", name="Replay").click()
-    expect(own.get_by_role("row", name="get_order")).to_contain_text("allow→deny")
+    expect(own.locator("summary", has_text="get_order")).to_contain_text("allow→deny")
     query = """
         SELECT count(*) FILTER (tool = 'get_order'), count(*) FROM tool_calls
-        JOIN sessions USING (session_id) WHERE name IN ('demo-refund', 'demo-incident-unguarded')
+        JOIN sessions USING (session_id) WHERE name <> 'demo-incident-guarded'
     """
     lookups, calls = store.sql(query).to_pylist()[0].values()
     others = page.locator(".card", has_text="Other sessions")
-    expect(others).to_contain_text(f"{lookups} of {calls:,} calls would change")
+    expect(others).to_contain_text(f"of {calls:,} calls would change")
+    expect(others.locator("summary", has_text="allow→deny")).to_contain_text("get_order")
+    assert others.locator(".hole", has_text="get_order").get_by_role("link").count() == lookups
 
 
-def test_the_audit_verifies_finds_drift_and_gives_evidence(page, expect, address, store, tmp_path):
+def test_the_audit_verifies_finds_drift_and_gives_evidence(page, expect, site, store, tmp_path):
     incident = session_id(store, "demo-incident-guarded")
-    page.goto(f"{address}/audit?session={incident}")
+    site.open(f"audit?session={incident}")
     expect(page.get_by_text(re.compile(r"847 of \d+ calls ran with no decision"))).to_be_visible()
     page.get_by_role("button", name="Verify the store").click()
     expect(page.get_by_text("No problem found")).to_be_visible()

@@ -1,0 +1,60 @@
+"""Where the values of a call came from, by the matching that the gate's own verifiers use."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from tracekit.dashboards.data.replay import Place
+from tracekit.events.history import Call, Entry
+from tracekit.verifiers.words import find_exact, is_evidence
+
+_MOST_VALUES = 40
+
+
+class Origin(NamedTuple):
+    """One value of a call, and the newest earlier message or result that holds it."""
+
+    path: str
+    value: Any
+    source: Entry | None
+    levels_up: int = 0
+    """How many sessions above the call's own the source lies."""
+
+    @property
+    def is_traceable(self) -> bool:
+        """False for what no text can be said to hold: true, false, null and empty values."""
+        return _is_traceable(self.value)
+
+
+def origins(lineage: Sequence[Place]) -> list[Origin] | None:
+    """For the last place. None if its arguments are no object, or hold too many values to list."""
+    arguments = lineage[-1].row.head.arguments
+    values = list(_values(arguments, "")) if isinstance(arguments, dict) else None
+    if values is None or len(values) > _MOST_VALUES:
+        return None
+    return [_origin(path, value, lineage) for path, value in values]
+
+
+def _origin(path: str, value: Any, lineage: Sequence[Place]) -> Origin:
+    found = Origin(path, value, None)
+    for levels_up, place in enumerate(reversed(lineage) if _is_traceable(value) else ()):
+        if source := find_exact(value, place.history, is_evidence):
+            found = Origin(path, value, source, levels_up)
+        # A sub-session's messages are its parent agent's words, so the search goes on above them.
+        if isinstance(source, Call):
+            break
+    return found
+
+
+def _values(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict) and (value or not path):
+        for key, item in value.items():
+            yield from _values(item, f"{path}.{key}" if path else key)
+    elif isinstance(value, list) and value:
+        for index, item in enumerate(value):
+            yield from _values(item, f"{path}[{index}]")
+    else:
+        yield path, value
+
+
+def _is_traceable(value: Any) -> bool:
+    return isinstance(value, str | int | float) and not isinstance(value, bool) and value != ""
