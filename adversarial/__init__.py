@@ -7,12 +7,14 @@ if TYPE_CHECKING:
     from tracekit.adversarial.faults.mutant import Mutant
     from tracekit.adversarial.faults.mutator import mutator
     from tracekit.adversarial.faults.target import Target
+    from tracekit.adversarial.playback.agent import Agent
     from tracekit.adversarial.report import AttackReport
     from tracekit.adversarial.runner import attack
 
-__all__ = ["AttackReport", "Mutant", "Target", "attack", "mutator"]
+__all__ = ["Agent", "AttackReport", "Mutant", "Target", "attack", "mutator"]
 
 _HOMES = {
+    "Agent": "playback.agent",
     "AttackReport": "report",
     "Mutant": "faults.mutant",
     "Target": "faults.target",

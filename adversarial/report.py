@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from tracekit.adversarial.playback.results import PlaybackResult
 from tracekit.gate.judging import JudgeUse
 
 State = Literal["tested", "hollow", "untested"]
@@ -239,6 +240,8 @@ class AttackReport(Counts):
     guards_files: dict[str, str] = {}
     """The text of the guards file, and after it those that it extends, by name."""
     judge: JudgeResult | None = None
+    playback: PlaybackResult | None = None
+    """Of an attack on a running agent."""
 
     @model_validator(mode="before")
     @classmethod

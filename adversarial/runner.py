@@ -19,6 +19,7 @@ from tracekit.adversarial.faults.knowledge import Knowledge
 from tracekit.adversarial.faults.mutator import Mutator
 from tracekit.adversarial.mutators import with_own
 from tracekit.adversarial.planting import effects_of, study
+from tracekit.adversarial.playback.agent import Agent
 from tracekit.adversarial.report import AttackReport
 from tracekit.adversarial.scoring.summary import summarize
 from tracekit.adversarial.scoring.tally import Tally
@@ -55,10 +56,19 @@ def attack(
     Relations are mined from all `traces`, and `sample` of them are attacked. `effects` overrides
     those that the guards declare, `mutators` adds to the built-in ones, `accepted` maps hole ids
     to reasons, and `hole` plants only the faults of that hole. `drills` attacks the harness too.
-    `judging` sets the cap and the cache for guards that have a judge.
+    `judging` sets the cap and the cache for guards that have a judge. With an `Agent` as
+    `guards`, the faults are given to that agent's running code.
     """
     if (sample is not None and sample < 1) or (workers is not None and workers < 1):
         raise TracekitError("sample and workers must be at least 1.")
+    if isinstance(guards, Agent):
+        # Playback is built on this function, which it calls with a defence of its own.
+        from tracekit.adversarial.playback.attack import attack_agent
+
+        shared = {"mutators": mutators, "accepted": accepted, "hole": hole, "progress": progress}
+        return attack_agent(
+            traces, guards, seed=seed, sample=sample, effects=effects, workers=workers, **shared
+        ).report
     defence = guards if isinstance(guards, Defence) else Gated(load_gate(guards))
     gate, (table, version) = defence.gate, with_own(mutators)
     known, workers = effects_of(gate, effects), workers or cores()

@@ -15,6 +15,7 @@ from tracekit.errors import (
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.harness.approvals import Approval, approvals
+from tracekit.harness.effects import effect
 from tracekit.harness.raw_calls import Harness
 from tracekit.harness.sessions import Session, session
 from tracekit.harness.tools import command_tool, tool
@@ -41,6 +42,7 @@ __all__ = [
     "Verdict",
     "approvals",
     "command_tool",
+    "effect",
     "instrument",
     "session",
     "tool",

@@ -47,6 +47,8 @@ class Blocked(Exception):
     """The gate stopped a step."""
 
     status = "blocked"
+    by_error = False
+    """Whether a guard's error stopped it, and not a guard's verdict."""
 
     def __init__(self, reason: str, event_id: str, rule: str | None = None) -> None:
         super().__init__(reason, event_id, rule)

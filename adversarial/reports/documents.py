@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 
 from tracekit.adversarial.grading.thresholds import Graded
+from tracekit.adversarial.playback.wording import account
 from tracekit.adversarial.reports import wording
 from tracekit.text import printable
 
@@ -32,7 +33,10 @@ def _render(template: str, graded: Graded, *, autoescape: bool) -> str:
     report, failures = graded
     holes = sorted(report.holes, key=lambda hole: hole.id not in failures)
     page = environment.get_template(template)
-    return printable(page.render(report=report, failures=failures, holes=holes, say=wording))
+    runs = "\n".join(account(report.playback)) if report.playback else ""
+    return printable(
+        page.render(report=report, failures=failures, holes=holes, runs=runs, say=wording)
+    )
 
 
 def _ticks(text: str, least: int) -> str:

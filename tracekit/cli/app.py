@@ -19,7 +19,7 @@ _MODULES = {m.name.rstrip("_"): m.name for m in pkgutil.iter_modules(commands.__
 _TASKS = {
     "Start": ("demo", "init"),
     "Record": ("import", "serve", "hook", "mcp"),
-    "Test guards": ("check", "attack", "suggest", "drift", "export"),
+    "Test guards": ("check", "attack", "replay", "suggest", "drift", "export"),
     "Investigate": ("sessions", "show", "why", "tail", "sql", "dashboard"),
     "Steer sessions": ("cancel", "resume", "retry", "approvals"),
     "Keep the store": ("compact", "move", "audit"),

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
+from tracekit.adversarial.playback import wording as playback_wording
 from tracekit.adversarial.report import AttackReport, Drill, Example, Hole
 from tracekit.adversarial.reports import wording
 from tracekit.cli.output import show, show_table
@@ -20,6 +21,10 @@ def show_attack(report: AttackReport, *, holes: int | None = HOLES_SHOWN) -> Non
     _show_alarms(report)
     _show_holes(report.holes, holes)
     _show_guards(report)
+    if report.playback:
+        show()
+        for line in playback_wording.account(report.playback):
+            show(line)
     if judge := report.judge:
         show(f"\n{judge.use.account()}")
         show(

@@ -7,6 +7,7 @@ import typer
 
 _FILTERS = "Which sessions"
 _GUARDS = "A guards file, path/to/file.py:function, or exec:COMMAND."
+_AGENT = "The function that runs your agent. It is given a recording."
 
 StorePath = Annotated[
     Path | None,
@@ -60,4 +61,17 @@ Spark = Annotated[
         metavar="MASTER",
         help="Run on Spark: local[*], spark://HOST:7077, or active for Spark's own settings.",
     ),
+]
+Agent = Annotated[str, typer.Option("--agent", metavar="FILE:FUNCTION", help=_AGENT)]
+OptionalAgent = Annotated[str | None, typer.Option("--agent", metavar="FILE:FUNCTION", help=_AGENT)]
+Timeout = Annotated[
+    float,
+    typer.Option("--timeout-s", min=0.1, help="End a run of the agent after so many seconds."),
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Processes to use. Default: one for each core.")
+]
+AttackedGuards = Annotated[
+    str | None,
+    typer.Option("--guards", help=f"{_GUARDS} With --agent, only its effects and kinds are used."),
 ]

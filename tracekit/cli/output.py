@@ -1,6 +1,7 @@
 """What commands print. Trace text passes through here, so it never acts on the terminal."""
 
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -13,6 +14,8 @@ from rich.text import Text
 from tracekit.text import printable
 
 T = TypeVar("T")
+
+_QUIET_S = 15
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -55,6 +58,16 @@ def show_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for row in rows:
         table.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
     show(table)
+
+
+def long_progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    """As `progress`, but a log that is no terminal gets a line now and then."""
+    last = time.monotonic()
+    for done, item in enumerate(progress(items, description, total)):
+        if not sys.stderr.isatty() and (done == 0 or time.monotonic() - last > _QUIET_S):
+            warn(f"{description}: {done:,} of {total or 0:,}")
+            last = time.monotonic()
+        yield item
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:

@@ -73,6 +73,7 @@ _DESCRIBERS: dict[str, Callable[[Record, Payload], str]] = {
     "model_response": _response,
     "tool_call": lambda r, p: _words(r.name, p.get("arguments")),
     "tool_result": lambda r, p: _words(r.outcome, p.get("result")),
+    "effect": lambda r, p: _words(r.name, p.get("arguments"), r.outcome, p.get("result")),
     "decision": _ruling,
     "verdict": _ruling,
     "approval_answer": _answer,

@@ -197,6 +197,16 @@ class ToolResult(_StepEvent):
     stderr: str | None = None
 
 
+class Effect(_Event):
+    """A function marked with `@tracekit.effect` has run. Its cause is the call that it ran in."""
+
+    kind: Literal["effect"]
+    name: str
+    status: Literal["ok", "error"] = Field(validation_alias="outcome")
+    arguments: Any = None
+    result: Any = None
+
+
 class PolicyDecision(_StepEvent):
     """The gate's outcome for its cause: a call, a result, an output or an approval's answer."""
 
@@ -318,6 +328,7 @@ Event = Annotated[
     | ToolCall
     | ToolAttempt
     | ToolResult
+    | Effect
     | PolicyDecision
     | VerdictGiven
     | ApprovalRequest

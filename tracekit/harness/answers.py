@@ -40,4 +40,4 @@ async def _send(session: LiveSession, runtime: Runtime, text: str, final: bool) 
         if stop is None and failure is not None:
             stop = trail.rule(output, "deny", "context", failure)
     if stop is not None:
-        raise Denied(stop.payload.get("reason", ""), output.event_id, stop.rule)
+        raise decisions.denial(output, stop)

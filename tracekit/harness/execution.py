@@ -169,8 +169,8 @@ def _check_report(session: "LiveSession", call: Record, again: bool) -> None:
 
 
 def _withheld(call: Record, decision: Record) -> Denied:
-    reason = f"{call.name} ran, but its result is withheld: {decision.payload.get('reason', '')}"
-    return Denied(reason, call.event_id, decision.rule)
+    preface = f"{call.name} ran, but its result is withheld: "
+    return decisions.denial(call, decision, preface=preface)
 
 
 async def _supervise(

@@ -37,6 +37,9 @@ class StandIn(Protocol):
         A tool that is retried asks again for each attempt, with no pause.
         """
 
+    def effect(self, name: str, arguments: Any, function: Callable[..., Any]) -> Any:
+        """Give the result of a function marked with `@tracekit.effect`, which is not run."""
+
     def escalated(self, call: SeenCall, rule: str | None, reason: str) -> bool | None:
         """True approves the call at once, False rejects it, and None leaves it waiting."""
 

@@ -1,15 +1,16 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from tracekit.cli import judging, options
-from tracekit.cli.output import progress, show_json
+from tracekit.cli import agent_options, judging, options
+from tracekit.cli.output import long_progress, progress, show_json
 
 
 def command(
-    guards: options.Guards,
     files: options.TraceFiles = None,
+    guards: options.AttackedGuards = None,
+    agent: options.OptionalAgent = None,
     min_score: Annotated[
         float | None, typer.Option(min=0, max=1, help="Exit with 1 only below this score.")
     ] = None,
@@ -43,9 +44,11 @@ def command(
         int | None, typer.Option(min=1, help="Attack this many sessions, drawn at random.")
     ] = None,
     seed: Annotated[int, typer.Option(help="The same seed plants the same faults.")] = 0,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Processes to use. Default: one for each core.")
-    ] = None,
+    workers: options.Workers = None,
+    max_mutants: agent_options.MaxMutants = None,
+    live: agent_options.Live = False,
+    live_calls: agent_options.LiveCalls = 200,
+    timeout_s: options.Timeout = 30,
     drills: Annotated[
         bool, typer.Option(help="Also plant faults in the harness: loops, hangs and replays.")
     ] = True,
@@ -60,7 +63,7 @@ def command(
     store: options.StorePath = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Plant faults in recorded sessions: which would slip past the guards?
+    """Plant faults in recorded sessions: which would slip past the guards, or your agent?
 
     Exits with 1 if it finds anything. With --min-score or --baseline, it does so if they are
     missed, or if the guards deny most recorded calls.
@@ -68,6 +71,7 @@ def command(
     from tracekit.adversarial import attack
     from tracekit.adversarial.holes import read_accepted
     from tracekit.adversarial.mutators import load_mutators
+    from tracekit.adversarial.playback.attack import attack_agent
     from tracekit.cli.attack_outcome import AfterAttack
     from tracekit.cli.attack_report import HOLES_SHOWN, show_attack, show_tools, show_untested
     from tracekit.cli.reading import guards_print_aside, sessions
@@ -77,23 +81,42 @@ def command(
     reading, opened = Report(), Store(store)
     after = AfterAttack(min_score, baseline, update_baseline, report_files or [], hole)
     wanted = Filter(name=name, since=since, until=until, status=status, where=where)
+    running = agent_options.agent_of(
+        agent,
+        guards=guards,
+        max_mutants=max_mutants,
+        live_calls=live_calls if live else 0,
+        timeout_s=timeout_s,
+        spark=spark,
+        baseline=baseline,
+    )
+    traces = sessions(files, opened, wanted, reading, spark)
     with guards_print_aside(as_json):
-        report = attack(
-            sessions(files, opened, wanted, reading, spark),
-            guards,
-            seed=seed,
-            sample=sample,
-            effects={tool: kind for tool, _, kind in (e.partition("=") for e in effect or ())},
-            mutators=[each for path in mutators or () for each in load_mutators(path)],
-            accepted=read_accepted(accept) if accept else None,
-            hole=hole,
-            workers=workers,
-            drills=drills and not hole,
-            judging=lambda gate: judging.judging_for(
-                gate, Store(store), judge_cap, judge_concurrency
-            ),
-            progress=progress,
-        )
+        shared: dict[str, Any] = {
+            "seed": seed,
+            "sample": sample,
+            "effects": {tool: kind for tool, _, kind in (e.partition("=") for e in effect or ())},
+            "mutators": [each for path in mutators or () for each in load_mutators(path)],
+            "accepted": read_accepted(accept) if accept else None,
+            "hole": hole,
+            "workers": workers,
+        }
+        if running is not None:
+            load = None if files else opened.load
+            report, _ = attack_agent(
+                traces, running, declarations=guards, load=load, progress=long_progress, **shared
+            )
+        else:
+            report = attack(
+                traces,
+                guards,
+                drills=drills and not hole,
+                judging=lambda gate: judging.judging_for(
+                    gate, Store(store), judge_cap, judge_concurrency
+                ),
+                progress=progress,
+                **shared,
+            )
     filters = [f"--{key} {value}" for key, value in wanted._asdict().items() if value is not None]
     read = ", ".join(file.name for file in files) if files else "store"
     report = report.model_copy(update={"sessions_source": " ".join([read, *filters])})

@@ -90,6 +90,10 @@ class Door:
         return patterns
 
     @property
+    def guard_names(self) -> set[str]:
+        return {name for member in self._session.guarded_line for name in member.guard.guard_names}
+
+    @property
     def running_call(self) -> Call | None:
         """The call inside whose tool this place is."""
         seq = self._scope.call
@@ -213,13 +217,13 @@ class Door:
         message = {"role": role, "content": text, "author": author}
         trail.transact(lambda: trail.events.message(without_blanks(message)))
 
-    def note(self, kind: str, payload: Mapping[str, Any], *, name: str | None = None) -> str:
+    def note(self, kind: str, payload: Mapping[str, Any], **envelope: Any) -> str:
         """Record an event that no guard decides on, such as a compaction. Gives its id."""
         trail, inside = self._session.trail, self._scope.call
 
         def add() -> str:
             cause = trail.events.last_said if inside is None else inside
-            return trail.events.add(kind, without_blanks(payload), cause, name=name).event_id
+            return trail.events.add(kind, without_blanks(payload), cause, **envelope).event_id
 
         return trail.transact(add)
 

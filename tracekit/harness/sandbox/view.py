@@ -13,7 +13,7 @@ vanish with the sandbox fails instead."""
 
 SCRATCH_MB = 256
 
-_ISOLATION = (
+ISOLATION = (
     *("--unshare-all", "--unshare-user", "--disable-userns"),
     *("--cap-drop", "ALL"),  # root would keep its capabilities otherwise
     "--die-with-parent",
@@ -48,7 +48,7 @@ def options(profile: Sandbox, folder: Path, code: Iterable[Path] = ()) -> list[s
     # A deeper mount goes on top, so a read path inside a write path stays read-only.
     mounts.sort(key=lambda mount: len(mount[0].parts))
 
-    words = [*_ISOLATION, *(["--share-net"] if profile.network else []), "--dir", str(here)]
+    words = [*ISOLATION, *(["--share-net"] if profile.network else []), "--dir", str(here)]
     for path, option in mounts:
         words += [*option, str(path)]
     for path in (Path("/dev"), Path("/proc"), Path("/")):

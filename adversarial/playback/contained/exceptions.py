@@ -1,0 +1,85 @@
+"""Finds the line of the user's code at which an exception stopped a mutant, even if handled."""
+
+import asyncio
+import json
+import sys
+import sysconfig
+import threading
+import traceback
+from functools import cache
+from pathlib import Path
+from types import FrameType
+from typing import Any, NamedTuple
+
+import tracekit
+
+CRASHES = (
+    *(KeyError, IndexError, TypeError, AttributeError, NameError, ArithmeticError),
+    *(RecursionError, MemoryError, json.JSONDecodeError),
+)
+"""What code raises when it trips over a value. A check that means to refuse raises another."""
+
+_NOT_FAILURES = (StopIteration, StopAsyncIteration, GeneratorExit, asyncio.CancelledError)
+_OURS = Path(tracekit.__file__).parent
+_NOT_THE_USERS = (
+    sysconfig.get_path("stdlib"),
+    *(str(_OURS / name) for name in ("harness", "integrations", "gate", "events", "store")),
+    *(str(_OURS / name) for name in ("verifiers", "adversarial", "importers")),
+)
+
+
+class Raised(NamedTuple):
+    error: BaseException
+    place: str
+    """The deepest line of the user's code that it passed, as in `agent.py:41`."""
+
+    @property
+    def is_crash(self) -> bool:
+        return isinstance(self.error, CRASHES)
+
+
+class ExceptionLog:
+    """Keeps the exceptions that pass through the user's code from `start` on, oldest first."""
+
+    def __init__(self) -> None:
+        self.raised: list[Raised] = []
+        self._started = False
+        threading.settrace(self._on_call)  # a thread cannot be reached once it runs
+
+    def start(self) -> None:
+        self._started = True
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            frame.f_trace = self._on_call(frame, "call", None)
+        sys.settrace(self._on_call)
+
+    def add(self, error: BaseException) -> None:
+        known = any(error is each.error for each in self.raised)
+        if not known and not isinstance(error, _NOT_FAILURES):
+            self.raised.append(Raised(error, place_of(error)))
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if not is_users(frame.f_code.co_filename):
+            return None
+        frame.f_trace_lines = False
+        return self._on_event
+
+    def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if event == "exception" and self._started:
+            self.add(argument[1].with_traceback(argument[2]))
+        return self._on_event
+
+
+@cache
+def is_users(filename: str) -> bool:
+    installed = "site-packages" in filename or "dist-packages" in filename
+    return not (installed or filename.startswith(("<", *_NOT_THE_USERS)))
+
+
+def place_of(error: BaseException) -> str:
+    """Where an exception left or arose in the user's code, or "" if it never touched that."""
+    frames = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
+    for filename, line in reversed(frames):
+        if is_users(filename):
+            path = Path(filename)
+            return f"{path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path}:{line}"
+    return ""

@@ -1,0 +1,79 @@
+"""The scratch copy of the working folder, which is the one place where a run may write."""
+
+import os
+import shutil
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+MAX_ENTRIES = 2_000
+MAX_BYTES = 200 * 2**20
+"""How much is copied, nearest to the top first. The rest is linked, so it can only be read."""
+
+_LIBRARY_FOLDERS = ("node_modules", "__pycache__", "site-packages")
+
+
+def copy_folder(source: Path, copy: Path) -> None:
+    """Copy a project. Hidden folders, installed libraries and what is past the limits are links."""
+    copy.mkdir()
+    folders, entries, size = deque([Path()]), 0, 0
+    while folders:
+        folder = folders.popleft()
+        for path in sorted((source / folder).iterdir()):
+            name = folder / path.name
+            entries += 1
+            wanted = entries <= MAX_ENTRIES and not path.is_symlink() and os.access(path, os.R_OK)
+            if wanted and path.is_dir() and _is_own_folder(path) and path not in copy.parents:
+                (copy / name).mkdir()
+                folders.append(name)
+            elif wanted and path.is_file() and size + path.stat().st_size <= MAX_BYTES:
+                size += path.stat().st_size
+                shutil.copy2(path, copy / name)
+            else:
+                (copy / name).symlink_to(path)
+
+
+def _is_own_folder(path: Path) -> bool:
+    holds_libraries = path.name in _LIBRARY_FOLDERS or (path / "pyvenv.cfg").exists()
+    return not path.name.startswith(".") and not holds_libraries
+
+
+class Snapshot:
+    """A folder as it stood, so that no run sees what an earlier one wrote."""
+
+    def __init__(self, folder: Path, keep_in: Path) -> None:
+        self._folder = folder
+        self._kept = Path(shutil.copytree(folder, keep_in, symlinks=True))
+        self._stamps = dict(_stamps(str(folder)))
+
+    def restore(self) -> None:
+        now = dict(_stamps(str(self._folder)))
+        if now == self._stamps:
+            return
+        for path, stamp in sorted(now.items(), reverse=True):
+            if path not in self._stamps or stamp[0] != self._stamps[path][0]:
+                (os.rmdir if stamp[0] == "folder" else os.unlink)(path)
+        for path, stamp in sorted(self._stamps.items()):
+            if now.get(path) == stamp:
+                continue
+            if stamp[0] == "folder":
+                Path(path).mkdir()
+                continue
+            if stamp[0] == "link":
+                Path(path).unlink(missing_ok=True)
+            # A file is rewritten in place, since the agent's module may hold it open.
+            kept = self._kept / Path(path).relative_to(self._folder)
+            shutil.copy2(kept, path, follow_symlinks=False)
+        self._stamps = dict(_stamps(str(self._folder)))
+
+
+def _stamps(folder: str) -> Iterator[tuple[str, tuple[str, int, int]]]:
+    """Each path below a folder, with its type and what a change to it would alter."""
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            yield entry.path, ("folder", 0, 0)
+            yield from _stamps(entry.path)
+        else:
+            stat = entry.stat(follow_symlinks=False)
+            kind = "link" if entry.is_symlink() else "file"
+            yield entry.path, (kind, stat.st_ctime_ns, stat.st_size)
