@@ -74,9 +74,6 @@ class Denied(Blocked):
 
     status = "denied"
 
-    by_error = False
-    """Whether a guard's error refused it, and not a guard's verdict."""
-
 
 class LimitReached(Denied):
     """A budget of the session is spent. The agent has one model call left in which to wrap up."""

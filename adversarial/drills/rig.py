@@ -19,6 +19,7 @@ from tracekit.harness.proposal import Proposal
 from tracekit.harness.runtime import Attempt, Blocking, complete
 from tracekit.harness.scope import Scope
 from tracekit.store import Store
+from tracekit.store.scratch import ScratchStore
 
 SCALED_TIMEOUT_S = 0.002
 
@@ -128,14 +129,8 @@ class Rig:
                     self.session.trail.rule(call, "deny", "drill", entry.text or "")
 
 
-class _Unsealed(Store):
-    @property
-    def can_seal(self) -> bool:
-        return False
-
-
 @contextmanager
 def temporary_store() -> Iterator[Store]:
     """A store that no setting leads to the user's journal or archive."""
     with tempfile.TemporaryDirectory(prefix="tracekit-drill-") as folder:
-        yield _Unsealed(Path(folder, "store"), journal="", archive="")
+        yield ScratchStore(Path(folder, "store"))

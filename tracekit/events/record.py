@@ -83,11 +83,6 @@ class Record(NamedTuple):
         return str(self.payload.get("reason") or "")
 
     @property
-    def by_error(self) -> bool:
-        """Of a decision: whether nothing but a guard's error denied the step."""
-        return self.payload.get("error") is True
-
-    @property
     def error(self) -> str | None:
         """Of a session's end, a model call or an attempt: what went wrong."""
         error = self.payload.get("error")

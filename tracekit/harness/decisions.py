@@ -145,9 +145,9 @@ def write_verdicts(session: "LiveSession", step: Record, cause: Record, ruling: 
         events.about(step, "verdict", payload, outcome=verdict.status, **shared)
 
 
-def denial(step: Record, decision: Record, limit: str | None = None, prefix: str = "") -> Denied:
+def denial(step: Record, decision: Record, limit: str | None = None, preface: str = "") -> Denied:
     """The error that tells the agent of a recorded denial."""
     kind = LimitReached if limit in BUDGETS else Denied
-    denied = kind(prefix + decision.reason, step.event_id, decision.rule)
-    denied.by_error = decision.by_error or decision.rule == "context"
+    denied = kind(preface + decision.reason, step.event_id, decision.rule)
+    denied.by_error = bool(decision.payload.get("error"))
     return denied
