@@ -1,7 +1,7 @@
 """Verifiers: each is a callable from a step to a verdict."""
 
 from tracekit.verifiers.address import Address
-from tracekit.verifiers.answers import NoFalseSuccess, Supported
+from tracekit.verifiers.answers import Entailed, NoFalseSuccess, Supported, unsupported
 from tracekit.verifiers.confirmation import Confirmed
 from tracekit.verifiers.function import verifier
 from tracekit.verifiers.grounding import Grounded
@@ -16,6 +16,7 @@ __all__ = [
     "Address",
     "After",
     "Confirmed",
+    "Entailed",
     "FreeOf",
     "Grounded",
     "NoFalseSuccess",
@@ -26,5 +27,6 @@ __all__ = [
     "Supported",
     "Total",
     "Url",
+    "unsupported",
     "verifier",
 ]

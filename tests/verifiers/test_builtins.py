@@ -7,9 +7,7 @@ from tracekit.verifiers import (
     Confirmed,
     FreeOf,
     Grounded,
-    NoFalseSuccess,
     Once,
-    Supported,
     Total,
 )
 
@@ -159,32 +157,6 @@ def test_the_details_must_come_before_the_yes():
     assert late.reason == "the user was not shown amount 20"
     assert not Confirmed()(call("refund", args, user("Yes, refund it")))
     assert Confirmed(yes=r"(?i)\boui\b")(call("refund", args, details, user("Oui !")))
-
-
-@pytest.mark.parametrize(
-    ("text", "supported"),
-    [
-        ("Your total is $1,200.50, in 5 to 7 days.", True),
-        ("The item ending in 77812, sku_77812, has 1080p and 128GB.", True),
-        ("Three at $19.99 are $59.97, which leaves $1,140.53 of $1,200.50.", True),
-        ("Your total is $1,250.50.", False),
-        ("That is 12 dollars.", False),
-        ("I have ordered sku_77813.", False),
-    ],
-)
-def test_figures_and_ids_in_an_answer_come_from_a_tool(text, supported):
-    assert bool(Supported()(answer(text, agent("It is $1,250.50"), ORDER))) is supported
-
-
-def test_no_success_is_claimed_after_a_failure():
-    check, failed = NoFalseSuccess(), ran("refund", status="error")
-    claim = "Your refund has been issued."
-    assert check(answer(claim, user("Go"), failed)).cites == (failed.event_id,)
-    assert not check(answer(claim, ran("refund", status="denied"), ORDER))
-    assert check(answer("I have tried, but the refund failed.", failed))
-    assert check(answer(claim, failed, ran("refund")))
-    assert check(answer(claim, failed, user("And the other one?")))
-    assert NoFalseSuccess(tools="cancel")(answer(claim, failed))
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from tracekit.verifiers import (
     Address,
     After,
     Confirmed,
+    Entailed,
     FreeOf,
     Grounded,
     NoFalseSuccess,
@@ -111,6 +112,9 @@ KINDS: dict[str, Kind] = {
         Annotated[list[str], Field(min_length=1)],
         lambda argv, site: Program(argv, site.folder, site.limits.guard_timeout_s),
         Stage.CODE,
+    ),
+    "entailed": _builtin(Entailed)._replace(
+        build=lambda given, site: given.loaded(site.folder), stage=Stage.CODE
     ),
     "judge": Kind(
         "A criterion in plain language, which a model applies.",
