@@ -177,3 +177,16 @@ def _as_otlp(logged):
     times = {"startTimeUnixNano": logged["start_time"], "endTimeUnixNano": logged["end_time"]}
     ids = {"spanId": logged["span_id"], "parentSpanId": logged["parent_span_id"]}
     return span(1, 0, 0, 0, logged["attributes"], trace=logged["trace_id"], **ids, **times)
+
+
+def test_the_start_outcome_and_finish_spans_of_a_call_are_one_call(tmp_path):
+    tool = tool_attributes("weather", {"city": "Oslo"}, "cold")
+    phases = [
+        span(n, 1, n, 9, tool, name=f"tool.weather.{phase}-{n}")
+        for n, phase in enumerate(["start", "success", "finish", "start", "error", "finish"], 2)
+    ]
+    [trace] = read(write_lines(tmp_path / "t.jsonl", [otlp(span(1, 0, 0, 9, {}), *phases)]))
+    assert [(name, status) for name, _, status, _ in calls_of(trace)] == [
+        ("weather", "ok"),
+        ("weather", "error"),
+    ]

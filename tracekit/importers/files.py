@@ -33,7 +33,9 @@ def find_files(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     found: dict[Path, Path] = {}
     for path in map(Path, paths):
         if path.is_dir():
-            files = sorted(f for f in path.rglob("*") if EXTENSIONS.search(f.name) and f.is_file())
+            named = (f for f in path.rglob("*") if EXTENSIONS.search(f.name) and f.is_file())
+            # As text, so that a session's log comes before the folder of its sub-agents.
+            files = sorted(named, key=Path.as_posix)
             if not files:
                 kinds = ".json, .jsonl, .traj or .eval"
                 raise TracekitError(f"{path}: this folder holds no {kinds} file.")

@@ -1,5 +1,6 @@
 """Tells which replies in a forked log were copied from the session that it was forked from."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +16,15 @@ if TYPE_CHECKING:
 INHERITED = {"echo_of": 0}
 """In the payload of a copied reply, which repeats what was said before its session began."""
 
-_HOLDERS, _STORED_HOLDERS, _CONTENTS = range(3)
+_HOLDERS, _STORED_HOLDERS, _CONTENTS, _FORKS = range(4)
 _STORED_RESPONSES = """
     SELECT session_id, response_id, input_tokens FROM llm_calls
     WHERE response_id IS NOT NULL
     AND session_id IN (SELECT session_id FROM sessions WHERE origin = 'imported')
+"""
+_STORED_FORKS = """
+    SELECT session_id, payload ->> '$.metadata.forked_from' AS origin_id FROM events
+    WHERE kind = 'session_start' AND origin_id IS NOT NULL
 """
 
 
@@ -54,11 +59,8 @@ class SharedResponses:
 
     def _read_store(self) -> None:
         store, self._unread_store = self._unread_store, None
-        if store is None or next(store.ids(), None) is None:
-            return
-        for batch in store.sql(_STORED_RESPONSES).to_batches(10_000):
-            for session_id, response_id, input_tokens in map(dict.values, batch.to_pylist()):
-                self._scratch.put(_STORED_HOLDERS, (response_id, input_tokens), session_id)
+        for session_id, response_id, input_tokens in _rows(store, _STORED_RESPONSES):
+            self._scratch.put(_STORED_HOLDERS, (response_id, input_tokens), session_id)
 
 
 class Histories:
@@ -66,21 +68,31 @@ class Histories:
 
     def __init__(self, scratch: Scratch, store: "Store | None") -> None:
         self._scratch = scratch
-        self._store = store
+        self._store = self._unread_store = store
 
     def add(self, session_id: str, message: dict[str, Any]) -> None:
         self._scratch.put(_CONTENTS, session_id, contents_of(message))
 
-    def inherited_by(self, fork_id: str, origin_id: str) -> set[str]:
-        """The contents that a fork may have copied. A stored fork stays as it was imported."""
-        fork = self._stored_messages(fork_id)
-        copies = [r for r in fork if r.name == "user" or r.payload.items() >= INHERITED.items()]
-        if fork and all(record.name == "user" for record in copies):
+    def counted_elsewhere(self, session_id: str, origin_id: str | None) -> set[str]:
+        """The contents that a log may share with its origin, or with a fork stored before it.
+
+        A session that is stored stays as it was imported.
+        """
+        store, self._unread_store = self._unread_store, None
+        for fork_id, forked_from in _rows(store, _STORED_FORKS):
+            self._scratch.put(_FORKS, forked_from, fork_id)
+        forks = self._scratch.values(_FORKS, session_id)
+        if origin_id is None and not forks:
             return set()
-        if fork:  # its own prompts are among those, so they say nothing about its origin
-            last_copy = max(record.seq for record in copies if record.name != "user")
-            copies = [record for record in copies if record.seq <= last_copy]
-        stored = (contents_of(r.message or {}) for r in copies + self._stored_messages(origin_id))
+        if own := self._stored_messages(session_id):
+            copies = [r.seq for r in own if r.payload.items() >= INHERITED.items()]
+            if not copies:
+                return set()
+            shared = [record for record in own if record.seq <= copies[-1]]
+        else:
+            shared = [record for fork in forks for record in self._stored_messages(fork)]
+        shared += self._stored_messages(origin_id) if origin_id else []
+        stored = (contents_of(record.message or {}) for record in shared)
         return set().union(*stored, *self._scratch.values(_CONTENTS, origin_id))
 
     def _stored_messages(self, session_id: str) -> list[Record]:
@@ -88,6 +100,12 @@ class Histories:
             with suppress(StoreError):
                 return [r for r in self._store.load(session_id).records if r.kind in MESSAGE_KINDS]
         return []
+
+
+def _rows(store: "Store | None", query: str) -> Iterator[Iterable[Any]]:
+    if store is not None and next(store.ids(), None) is not None:
+        for batch in store.sql(query).to_batches(10_000):
+            yield from map(dict.values, batch.to_pylist())
 
 
 def contents_of(message: dict[str, Any]) -> set[str]:

@@ -16,6 +16,8 @@ _SPEAKERS = ("user", "assistant")
 _BOOKKEEPING = (
     *("agent-name", "ai-title", "attachment", "custom-title", "file-history-snapshot"),
     *("last-prompt", "mode", "permission-mode", "progress", "queue-operation", "summary", "system"),
+    *("api-request", "api-request-blob", "api-request-route", "api-request-shape", "atis-latch"),
+    *("cost-state", "tools-used"),
 )
 _AUTHOR_OF_TAG: dict[str, Author] = {
     **dict.fromkeys(("<task-notification", "<teammate-message", "<agent-message"), "agent"),
@@ -56,12 +58,17 @@ def _split(record: Json, source: Source) -> Iterator[tuple[str, _Line]]:
             raise BadRecord('"sessionId" is missing')
     elif kind not in _BOOKKEEPING:
         source.unknown(kind)
+    time_us = source.time_at(record, "timestamp")
+    if time_us is not None:
+        source.carried.setdefault("began_us", time_us)
     # Other lines are kept too, as a sub-agent's chain of parents runs through them.
     if session_id is not None and (messages or "uuid" in record):
-        line = _Line(record, messages, source.time_at(record, "timestamp"))
+        line = _Line(record, messages, time_us)
         if kind == "assistant" and (response_id := text_at(record["message"], "id")):
             line = line._replace(content=(content := digest([response_id, messages])))
-            copied = bool(record.get("forkedFrom"))
+            # A fork's log opens with a line of its own, and the copied lines keep their times.
+            is_older = time_us is not None and time_us < source.carried["began_us"]
+            copied = is_older or bool(record.get("forkedFrom"))
             source.responses.add(session_id, content, copied=copied, time_us=line.time_us)
         yield session_id, line
 

@@ -131,26 +131,25 @@ def _build(lines: list[_Line], source: Source) -> Iterator[Trace]:
     threads = [max(files.values(), key=len) for files in copies.values()]
     links: dict[str, str] = {}
     for thread in sorted(threads, key=lambda thread: _parent(thread[0].payload) is not None):
-        rollout = _Rollout(thread[0], links, _inherited(thread, source), source)
+        rollout = _Rollout(thread[0], links, _origin_id(thread), source)
         for line in thread:
             rollout.read(line)
         yield rollout.end()
 
 
-def _inherited(lines: list[_Line], source: Source) -> set[str]:
-    """What a fork may have copied from its origin, whose header follows its own."""
+def _origin_id(lines: list[_Line]) -> str | None:
+    """The thread that this one was forked from, whose header follows its own."""
     thread = lines[0].thread
     headers = (line.payload for line in lines[:2] if line.kind == "session_meta")
     named = (text_at(header, key) for header in headers for key in ("forked_from_id", "id"))
-    origin = next((name for name in named if name not in (None, thread)), None)
-    return source.histories.inherited_by(thread, origin) if origin else set()
+    return next((name for name in named if name not in (None, thread)), None)
 
 
 class _Rollout:
     """Gathers the items of a reply until something shows that the model has finished."""
 
     def __init__(
-        self, first: _Line, links: dict[str, str], inherited: set[str], source: Source
+        self, first: _Line, links: dict[str, str], origin_id: str | None, source: Source
     ) -> None:
         meta = first.payload
         self._conversation = Conversation(
@@ -158,13 +157,13 @@ class _Rollout:
             "codex",
             source,
             time_us=first.time_us,
-            metadata={"version": meta.get("cli_version")},
+            metadata={"version": meta.get("cli_version"), "forked_from": origin_id},
             cwd=text_at(meta, "cwd"),
             link=links.get(first.thread),
             delegated=isinstance(meta.get("source"), dict) and "subagent" in meta["source"],
         )
-        self._inherited = inherited
-        """What the log's origin holds, until the log says something of its own."""
+        self._inherited = source.histories.counted_elsewhere(first.thread, origin_id)
+        """What another session holds, until the log says something of its own."""
         self._links = links
         self._model: str | None = None
         self._total: Json = {}

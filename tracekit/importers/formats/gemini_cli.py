@@ -34,10 +34,15 @@ def _split(record: Json, source: Source) -> Iterator[tuple[str, _Entry]]:
     # In some versions a sub-agent's file has its parent's id.
     key = f"{header['sessionId']} {header['kind'] == 'subagent' and header['startTime']}"
     listed = objects_at(object_at(record, "$set") or record, "messages")
+    has_replies = any(message["type"] == "gemini" for message in listed)
     for message in [record] if "type" in record else listed:
         if message["type"] in ("user", "gemini"):
             yield key, _Entry(header, message)
-        elif message["type"] not in _NOTICES:
+        elif message["type"] in _NOTICES:
+            continue
+        elif has_replies:  # the record is understood, though this part of it is not
+            source.report.count_unknown(source.format, message["type"])
+        else:
             source.unknown(message["type"])
 
 
