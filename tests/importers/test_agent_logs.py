@@ -19,7 +19,7 @@ from tests.importers.samples import (
     write_lines,
 )
 from tracekit import Store, TracekitError
-from tracekit.importers import Importer, Report, added, import_traces
+from tracekit.importers import Report, import_traces, read_traces
 
 
 @pytest.fixture
@@ -174,27 +174,26 @@ def test_a_zip_archive_that_is_no_whole_inspect_log_is_refused(tmp_path):
     assert "damaged or cut off" in refusal(path)
 
 
+SHOP = """
+from tracekit.importers import Importer
+
 SHOP = Importer(
     recognises=lambda record: "ticket" in record,
-    convert=lambda record: [{"id": record["ticket"], "messages": [user(record["question"])]}],
+    convert=lambda record: [{"id": record["ticket"], "messages": record["turns"]}],
 )
+"""
 
 
-def test_a_package_adds_an_importer_by_entry_point(tmp_path, cli, monkeypatch):
-    package = tmp_path / "site/shop-1.dist-info"
-    package.mkdir(parents=True)
-    (package / "METADATA").write_text("Name: shop\nVersion: 1\n")
-    (package / "entry_points.txt").write_text("[tracekit.importers]\nshop = shop:SHOP\n")
-    (package.parent / "shop.py").write_text("from tests.importers.test_agent_logs import SHOP\n")
-    monkeypatch.setenv("PYTHONPATH", f"{package.parent}:{Path(__file__).parents[2]}")
-    write_lines(tmp_path / "t.jsonl", [{"ticket": "T1", "question": "Hi"}, {"ticket": "T2"}])
-    done = json.loads(cli("import", "t.jsonl", "--json", status=2).stdout)
-    assert done["formats"] == {"shop": 1}
-    assert [(p["line"], "KeyError" in p["cause"]) for p in done["problems"]] == [(2, True)]
+def test_a_package_adds_an_importer_by_entry_point(tmp_path, install_plugin):
+    install_plugin("tracekit.importers", SHOP, shop="SHOP")
+    records, report = [{"ticket": "T1", "turns": [user("Hi")]}, {"ticket": "T2"}], Report()
+    [trace] = read_traces([write_lines(tmp_path / "t.jsonl", records)], report)
+    assert (trace.session_id, report.formats) == ("T1", {"shop": 1})
+    assert [(p.line, "KeyError" in p.cause) for p in report.problems] == [(2, True)]
 
 
-@pytest.mark.parametrize("registered", [{"codex": SHOP}, {"shop": print}])
-def test_a_wrong_entry_point_is_refused_by_name(load, monkeypatch, registered):
-    monkeypatch.setattr(added, "entry_points", lambda group: registered)
-    with pytest.raises(TracekitError, match=f'entry point "{next(iter(registered))}"'):
+@pytest.mark.parametrize(("name", "attribute"), [("codex", "SHOP"), ("shop", "Importer")])
+def test_a_wrong_entry_point_is_refused_by_name(load, install_plugin, name, attribute):
+    install_plugin("tracekit.importers", SHOP, **{name: attribute})
+    with pytest.raises(TracekitError, match=f'entry point "{name}"'):
         load({"messages": [user("Hi")]})
