@@ -64,7 +64,7 @@ def check(traces: Iterable[Trace], gate: Gate) -> Iterator[Checked]:
 
 
 def watched_steps(traces: Iterable[Trace], gate: Gate) -> Iterator[tuple[Step, Record | None]]:
-    """The steps that the gate looks at, each with the decision that was recorded for it."""
+    """The steps that the gate looks at or that were stopped, each with its recorded decision."""
     spelt: set[str] = set()
     for trace in traces:
         defined = {r.name or "": r for r in trace.records if r.kind == "tool_definition"}
@@ -75,8 +75,10 @@ def watched_steps(traces: Iterable[Trace], gate: Gate) -> Iterator[tuple[Step, R
         decisions = [r for r in trace.records if r.kind == "decision" and r.actor != "harness"]
         recorded = {record.parent_id: record for record in reversed(decisions)}
         for step in trace.steps():
-            if gate.watches(step.kind, step.tool):
-                yield step, recorded.get(step.event_id)
+            decision = recorded.get(step.event_id)
+            was_stopped = decision is not None and decision.outcome != "allow"
+            if was_stopped or gate.watches(step.kind, step.tool):
+                yield step, decision
 
 
 def check_step(step: Step, gate: Gate, recorded: Record | None = None) -> Checked:
