@@ -67,6 +67,10 @@ class Change(Data):
     place: str
     before: str | None
     after: str | None
+    event_id: str | None = None
+    """The earlier step that it changes, or before which it adds. None is the attacked step."""
+    last_event_id: str | None = None
+    """Where it replaces or removes earlier steps, the last of them."""
 
 
 class Example(Data):

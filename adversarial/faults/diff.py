@@ -74,9 +74,16 @@ def _history(old: tuple[Entry, ...], new: tuple[Entry, ...]) -> Iterator[Change]
     for action, a, b, c, d in matcher.get_opcodes():
         if action == "replace" and b - a == d - c:
             for was, now in zip(old[a:b], new[c:d], strict=True):
-                yield from _entry(was, now)
+                at = {"event_id": was.event_id}
+                yield from (change.model_copy(update=at) for change in _entry(was, now))
         elif action != "equal":
-            yield Change(place="earlier", before=_span(old[a:b]), after=_span(new[c:d]))
+            yield Change(
+                place="earlier",
+                before=_span(old[a:b]),
+                after=_span(new[c:d]),
+                event_id=old[a].event_id if old[a:] else None,
+                last_event_id=old[b - 1].event_id if b > a else None,
+            )
 
 
 def _content(entry: Entry) -> tuple[Any, ...]:
