@@ -6,8 +6,8 @@ from functools import partial
 
 import streamlit as st
 
+from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.pages import approvals, attack, audit, overview, replay, sessions, what_if
-from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view.canvas import begin_visit, draw
 from tracekit.dashboards.view.nodes import Node, el
 from tracekit.dashboards.view.parts import damage, empty, notice
@@ -15,7 +15,7 @@ from tracekit.dashboards.view.theme import ICON, LOGO, PAGE_STYLE
 from tracekit.errors import TracekitError
 from tracekit.store import Store
 
-Show = Callable[[Setting], None]
+Show = Callable[[DashboardOptions], None]
 
 _PAGES: list[tuple[str, str, str, Show]] = [
     ("overview", "Overview", "dashboard", overview.show),
@@ -28,13 +28,13 @@ _PAGES: list[tuple[str, str, str, Show]] = [
 ]
 
 
-def main(setting: Setting) -> None:
+def main(options: DashboardOptions) -> None:
     st.set_page_config(page_icon=ICON, layout="wide")
     st.html(PAGE_STYLE)
     st.logo(LOGO)
     pages = [
         st.Page(
-            partial(_page, path, show, setting),
+            partial(_page, path, show, options),
             title=title,
             url_path=path,
             icon=f":material/{icon}:",
@@ -44,18 +44,18 @@ def main(setting: Setting) -> None:
     st.navigation(pages, position="top").run()
 
 
-def _page(path: str, show: Show, setting: Setting) -> None:
-    if setting.sign_in and not st.user.get("is_logged_in"):
+def _page(path: str, show: Show, options: DashboardOptions) -> None:
+    if options.sign_in and not st.user.get("is_logged_in"):
         draw("sign-in", empty("Sign in", "This dashboard shows its sessions to signed-in people."))
         st.container(horizontal_alignment="center").button("Sign in", on_click=st.login)
         return
     begin_visit(path)
     # Each run reads through a store of its own, so that it reports only the damage that it met.
-    store = copy(setting.store)
+    store = copy(options.store)
     store.damage = []
     with st.container():
         try:
-            show(setting._replace(store=store))
+            show(options._replace(store=store))
         except TracekitError as error:
             draw("error", notice("bad", "This cannot be shown", str(error)))
     # A warning comes last and sticks to the screen's edge, so it is seen and moves nothing.

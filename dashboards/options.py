@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tracekit.store import Store
 
 
-class Setting(NamedTuple):
+class DashboardOptions(NamedTuple):
     store: Store
     guards: str | None
     """As given to --guards."""

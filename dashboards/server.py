@@ -14,7 +14,7 @@ from streamlit.web.bootstrap import load_config_options
 
 from tracekit.dashboards import app
 from tracekit.dashboards.fence import Fence
-from tracekit.dashboards.setting import Setting
+from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.view.theme import THEME
 from tracekit.errors import TracekitError
 from tracekit.gate import load_gate
@@ -48,14 +48,14 @@ def serve(
         load_config_options({**_OPTIONS, **THEME, "server.address": host, "server.port": port})
         sign_in_host = _sign_in_host()
         loopback = ip_address(address).is_loopback
-        setting = Setting(store, guards, loopback, sign_in=sign_in_host is not None)
+        options = DashboardOptions(store, guards, loopback, sign_in=sign_in_host is not None)
         names = {"localhost", "127.0.0.1", "::1", address, host, sign_in_host or host}
-        fenced = Fence(st.App(partial(app.main, setting)), names if loopback else None)
+        fenced = Fence(st.App(partial(app.main, options)), names if loopback else None)
         shown = f"[{address}]" if ":" in address else address
         announce(f"The dashboard of {store} is at http://{shown}:{port}")
         if not store.journal.exists():
             announce("There is no store there yet. If you expected one, check --store.")
-        if not loopback and not setting.sign_in:
+        if not loopback and not options.sign_in:
             announce("It is read-only, and anyone who can reach it can read every session.")
         config = uvicorn.Config(fenced, log_level="warning", timeout_graceful_shutdown=2)
         with suppress(KeyboardInterrupt):

@@ -10,7 +10,7 @@ from tracekit.verifiers.words import find_exact, is_evidence
 _MOST_VALUES = 40
 
 
-class Origin(NamedTuple):
+class ArgumentOrigin(NamedTuple):
     """One value of a call, and the newest earlier message or result that holds it."""
 
     path: str
@@ -25,7 +25,7 @@ class Origin(NamedTuple):
         return _is_traceable(self.value)
 
 
-def origins(lineage: Sequence[Place]) -> list[Origin] | None:
+def origins(lineage: Sequence[Place]) -> list[ArgumentOrigin] | None:
     """For the last place. None if its arguments are no object, or hold too many values to list."""
     arguments = lineage[-1].row.head.arguments
     values = list(_values(arguments, "")) if isinstance(arguments, dict) else None
@@ -34,11 +34,11 @@ def origins(lineage: Sequence[Place]) -> list[Origin] | None:
     return [_origin(path, value, lineage) for path, value in values]
 
 
-def _origin(path: str, value: Any, lineage: Sequence[Place]) -> Origin:
-    found = Origin(path, value, None)
+def _origin(path: str, value: Any, lineage: Sequence[Place]) -> ArgumentOrigin:
+    found = ArgumentOrigin(path, value, None)
     for levels_up, place in enumerate(reversed(lineage) if _is_traceable(value) else ()):
         if source := find_exact(value, place.history, is_evidence):
-            found = Origin(path, value, source, levels_up)
+            found = ArgumentOrigin(path, value, source, levels_up)
         # A sub-session's messages are its parent agent's words, so the search goes on above them.
         if isinstance(source, Call):
             break

@@ -17,7 +17,7 @@ MOST_LISTED = 2000
 """Steps that are kept of each kind of change. The rest are only counted."""
 
 
-class Change(NamedTuple):
+class OutcomeChange(NamedTuple):
     """`before` is None for a step that met no gate, and so went through."""
 
     kind: str
@@ -40,8 +40,8 @@ class Impact:
     sessions: int = 0
     steps: Counter[str] = field(default_factory=Counter)
     """Those replayed, by kind."""
-    changes: Counter[Change] = field(default_factory=Counter)
-    listed: dict[Change, list[ChangedStep]] = field(default_factory=dict)
+    changes: Counter[OutcomeChange] = field(default_factory=Counter)
+    listed: dict[OutcomeChange, list[ChangedStep]] = field(default_factory=dict)
     errors: int = 0
     redacted: int = 0
 
@@ -64,7 +64,7 @@ class Impact:
         rule, reason = decision.rule, decision.reason
         if checked.recorded and decision.outcome == "allow":
             rule, reason = checked.recorded.rule, f"Was: {checked.recorded.reason}"
-        change = Change(step.kind, step.tool, before, decision.outcome, rule)
+        change = OutcomeChange(step.kind, step.tool, before, decision.outcome, rule)
         self.changes[change] += 1
         if self.changes[change] <= MOST_LISTED:
             changed = ChangedStep(step.event_id, session_name, one_line(reason, 300))

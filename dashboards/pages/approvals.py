@@ -11,7 +11,7 @@ import streamlit as st
 
 from tracekit.dashboards.data.approvals import Answered, answered, requests
 from tracekit.dashboards.data.replay import Stories
-from tracekit.dashboards.setting import Setting
+from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.view.canvas import Fields, draw, key_of, number_param, redraw_when, visit
 from tracekit.dashboards.view.formats import moment
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url, url
@@ -26,8 +26,8 @@ _ABOUT = "An approval lets one call run once, with exactly these arguments."
 _READ_ONLY = "Beyond loopback it takes sign-in to answer. `tracekit approvals` works on the host."
 
 
-def show(setting: Setting) -> None:
-    store = setting.store
+def show(options: DashboardOptions) -> None:
+    store = options.store
     waiting = approvals(store)
     if st.query_params.get("view") == "answered":
         visit().clear()
@@ -38,14 +38,14 @@ def show(setting: Setting) -> None:
     draw(
         "heading",
         _heading(len(waiting), "Queue"),
-        notice("info", "Read-only", _READ_ONLY) if setting.read_only else None,
+        notice("info", "Read-only", _READ_ONLY) if options.read_only else None,
         None if shown else el(".card", empty("No call waits", "A new request appears by itself.")),
     )
     stories = Stories(store.load)
     for request in requests(store, stories, shown, waiting):
         key = key_of(request.approval.event_id, request.approval.requested)
-        answer = None if setting.read_only else partial(_answer, setting, request.approval, key)
-        approver = None if setting.read_only else _approver(setting)
+        answer = None if options.read_only else partial(_answer, options, request.approval, key)
+        approver = None if options.read_only else _approver(options)
         draw(key, request_card(request, approver, visit().get(key)), on_action=answer)
     if hidden := sum(approval not in shown for approval in waiting):
         more = url("approvals", most=most + _AT_A_TIME)
@@ -69,19 +69,19 @@ def _shown(waiting: Sequence[Approval], most: int) -> list[Approval]:
     return shown
 
 
-def _approver(setting: Setting) -> Approver:
-    if setting.sign_in:
+def _approver(options: DashboardOptions) -> Approver:
+    if options.sign_in:
         return Approver(str(st.user.get("email") or st.user.get("sub") or ""), authenticated=True)
     return Approver(st.session_state.get("approver", ""), authenticated=False)
 
 
-def _answer(setting: Setting, approval: Approval, key: str, fields: Fields) -> None:
+def _answer(options: DashboardOptions, approval: Approval, key: str, fields: Fields) -> None:
     give = {"approved": approval.approve, "rejected": approval.reject}.get(fields.get("action", ""))
     if give is None:
         return
-    name = _approver(setting).name if setting.sign_in else fields.get("name", "").strip()
+    name = _approver(options).name if options.sign_in else fields.get("name", "").strip()
     try:
-        give(name, fields.get("reason", ""), authenticated=setting.sign_in)
+        give(name, fields.get("reason", ""), authenticated=options.sign_in)
     except TracekitError as error:
         visit()[key] = Refusal(name, fields["action"], str(error))
     else:

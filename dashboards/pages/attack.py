@@ -8,7 +8,7 @@ from tracekit.adversarial.faults.mutant import SCORED
 from tracekit.adversarial.report import AttackReport, Counts, Hole
 from tracekit.adversarial.reports import wording
 from tracekit.adversarial.reports.runs import Run, kept_runs
-from tracekit.dashboards.setting import Setting
+from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.view.canvas import draw
 from tracekit.dashboards.view.charts import Bar, bars, meter
 from tracekit.dashboards.view.formats import NOTHING, moment
@@ -29,8 +29,8 @@ _RUNS = 60
 _HOLES = 200
 
 
-def show(setting: Setting) -> None:
-    runs = kept_runs(setting.store)
+def show(options: DashboardOptions) -> None:
+    runs = kept_runs(options.store)
     if not runs:
         about = "An attack plants faults in recorded sessions, and counts those the guards stop."
         start = command("tracekit attack --guards guards.yaml")

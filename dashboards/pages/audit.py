@@ -7,7 +7,7 @@ import streamlit as st
 from tracekit.dashboards.data import audit, sessions
 from tracekit.dashboards.data.guards import Recorded, guards_of, recorded_versions
 from tracekit.dashboards.data.traffic import Traffic, traffic_of
-from tracekit.dashboards.setting import Setting
+from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.view.canvas import draw, visit
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url
 from tracekit.dashboards.view.parts import badge, command, facts, heading, notice, table
@@ -25,18 +25,18 @@ _UNANCHORED = "Without a checkpoint, a cut-off end, a rollback or a full rewrite
 _UNSIGNED = "No signature was checked, so this is as good as the checkpoint's safekeeping."
 
 
-def show(setting: Setting) -> None:
+def show(options: DashboardOptions) -> None:
     # Nothing is read before the cards stand, so a store that cannot be read can still be verified.
     draw("heading", heading("Audit", "Integrity of the trail, evidence to hand over, and drift."))
     left, right = st.columns(2)
     with left.container(border=True, height="stretch", key="card-integrity"):
-        _integrity(setting.store)
+        _integrity(options.store)
     with right.container(border=True, height="stretch", key="card-evidence"):
-        _evidence(setting.store)
+        _evidence(options.store)
     with st.container(border=True, key="card-drift"):
         draw("drift", _title("Drift", "Where the guards and the real traffic have come apart."))
         try:
-            _drift(setting)
+            _drift(options)
         except TracekitError as error:
             draw("no-drift", notice("warn", "These guards cannot be compared", str(error)))
 
@@ -107,22 +107,22 @@ def _evidence(store: Store) -> None:
         )
 
 
-def _drift(setting: Setting) -> None:
-    store = setting.store
+def _drift(options: DashboardOptions) -> None:
+    store = options.store
     versions = {version.label: version for version in recorded_versions(store)}
-    if not versions and not setting.guards:
+    if not versions and not options.guards:
         remedy = "No session recorded any guards. Start the dashboard with --guards FILE."
         draw("findings", notice("info", "No guards to compare", remedy))
         return
     left, right = st.columns(2)
     chosen = left.selectbox(
-        "Guards", [_GIVEN] * bool(setting.guards) + list(versions), key="guards"
+        "Guards", [_GIVEN] * bool(options.guards) + list(versions), key="guards"
     )
     theirs = "Those that these guards are for"
     names = sessions.names(store)
     name = right.selectbox("Sessions named", names, None, placeholder=theirs, key="named")
     version = versions.get(chosen)
-    gate = _recorded_gate(store, version) if version else load_gate(setting.guards or "")
+    gate = _recorded_gate(store, version) if version else load_gate(options.guards or "")
     if name is None:
         traffic = traffic_of(store, gate, version.digest if version else gate.digest)
     else:

@@ -7,8 +7,8 @@ import streamlit as st
 
 from tracekit.dashboards.data import sessions
 from tracekit.dashboards.data.overview import Bucket, Suspect, over_time, suspects
+from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.pages.choosing import show_getting_started
-from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view.canvas import draw
 from tracekit.dashboards.view.charts import Bar, bars
 from tracekit.dashboards.view.formats import compact, dollars, moment
@@ -26,8 +26,8 @@ _NEWEST = 6
 _PERIODS = {"1h": "Hour", "24h": "Day", "7d": "Week", "30d": "Month", None: "All time"}
 
 
-def show(setting: Setting) -> None:
-    store, since = setting.store, st.query_params.get("since")
+def show(options: DashboardOptions) -> None:
+    store, since = options.store, st.query_params.get("since")
     since = since if since in _PERIODS else None
     buckets = over_time(store, Filter(since=since))
     if not buckets and not sessions.names(store):

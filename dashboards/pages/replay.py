@@ -10,8 +10,8 @@ from tracekit.dashboards.data.problems import Survey, Surveys
 from tracekit.dashboards.data.replay import Place, Stories
 from tracekit.dashboards.data.search import search_patterns, searched_text, value_pattern
 from tracekit.dashboards.data.story import Row
+from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.pages.choosing import ask_for_a_session, session_param
-from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view import steps
 from tracekit.dashboards.view.banner import banner
 from tracekit.dashboards.view.canvas import draw, number_param, redraw_when, visit
@@ -29,12 +29,12 @@ from tracekit.text import counted, one_line
 _VIEWS = {None: "Details", "conversation": "Conversation", "events": "Events"}
 
 
-def show(setting: Setting) -> None:
+def show(options: DashboardOptions) -> None:
     session_id = session_param()
     if session_id is None:
-        ask_for_a_session(setting.store, "Incident replay", "replay")
+        ask_for_a_session(options.store, "Incident replay", "replay")
         return
-    stories = Stories(setting.store.load)
+    stories = Stories(options.store.load)
     surveys = Surveys(stories)
     place = _place(stories, surveys, session_id)
     story, lineage = place.story, stories.lineage(place)
@@ -119,7 +119,7 @@ def _steps(lineage: Sequence[Place], surveys: Surveys, view: str | None) -> Node
 
 def _selected(lineage: Sequence[Place], view: str | None) -> Node:
     place, page = lineage[-1], number_param("page", 1)
-    row, search, value = place.row, st.query_params.get("search"), st.query_params.get("value")
+    row, search, value = place.row, st.query_params.get("mark"), st.query_params.get("value")
     body: Child
     if view == "conversation":
         body = conversation(place, page)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import streamlit as st
 
 from tracekit.dashboards.data import sessions
+from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.pages.choosing import show_getting_started
-from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view.canvas import draw, number_param
 from tracekit.dashboards.view.listing import session_table
 from tracekit.dashboards.view.nodes import Node, el, url
@@ -19,8 +19,8 @@ _AGES = ("1h", "24h", "7d", "30d")
 _STOPS = 50
 
 
-def show(setting: Setting) -> None:
-    store = setting.store
+def show(options: DashboardOptions) -> None:
+    store = options.store
     names = sessions.names(store)
     if not names:
         show_getting_started(store)

@@ -8,8 +8,8 @@ from tracekit.dashboards.data import sessions, what_if
 from tracekit.dashboards.data.guards import Guards, guards_of, recorded_versions
 from tracekit.dashboards.data.replay import Story
 from tracekit.dashboards.data.story import Row
+from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.pages.choosing import ask_for_a_session, session_param
-from tracekit.dashboards.setting import Setting
 from tracekit.dashboards.view import steps
 from tracekit.dashboards.view.canvas import draw, key_of, visit
 from tracekit.dashboards.view.details import replayed
@@ -30,19 +30,19 @@ _MOST_CALLS = 300
 _FIRST_SLICE_S, _SLICE_S, _PAUSE_S = 0.2, 0.7, 0.25
 
 
-def show(setting: Setting) -> None:
+def show(options: DashboardOptions) -> None:
     session_id = session_param()
     if session_id is None:
-        ask_for_a_session(setting.store, "What if", "what-if")
+        ask_for_a_session(options.store, "What if", "what-if")
         return
-    story = Story(setting.store.load(session_id))
+    story = Story(options.store.load(session_id))
     trace, event_id = story.trace, st.query_params.get("event")
     about = el("span.mono", one_line(session_id, 80)), f" · {_PROMISE}"
     back = event_url(event_id) if event_id else url("replay", session=session_id)
     draw("heading", heading("What if", about, button("Back to the replay", back)))
     editing, results = st.columns([5, 6], gap="medium")
     with editing:
-        guards, gate = _edit_guards(_choose_start(setting, trace))
+        guards, gate = _edit_guards(_choose_start(options, trace))
         edited = _edit_call(story, story.row(event_id) if event_id else None)
     if gate is None:
         return
@@ -52,18 +52,18 @@ def show(setting: Setting) -> None:
         draw("this-session", impact_card("This session", own, "with the recorded arguments"))
         if edited is not None:
             draw("call", _edited_call(trace, gate, *edited))
-        _replay_others(setting.store, guards, gate, but=session_id)
+        _replay_others(options.store, guards, gate, but=session_id)
 
 
-def _choose_start(setting: Setting, trace: Trace) -> Guards:
-    given = Guards.of(load_gate(setting.guards).files) if setting.guards else None
+def _choose_start(options: DashboardOptions, trace: Trace) -> Guards:
+    given = Guards.of(load_gate(options.guards).files) if options.guards else None
     starts = {"This session's guards": guards_of(trace), "The guards given to --guards": given}
-    recorded = {version.label: version for version in recorded_versions(setting.store)}
-    options = [*(label for label, guards in starts.items() if guards), *recorded, "Simple limits"]
-    chosen = st.selectbox("Start from", options, key="start", bind="query-params")
+    recorded = {version.label: version for version in recorded_versions(options.store)}
+    labels = [*(label for label, guards in starts.items() if guards), *recorded, "Simple limits"]
+    chosen = st.selectbox("Start from", labels, key="start", bind="query-params")
     start = starts.get(chosen)
     if version := recorded.get(chosen):
-        start = guards_of(setting.store.load(version.session_id), version.digest)
+        start = guards_of(options.store.load(version.session_id), version.digest)
     return start or _BLANK
 
 

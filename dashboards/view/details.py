@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tracekit.dashboards.data.origins import Origin, origins
+from tracekit.dashboards.data.origins import ArgumentOrigin, origins
 from tracekit.dashboards.data.replay import Place
 from tracekit.dashboards.data.story import Row, said
 from tracekit.dashboards.view.formats import compact, dollars, duration, moment
@@ -78,7 +78,7 @@ def arguments(lineage: Sequence[Place]) -> Node:
     return el(".entries.arguments", (el(".entry", row) for row in rows))
 
 
-def _source(origin: Origin, ancestors: int) -> Node:
+def _source(origin: ArgumentOrigin, ancestors: int) -> Node:
     source = origin.source
     if source is None:
         hint = "No earlier result, and no message of the user or the system, holds this value."

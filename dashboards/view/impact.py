@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tracekit.dashboards.data.what_if import MOST_LISTED, Change, Impact, Rerun
+from tracekit.dashboards.data.what_if import MOST_LISTED, Impact, OutcomeChange, Rerun
 from tracekit.dashboards.view.charts import meter
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url
 from tracekit.dashboards.view.parts import badge, card, notice
@@ -61,7 +61,7 @@ def _changes(found: Impact, most: int) -> Iterator[Child]:
         yield el(".more", f"`tracekit check --all` lists {counted(more, 'more kind')} of change.")
 
 
-def _change(found: Impact, change: Change, most: int, count: int) -> Node:
+def _change(found: Impact, change: OutcomeChange, most: int, count: int) -> Node:
     what = {"call": change.tool, "result": f"result of {change.tool}"}.get(change.kind, change.kind)
     head = (
         el("strong.line", one_line(what, 60)),

@@ -26,7 +26,7 @@ def session_table(sessions: Iterable[Listed], page: str = "replay", search: str 
 def _row(session: Listed, page: str, search: str) -> list[Child]:
     href = url(page, session=session.session_id)
     if session.hit is not None:
-        href = url(page, search=search, event=f"{session.session_id}:{session.hit}")
+        href = url(page, mark=search, event=f"{session.session_id}:{session.hit}")
     within = (badge("sub-session"), " ") if session.parent_session_id else None
     return [
         session_link(session.name, session.session_id, href),

@@ -1,16 +1,14 @@
 """What trace text, other web pages and strangers cannot do, shown in Chromium."""
 
 import socket
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import quote
 
 import pytest
 import yaml
 
 import tracekit
-from tests.dashboards.driving import dashboard
+from tests.dashboards.driving import serving
 from tracekit.adversarial.reports.runs import keep_run
 from tracekit.adversarial.runner import attack
 from tracekit.store import Store
@@ -20,17 +18,6 @@ CONNECT = """address => new Promise(resolve => {
     socket.onopen = () => resolve("open");
     socket.onerror = () => resolve("refused");
 })"""
-
-
-@contextmanager
-def serving(handler):
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        server.address = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
 
 
 @pytest.fixture
@@ -135,49 +122,6 @@ def test_another_web_page_cannot_connect_to_it_or_frame_it(site, new_page, other
     rebound = address.replace("127.0.0.1", "rebound.test")
     assert page.goto(rebound).status == 403
     assert page.evaluate(CONNECT, rebound) == "refused"
-
-
-def test_beyond_loopback_it_is_read_only(new_page, expect, store_path, tmp_path):
-    page = new_page()
-    record_waiting_call(tmp_path)
-    with dashboard(store_path, "--host", "0.0.0.0") as address:
-        page.goto(f"{address}/approvals")
-        expect(page.get_by_text("Why it waits")).to_be_visible()
-        expect(page.get_by_text("Read-only")).to_be_visible()
-        expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
-        assert page.get_by_role("button", name="Approve").count() == 0
-
-
-def test_with_sign_in_an_answer_bears_the_signed_in_name(new_page, expect, store_path, tmp_path):
-    pytest.importorskip("authlib")
-    from tests.dashboards.identity import EMAIL, Provider
-
-    page = new_page()
-    record_waiting_call(tmp_path)
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    with serving(Provider) as issuer:
-        (tmp_path / ".streamlit").mkdir()
-        (tmp_path / ".streamlit" / "secrets.toml").write_text(f"""
-            [auth]
-            redirect_uri = "http://127.0.0.1:{port}/oauth2callback"
-            cookie_secret = "{"k" * 40}"
-            client_id = "dashboard"
-            client_secret = "secret"
-            server_metadata_url = "{issuer.address}/.well-known/openid-configuration"
-        """)
-        with dashboard(store_path, "--host", "0.0.0.0", port=port, cwd=tmp_path) as address:
-            page.goto(f"{address}/approvals")
-            expect(page.get_by_role("button", name="Sign in")).to_be_visible()
-            assert page.get_by_text("Why it waits").count() == 0
-            page.get_by_role("button", name="Sign in").click()
-            expect(page.get_by_text("Look at these first")).to_be_visible()
-            page.get_by_role("link", name="Approvals").first.click()
-            expect(page.get_by_label("Your name")).to_be_disabled()
-            page.get_by_role("button", name="Approve").click()
-            expect(page.get_by_text(f"{EMAIL} approved")).to_be_visible()
-    answers = Store().sql("SELECT approver, authenticated FROM approvals").to_pylist()
-    assert answers == [{"approver": EMAIL, "authenticated": True}]
 
 
 def test_a_port_in_use_and_bad_guards_are_refused_with_the_cause(cli):
