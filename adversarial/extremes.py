@@ -55,6 +55,10 @@ def _furthest(
         along = [other for other, moves in zip(others, choice[1], strict=True) if moves]
         return dict.fromkeys([path, *along], choice[0])
 
+    def rung_at(digits: tuple[bool, ...]) -> Any:
+        share = sum(digit / 2**place for place, digit in enumerate(digits, 1))
+        return rungs[int(share * len(rungs))]
+
     def passes(choice: tuple[Any, tuple[bool, ...]]) -> bool:
         args = step.args
         for place, value in moved(choice).items():
@@ -63,7 +67,10 @@ def _furthest(
 
     others = [other for other in numbers if other != path]
     # A choice shrinks towards the front of its list, which here is the most extreme end.
-    choices = st.tuples(st.sampled_from(rungs), st.tuples(*(st.booleans() for _ in others)))
+    # It is made of booleans alone: to draw anything else, Hypothesis parses all of the user's
+    # modules for constants, and keeps them in a `.hypothesis` folder.
+    digits = st.tuples(*[st.booleans()] * len(rungs).bit_length())
+    choices = st.tuples(digits.map(rung_at), st.tuples(*(st.booleans() for _ in others)))
     search = settings(
         max_examples=60,
         database=None,

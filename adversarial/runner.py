@@ -13,7 +13,7 @@ from typing import Any
 
 from tracekit.adversarial.batches.spark import OnSpark, refuse_judges
 from tracekit.adversarial.batches.spool import Spool
-from tracekit.adversarial.batches.workers import cores
+from tracekit.adversarial.batches.workers import cores, seldom_collecting
 from tracekit.adversarial.drills import run_drills
 from tracekit.adversarial.faults.knowledge import Knowledge
 from tracekit.adversarial.faults.mutator import Mutator
@@ -72,7 +72,7 @@ def attack(
     defence = guards if isinstance(guards, Defence) else Gated(load_gate(guards))
     gate, (table, version) = defence.gate, with_own(mutators)
     known, workers = effects_of(gate, effects), workers or cores()
-    with tempfile.TemporaryDirectory(prefix="tracekit-attack-") as folder:
+    with tempfile.TemporaryDirectory(prefix="tracekit-attack-") as folder, seldom_collecting():
         spool = Spool(traces, Path(folder), seed, sample, workers)
         spark = traces if isinstance(traces, OnSpark) else None
         if spark is not None:

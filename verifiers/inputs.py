@@ -2,7 +2,7 @@
 
 `args`, `context`, `calls` and `spent` stand for the whole, and `args.amount`, `context.tier`,
 `calls.get_order` and `spent.tokens` for one part. The others are `messages`, `time`, `role`,
-`facts`, `result`, `failed` and `text`.
+`facts`, `result`, `failed`, `text` and `tool`, which covers the kind of step and the definition.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,6 +15,7 @@ ANYTHING = "*"
 """What a guard reads if nothing narrower is known. Any two steps differ in it."""
 
 _WHOLE = frozenset({"role", "facts", "result", "failed", "text"})
+_OF_TOOL = frozenset({"kind", "tool", "definition"})
 _UNREAD = frozenset({"event_id", "call_id"})
 
 
@@ -38,6 +39,8 @@ def differences(old: Step, new: Step) -> set[str] | None:
             found.add(field)
         elif field == "time_us":
             found.add("time")
+        elif field in _OF_TOOL:
+            found.add("tool")
         else:
             return None
     return found

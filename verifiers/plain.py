@@ -10,7 +10,8 @@ from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.text import one_line
 from tracekit.verifiers.cel.diagnosis import diagnose
-from tracekit.verifiers.cel.expression import Expression, Unevaluable
+from tracekit.verifiers.cel.expression import Expression
+from tracekit.verifiers.cel.operations import Unevaluable
 from tracekit.verifiers.cel.scope import ABSENT, Names, Scope
 from tracekit.verifiers.function import marks_of
 from tracekit.verifiers.inputs import ANYTHING

@@ -1,12 +1,13 @@
 """Rules: a CEL condition on a step, and a reason that quotes its values."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers.cel.diagnosis import diagnose, listed
-from tracekit.verifiers.cel.expression import Unevaluable
+from tracekit.verifiers.cel.operations import Unevaluable
 from tracekit.verifiers.cel.scope import Names, Scope
 from tracekit.verifiers.phrases import quote
 
@@ -65,6 +66,8 @@ class Condition:
             return scope.verdict("passed", "", self.expression)
         if holds is not False:
             return holds
+        if scope.is_brief:
+            return scope.verdict("failed", "", self.expression)
         if self._reason is not None:
             return scope.verdict("failed", self._reason.fill(scope), self.expression)
         detail = f": {scope.missed[0]}" if scope.missed else listed(scope.read(self.expression))
@@ -74,8 +77,10 @@ class Condition:
     def reads(self, step: Step) -> Any:
         """Every value of the step that the condition reads, in full."""
         scope = Scope(step, self.names)
-        self.test(scope)
         expressions = list(self.names.behind(self.expression))
+        for each in expressions:
+            with suppress(Unevaluable):
+                scope.value(each)
         # A plain lookup's record is read only at the paths below its name.
         whole = any(each.tools and each.lookup is None for each in expressions)
         records = [call.result for call in scope.found] if whole else []

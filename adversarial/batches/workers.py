@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -21,6 +22,17 @@ _work: Callable[[Any], Any]
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """Mutants are many and short-lived, and looking for cycles among them is a waste."""
+    before = gc.get_threshold()
+    gc.set_threshold(max(before[0], 20_000) if before[0] else 0, *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def in_parallel(work: Callable[[T], R], batches: Iterable[T], workers: int) -> Iterator[R]:
@@ -55,7 +67,6 @@ def _adopt(work: Callable[[Any], Any]) -> None:
     global _work
     # What the parent held is no garbage, and walking it at every collection would copy its pages.
     gc.freeze()
-    gc.set_threshold(50_000)  # mutants are many and short-lived, and form few cycles
     _work = work
 
 

@@ -30,12 +30,14 @@ class Gated:
         return faults
 
     def respond(self, target: Target, cases: Sequence[Case]) -> list[Response]:
+        if not any(self.gate.watches(case.step.kind, case.step.tool) for case in cases):
+            return [Response()] * len(cases)
         variants, responses = Variants(self._reaches, target.step), {}
         # In a shuffled order, so that a guard with a memory learns nothing.
         for at in sorted(range(len(cases)), key=lambda _: target.rng.random()):
             role, step, fault = cases[at]
             # A call that was built to be malformed says nothing of the guards behind the schema.
             ask_all = fault.mutator.fault_class != "malformed" if fault else role == "original"
-            decision, stops, reached = variants.decide(step, ask_all=ask_all)
+            decision, stops, reached = variants.decide(step, ask_all=ask_all, is_brief=bool(fault))
             responses[at] = Response(decision, stops=stops, reached=reached)
         return [responses[at] for at in range(len(cases))]

@@ -146,8 +146,9 @@ def test_the_command_gives_the_same_json_under_any_hash_seed(command):
     assert first["caught"] == run(billing.sound).caught
 
 
-def test_the_command_prints_holes_and_guessed_effects(command):
+def test_the_command_prints_holes_and_guessed_effects_and_leaves_no_folder(command, tmp_path):
     text = command("--min-score", "0.5").stdout
+    assert [path.name for path in tmp_path.iterdir()] == ["store"]
     assert "A valid value, but not the one that the user chose" in text
     assert "irreversible: refund" in text
 

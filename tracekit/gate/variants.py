@@ -42,9 +42,14 @@ class Variants:
         self._original_verdicts: dict[int, Verdict] = {}
         self._original_values = NamedValues(original)
 
-    def decide(self, step: Step, *, ask_all: bool) -> Attributed:
-        """With `ask_all`, the guards after the deciding one are asked too, except judges."""
-        changed = differences(self._original, step)
+    def decide(self, step: Step, *, ask_all: bool, is_brief: bool = False) -> Attributed:
+        """With `ask_all`, the guards after the deciding one are asked too, except judges.
+
+        With `is_brief`, a rule that fails may give no reason.
+        """
+        parts = differences(self._original, step)
+        # Other guards look at a step of another tool, so each meets it for the first time.
+        changed = None if parts is None or "tool" in parts else parts
         reaches = self._reaches.of_guards
         stops: list[Decision] = []
         reached: list[str] = []
@@ -64,7 +69,7 @@ class Variants:
                 stops.append(decision_of(guard, verdict, []))
             return verdict
 
-        token = SHARED.set(NamedValues(step, self._original_values, changed))
+        token = SHARED.set(NamedValues(step, self._original_values, parts, is_brief=is_brief))
         try:
             decision = self._gate.settle(step, ask)
             if ask_all and asked:

@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tracekit.events.verdict import Verdict
-from tracekit.verifiers.cel.expression import Expression, Unevaluable
+from tracekit.verifiers.cel.expression import Expression
+from tracekit.verifiers.cel.operations import Unevaluable
 from tracekit.verifiers.cel.scope import ABSENT, Scope
 from tracekit.verifiers.cel.syntax import Path
 from tracekit.verifiers.phrases import did_you_mean, quote

@@ -10,11 +10,12 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
 from tracekit.errors import GuardsError
+from tracekit.verifiers.cel.direct import compile_directly
 from tracekit.verifiers.cel.helpers import FUNCTIONS, STEP_FUNCTIONS, TOOL_LOOKUPS, VARIABLES
 from tracekit.verifiers.cel.inputs import inputs_of
+from tracekit.verifiers.cel.operations import Unevaluable
 from tracekit.verifiers.cel.rewrite import rewrite
 from tracekit.verifiers.cel.syntax import Node, Path, Tree, descend, literal, path_of, paths_read
-from tracekit.verifiers.cel.thresholds import threshold_of
 from tracekit.verifiers.cel.values import to_cel, wanted_by
 from tracekit.verifiers.phrases import did_you_mean
 
@@ -23,10 +24,6 @@ _ERROR = cel.Type.ERROR
 _COMPLAINT = re.compile(r"ERROR: <input>:\d+:\d+: (.*)")
 _UNDECLARED = re.compile(r"undeclared reference to '([^'.]+)")
 _WRONG_ARGUMENTS = re.compile(r"found no matching overload for '([a-z][\w.]*)' applied to '(.*)'")
-
-
-class Unevaluable(Exception):
-    """An expression has no value for this step."""
 
 
 class Expression:
@@ -51,7 +48,8 @@ class Expression:
         """For `latest(...)` of literals and paths, its arguments. That needs no CEL to run."""
         self.bare_path = path_of(tree.root)
         """For an expression that is nothing but a path, such as `args.query`, that path."""
-        self.threshold = threshold_of(tree.root)
+        self.direct = compile_directly(tree.root)
+        """The same in Python, if it keeps to the common part of the language."""
         rewrite(tree.root, _parse)
         self._program = _environment().deserialize(tree.serialize())
 

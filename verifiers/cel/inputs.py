@@ -10,12 +10,12 @@ UNTRUSTED_RESULT, UNTRUSTED_VALUE = "untrusted result", "untrusted value"
 """No parts of a step. They mark a rule that only text from an untrusted tool puts to the test."""
 
 _READS = {
-    "tool": (),  # a step of another tool differs in everything
+    "tool": ("tool",),
     "role": ("role",),
     "environment": ("facts",),
     "now": ("time",),
     "spent": ("spent", "calls"),
-    "failures": ("args", "calls"),
+    "failures": ("tool", "args", "calls"),
     "untrusted": ("calls", UNTRUSTED_RESULT),
     "result": ("result",),
     "failed": ("failed",),

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any
 
 from tracekit.errors import GuardsError
-from tracekit.events.history import Call
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
-from tracekit.verifiers.cel.expression import Expression, Unevaluable
+from tracekit.verifiers.cel.expression import Expression
 from tracekit.verifiers.cel.helpers import READING, VARIABLES, Reading, Setting
+from tracekit.verifiers.cel.operations import Unevaluable, Unsure
 from tracekit.verifiers.cel.syntax import Path
 from tracekit.verifiers.cel.values import to_cel
 
@@ -18,25 +18,26 @@ ABSENT: Any = object()
 _MOST_CITED, _LONGEST_TEXT, _LONGEST_LIST = 20, 200, 10
 
 
-class _Worked(NamedTuple):
-    """A named value, the same in CEL's form, and the lookups that it took."""
-
-    value: Any
-    converted: Any
-    found: list[Call]
-    missed: list[str]
+_Worked = tuple[Any, Unevaluable | None, "Scope"]
+"""A named value or why there is none, and the scope that holds the lookups that it took."""
 
 
 class NamedValues:
     """The named values of one step, so that its rules work each out only once.
 
     For a variant of another step, a value that reads nothing that `changed` is the `original`'s.
+    With `is_brief`, nobody will read why a rule failed, so its verdict does not say.
     """
 
     def __init__(
-        self, step: Step, original: "NamedValues | None" = None, changed: set[str] | None = None
+        self,
+        step: Step,
+        original: "NamedValues | None" = None,
+        changed: set[str] | None = None,
+        *,
+        is_brief: bool = False,
     ) -> None:
-        self.step = step
+        self.step, self.is_brief = step, is_brief
         self.worked: dict[Expression, _Worked] = {}
         self._original, self._changed = original, changed
 
@@ -46,6 +47,8 @@ class NamedValues:
             return self._original.worked
         return self.worked
 
+
+_NONE_SHARED = NamedValues(Step())
 
 SHARED: ContextVar[NamedValues | None] = ContextVar("shared", default=None)
 """The named values of the decision under way."""
@@ -88,64 +91,83 @@ class Scope(Reading):
     """The values of one step, each worked out when a rule needs it."""
 
     def __init__(self, step: Step, names: Names) -> None:
-        super().__init__(step, names.setting)
+        self.step, self.setting, self.found, self.missed = step, names.setting, [], []
         self.failures: dict[str, tuple[Expression, Unevaluable]] = {}
-        self._names, self._inputs = names.expressions, names.inputs_by_name
+        self._names = names
         self._values: dict[str, Any] = {}
-        self._converted: dict[str, Any] = {}
+        shared = SHARED.get()
+        self._shared = shared if shared is not None and shared.step is step else NamedValues(step)
+        self.is_brief = self._shared.is_brief
 
     def value(self, expression: Expression) -> Any:
-        values, data = self._values, {}
-        if (threshold := expression.threshold) is not None:
-            name = threshold.path[0]
-            values[name] = VARIABLES[name](self)
-            if (answer := threshold.test(self.at(threshold.path))) is not None:
-                return answer
-        for name, wanted in expression.wanted.items():
-            if name in VARIABLES:
-                values[name] = VARIABLES[name](self)
-            elif name not in values and not self._bind(name):
-                continue
-            converted = self._converted.get(name, ABSENT)
-            data[name] = to_cel(values[name], wanted) if converted is ABSENT else converted
+        values = self._values
+        for name in expression.wanted:
+            if name not in values:
+                if name in VARIABLES:
+                    values[name] = VARIABLES[name](self)
+                elif name not in self.failures:
+                    self._bind(name)
         if expression.lookup is not None:
             args = [self.at(a) if type(a) is tuple else a for a in expression.lookup]
             if args[-1] is not ABSENT:
                 return self.latest(*args)
         if not expression.uses_step:
-            return expression.evaluate(data)
+            try:
+                if expression.direct is not None:
+                    return expression.direct(values)
+            except Unsure:
+                pass
+            return self._by_library(expression)
         token = READING.set(self)
         try:
-            return expression.evaluate(data)
+            return self._with_lookups(expression)
         finally:
             READING.reset(token)
 
-    def _bind(self, name: str) -> bool:
-        """Work out a named value, and say whether it has one."""
-        if name in self.failures:
-            return False
-        expression, decision = self._names[name], SHARED.get()
-        ours = decision is not None and decision.step is self.step
-        shared = decision.keeper_of(self._inputs[name]) if decision and ours else {}
-        worked = shared.get(expression)
-        if worked is None:
+    def _with_lookups(self, expression: Expression) -> Any:
+        if expression.direct is not None:
+            found, missed = len(self.found), len(self.missed)
             try:
-                worked = shared[expression] = self._work_out(expression)
-            except Unevaluable as error:
-                self.failures[name] = expression, error
-                return False
-        else:
-            self.found += worked.found
-            self.missed += worked.missed
-        self._values[name], self._converted[name] = worked.value, worked.converted
-        return True
+                return expression.direct(self._values)
+            except (Unsure, Unevaluable):  # after an error the library goes on to other lookups
+                del self.found[found:], self.missed[missed:]
+        return self._by_library(expression)
+
+    def _by_library(self, expression: Expression) -> Any:
+        values, wanted = self._values, expression.wanted
+        return expression.evaluate({n: to_cel(values[n], wanted[n]) for n in wanted if n in values})
+
+    def _bind(self, name: str) -> None:
+        """Give a name its value, or else note why it has none."""
+        expression, shared = self._names.expressions[name], self._shared
+        worked = shared.worked.get(expression)
+        if worked is None:
+            keeper = shared.keeper_of(self._names.inputs_by_name[name])
+            worked = keeper.get(expression) or self._work_out(expression)
+            keeper[expression] = shared.worked[expression] = worked
+        value, error, inner = worked
+        self.found += inner.found
+        self.missed += inner.missed
+        if error is None:
+            self._values[name] = value
+            return
+        # What it read is needed to say why. `inner` may be of the original, with other variables.
+        for read, value in inner._values.items():
+            self._values[read] = VARIABLES[read](self) if read in VARIABLES else value
+        self.failures |= {**inner.failures, name: (expression, error)}
 
     def _work_out(self, expression: Expression) -> _Worked:
-        found, missed = len(self.found), len(self.missed)
-        value = self.value(expression)
-        # A record that was looked up can be large, so each rule converts just the fields it reads.
-        converted = to_cel(value) if expression.lookup is None else ABSENT
-        return _Worked(value, converted, self.found[found:], self.missed[missed:])
+        inner = Scope(self.step, self._names)
+        inner._shared = self._shared
+        try:
+            value, failure = inner.value(expression), None
+        except Unevaluable as error:
+            value, failure = None, error.with_traceback(None)
+        if len(inner.found) + len(inner.missed) > _MOST_CITED:  # names that share names repeat them
+            inner.found = list({id(call): call for call in inner.found}.values())
+            inner.missed = list(dict.fromkeys(inner.missed))
+        inner._shared = _NONE_SHARED  # or the two would form a cycle
+        return value, failure, inner
 
     def at(self, path: Path) -> Any:
         """The value at a path, or `ABSENT`."""
@@ -166,6 +188,8 @@ class Scope(Reading):
 
     def verdict(self, status: Any, reason: str, expression: Expression) -> Verdict:
         """A verdict with the short values that were read, and the lookups that it rests on."""
+        if self.is_brief:
+            return Verdict(status, reason)
         values = {name: v for name, v in self.read(expression).items() if _is_short(v)}
         found = self.found[-_MOST_CITED:]
         cites = tuple({call.event_id: None for call in found}) if found else ()

@@ -39,7 +39,7 @@ def test_a_flag_must_be_true_or_false(when, bad):
 def test_a_plain_threshold_says_what_cel_does(plain):
     edges = [0, -0.0, 200, 200.0, 200.01, -0.5, -1, 2**53 + 1, 2**63, 1e308, float("nan")]
     for value in [*edges, True, False, None, "7", [1], {}, Decimal("200.5")]:
-        quick, full = (decide(rule, {"n": value}) for rule in (plain, f"[{plain}][0]"))
+        quick, full = (decide(rule, {"n": value}) for rule in (plain, f"{{1: {plain}}}[1]"))
         assert (quick.outcome, quick.error) == (full.outcome, full.error), value
 
 
