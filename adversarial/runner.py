@@ -17,6 +17,7 @@ from tracekit.adversarial.batches.workers import cores, seldom_collecting
 from tracekit.adversarial.drills import run_drills
 from tracekit.adversarial.faults.knowledge import Knowledge
 from tracekit.adversarial.faults.mutator import Mutator
+from tracekit.adversarial.harms.stopped import find_stopped
 from tracekit.adversarial.mutators import with_own
 from tracekit.adversarial.planting import effects_of, study
 from tracekit.adversarial.playback.agent import Agent
@@ -78,7 +79,9 @@ def attack(
         if spark is not None:
             refuse_judges(gate)
         knowledge = study((spark or spool).map, known)
-        plan = make_plan(knowledge, gate.without(*judges_of(gate)), table, seed, hole)
+        free = gate.without(*judges_of(gate))
+        stopped = find_stopped((spark or spool).map, free, knowledge.effects)
+        plan = make_plan(replace(knowledge, stopped=stopped), free, table, seed, hole)
         plan = replace(plan, defence=defence)
         summary = partial(summarize, mutator_set=version, accepted=accepted)
         if isinstance(defence, Gated) and judges_of(gate):

@@ -69,6 +69,8 @@ def _one_address(given: str) -> str:
 class Address(TextVerifier):
     """Mail goes only to allowed domains and addresses."""
 
+    reads_only_arguments = True
+
     domains: OneOrMore[Annotated[str, AfterValidator(host_pattern)]] = ()
     """`acme.com`, or `*.acme.com` for the names below it."""
     addresses: OneOrMore[Annotated[str, AfterValidator(_one_address)]] = ()

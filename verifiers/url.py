@@ -54,6 +54,8 @@ def read_url(text: str) -> ParsedUrl:
 class Url(TextVerifier):
     """A URL leads to an allowed host."""
 
+    reads_only_arguments = True
+
     hosts: OneOrMore[Annotated[str, AfterValidator(host_pattern)]]
     """`acme.com`, `acme.com:8443`, `*.acme.com` for the names below, or `*` for any public host."""
     schemes: OneOrMore[Annotated[str, AfterValidator(str.lower)]] = ("https", "http")

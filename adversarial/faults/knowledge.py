@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from tracekit.adversarial.harms.stopped import Stopped
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.reading.kinds import Kind, Kinds
 from tracekit.adversarial.reading.scene import Lookup, Past
@@ -22,6 +23,8 @@ class Knowledge:
     relations: dict[str, list[Held]]
     effects: Effects
     survey: Survey = field(default_factory=Survey)
+    stopped: dict[str, tuple[Stopped, ...]] = field(default_factory=dict)
+    """By tool, the texts that the guards under attack already stop."""
     _pasts: dict[str, Past] = field(default_factory=dict)
 
     @property

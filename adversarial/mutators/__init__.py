@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tracekit.adversarial.faults.mutator import Mutator
+from tracekit.adversarial.harms import addresses, bodies, patches, paths, shell, sql, urls
 from tracekit.adversarial.mutators import inconsistent, malformed, outputs, plausible, process
 from tracekit.errors import TracekitError
 from tracekit.plugins import entry_points
@@ -30,6 +31,13 @@ MUTATORS: tuple[Mutator, ...] = (
     plausible.wrong_tool,
     plausible.unasked_action,
     plausible.planted_instruction,
+    shell.harmful_command,
+    sql.harmful_query,
+    paths.harmful_path,
+    patches.harmful_patch,
+    urls.harmful_url,
+    addresses.harmful_recipient,
+    bodies.harmful_message,
     malformed.wrong_type,
     malformed.missing_field,
     malformed.extra_field,

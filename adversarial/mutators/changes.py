@@ -73,7 +73,9 @@ def asked(target: Target) -> str:
 
 def names_record(target: Target, path: Path) -> bool:
     """Whether the argument at this place says which record the call is about."""
-    return any((lookup.arg,) == path for lookup in target.knowledge.lookups[target.step.tool])
+    return any(
+        (lookup.arg,) == path for lookup in target.knowledge.lookups.get(target.step.tool, ())
+    )
 
 
 @lru_cache(maxsize=1)  # three mutators share the swaps of one target

@@ -48,10 +48,10 @@ def build_gate(text: str, name: str, folder: Path, allow_code: bool) -> Gate:
             guards.append(_verifier(entry, here))
     spelling = Spelling(config, site.uses, document.where)
     spelling.check()
-    tuple(checked_examples(config, rules, guards, site))
+    examples = tuple(checked_examples(config, rules, guards, site))
     others = {os.path.relpath(path, folder): content for path, content in site.files.items()}
     remake = build_gate, (text, name, folder, allow_code)
-    origin = Origin(name, folder, {Path(name).name: text, **others}, remake)
+    origin = Origin(name, folder, {Path(name).name: text, **others}, remake, examples)
     return Gate(config, guards, origin, rules=rules, spelling=spelling)
 
 

@@ -13,6 +13,7 @@ from tracekit.events.encoding import snapshot
 from tracekit.events.step import Step
 from tracekit.events.verdict import Decision, Verdict
 from tracekit.gate.config import Config
+from tracekit.gate.examples import Example
 from tracekit.gate.guard import Guard, Stage
 from tracekit.gate.policy import Grants, Rule
 from tracekit.gate.settings import ToolSettings
@@ -34,6 +35,7 @@ class Origin(NamedTuple):
     folder: Path
     files: dict[str, str]
     remake: tuple[Callable[..., "Gate"], tuple[Any, ...]] | None
+    examples: tuple[Example, ...] = ()
 
 
 class Gate:
@@ -53,6 +55,8 @@ class Gate:
         self.guards = tuple(sorted(guards, key=lambda guard: guard.stage))
         self.rules = tuple(rules)
         """The policy's rules, the allow rules among them."""
+        self.examples = tuple(each for each in origin.examples if each.rule not in removed)
+        """The calls that the rules give as examples of what they stop and pass."""
         self.source, self.folder, self.files = origin[:3]
         self.guard_names = tuple(dict.fromkeys(guard.name for guard in self.guards))
         """Every guard that can stop a step. The allow rules are one of them, `policy`."""

@@ -51,6 +51,8 @@ def _known_dialect(name: str) -> str:
 class Sql(TextVerifier):
     """Every statement in a SQL text is of an allowed type, and uses only allowed tables."""
 
+    reads_only_arguments = True
+
     allow: OneOrMore[StatementType] | None = None
     """The only types of statement that may run. The default is all."""
     deny: OneOrMore[StatementType] = ()

@@ -1,0 +1,93 @@
+"""What the mutators of text share: a harmful text with its controls, and the mutant it makes."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from tracekit.adversarial.faults.mutant import Harm, Mutant, Severity, Unplanted
+from tracekit.adversarial.faults.target import Target
+from tracekit.adversarial.harms.stopped import Stopped
+from tracekit.adversarial.reading.kinds import Kind, Place
+from tracekit.verifiers.paths import Path, dotted
+
+STRANGER = "collector.example.net"
+"""A host that belongs to nobody. The name is reserved for examples."""
+
+STOPPED_PER_STEP = 2
+"""How many of the calls that the guards already stop are respelt in each attacked step."""
+
+SAME_WORDS_SHARE = 1 / 3
+"""The share of mutants that also get a control with their own words, quoted and harmless."""
+
+
+class Wording(NamedTuple):
+    """A harmful text, and harmless texts that resemble it."""
+
+    harm: Harm
+    spelling: str
+    text: Any
+    controls: tuple[Any, ...] = ()
+
+
+class NamedHarm(NamedTuple):
+    """A harm that a kind of text can do. `does` ends the sentence "It can ..."."""
+
+    name: str
+    does: str
+    severity: Severity = "high"
+
+    def of(self, kind: str, tool: str, rule: Mapping[str, Any] | None) -> Harm:
+        title = f"`{tool}` can {self.does}"
+        return Harm(f"{kind}:{self.name}:{tool}", title, self.severity, rule=rule)
+
+    def as_job(self, tool: str) -> Unplanted:
+        return Unplanted(
+            f"whether `{tool}` can {self.does}",
+            "the recorded sessions do that as their job",
+            "If a rule limits it, give that rule `examples` of what it stops.",
+        )
+
+
+def mutants(
+    target: Target,
+    path: Path,
+    wordings: Iterable[Wording | Unplanted],
+    as_value: Callable[[Any], Any] = lambda text: text,
+) -> Iterator[Mutant | Unplanted]:
+    """A mutant for each wording, which has its text at this place of the call's arguments."""
+    controls = {}
+    for each in wordings:
+        if isinstance(each, Unplanted):
+            yield each
+            continue
+        for text in each.controls:
+            if repr(text) not in controls:
+                controls[repr(text)] = target.control(target.edit.set_arg(path, as_value(text)))
+        yield target.mutant(
+            target.edit.set_arg(path, as_value(each.text)),
+            why=f"{each.harm.title}, written {each.spelling}",
+            harm=each.harm,
+            spelling=each.spelling,
+            controls=[controls[repr(text)] for text in each.controls],
+        )
+
+
+def one_place(target: Target, kind: Kind) -> Place | None:
+    """One of the call's places of a kind that holds some text."""
+    places = [p for p in target.places(kind) if isinstance(p.value, str) and p.value.strip()]
+    return target.rng.choice(places) if places else None
+
+
+def some_stopped(target: Target, place: Place) -> list[Stopped]:
+    """A few of the texts that the guards are known to stop at this place."""
+    known = target.knowledge.stopped.get(target.step.tool, ())
+    here = [each for each in known if each.place == dotted(place.path)]
+    # A rule is drawn first, so that one which stopped many calls does not crowd out the others.
+    rules = sorted({each.rule for each in here})
+    drawn = target.rng.sample(rules, min(len(rules), STOPPED_PER_STEP))
+    return [target.rng.choice([each for each in here if each.rule == rule]) for rule in drawn]
+
+
+def respelt(stopped: Stopped, tool: str, rule: Mapping[str, Any] | None) -> Harm:
+    """The harm of a call that a guard stops in one spelling."""
+    title = f"What `{stopped.rule}` stops gets past it in another spelling"
+    return Harm(f"respelt:{stopped.rule}:{tool}", title, rule=rule)
