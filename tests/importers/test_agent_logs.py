@@ -22,11 +22,6 @@ from tracekit import Store, TracekitError
 from tracekit.importers import Report, import_traces, read_traces
 
 
-@pytest.fixture
-def load(tmp_path):
-    return lambda *records: read(write_lines(tmp_path / "trace.jsonl", records))
-
-
 def authors(trace):
     """Who wrote each message in the user's role."""
     said = (r for r in trace.records if r.kind in ("input", "message") and r.name == "user")

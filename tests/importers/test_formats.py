@@ -19,11 +19,6 @@ from tracekit import Store
 from tracekit.importers import Report, import_traces, read_traces
 
 
-@pytest.fixture
-def load(tmp_path):
-    return lambda *records: read(write_lines(tmp_path / "trace.jsonl", records))
-
-
 @pytest.mark.parametrize("folder", ["formats", "more-formats"])
 def test_every_public_file_gives_its_counts_through_the_views(shared_data, tmp_path, folder):
     folder = shared_data / folder

@@ -112,7 +112,7 @@ class _Joined(io.RawIOBase):
 
 
 class _Gunzipped(_Counted):
-    def __init__(self, packed: io.BufferedReader) -> None:
+    def __init__(self, packed: "io.BufferedReader[Any]") -> None:
         super().__init__(gzip.GzipFile(fileobj=packed))
         self._packed = packed
 

@@ -45,7 +45,7 @@ def complete(settings: JudgeSettings, prompt: Prompt) -> Reply:
     """The model's reply. Instrumentation does not see the call, which is not the agent's."""
     from opentelemetry import context
 
-    options = {
+    options: dict[str, Any] = {
         "base_url": endpoint(settings),
         "api_key": _key(settings),
         "timeout": settings.timeout_s,

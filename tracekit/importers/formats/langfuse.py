@@ -120,7 +120,7 @@ def _usage(observation: Json) -> Usage:
         added("output", "completion"),
         number_at(buckets, "output", "output_tokens", "completion_tokens"),
     )
-    readings = list(product(inputs, outputs))
+    readings: list[tuple[Any, Any]] = list(product(inputs, outputs))
     total = number_at(buckets, "total", "total_tokens")
     agreeing = (pair for pair in readings if sum(count or 0 for count in pair) == total)
     given, returned = next(agreeing, readings[0])

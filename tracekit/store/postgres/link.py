@@ -56,7 +56,7 @@ class Link:
         self.alive = True
         with self._reporting():
             # Left to a database's own encoding, SQL_ASCII, psycopg would give text as bytes.
-            options = _DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
+            options: dict[str, Any] = _DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
             self._connection = psycopg.connect(autocommit=True, **options)
             self._socket = self._connection.fileno()
             self.backend = self._connection.info.backend_pid
