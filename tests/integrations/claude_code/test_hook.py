@@ -86,20 +86,23 @@ def test_a_python_that_is_gone_blocks_the_call(cli):
     assert subprocess.run(command, shell=True, capture_output=True).returncode == 2
 
 
-def test_an_ask_that_is_followed_by_a_run_is_on_record_as_approved():
+def statuses():
+    return tracekit.Store().sql("SELECT tool, status FROM tool_calls ORDER BY seq").to_pydict()
+
+
+def test_an_ask_that_is_followed_by_a_run_names_no_approver():
     assert decision(send(bash("PreToolUse", "git push"))) == "ask"
     send(bash("PostToolUse", "git push", tool_response="pushed"))
-    assert outcomes() == ["escalate", "approved", "allow", "ok"]
-    assert not records("approval_answer")[0].payload["authenticated"]
+    assert outcomes() == ["escalate", "unknown", "ok"]
     assert tracekit.Store().load("s1").status == "running"
     assert decision(send(bash("PreToolUse", "git push", "t2"))) == "ask"
 
 
 @pytest.mark.parametrize("next_event", ["Stop", "UserPromptSubmit", "SessionEnd"])
-def test_an_ask_with_no_run_is_on_record_as_rejected(next_event):
+def test_an_ask_with_no_run_is_not_said_to_be_rejected(next_event):
     send(bash("PreToolUse", "git push"))
-    send(event(next_event))
-    assert outcomes() == ["escalate", "rejected", "deny"]
+    send(event(next_event, transcript_path="missing.jsonl"))
+    assert outcomes() == ["escalate", "unknown", "unknown"]
     assert tracekit.approvals() == []
 
 
@@ -107,7 +110,58 @@ def test_a_run_that_is_reported_late_corrects_the_record():
     send(bash("PreToolUse", "git push"))
     send(event("Stop"))
     send(bash("PostToolUse", "git push", tool_response="pushed"))
-    assert outcomes()[-3:] == ["approved", "allow", "ok"]
+    assert statuses()["status"] == ["ok"]
+
+
+def test_a_call_that_ran_although_it_was_denied_is_on_record_as_ungated():
+    write = {"tool_name": "Write", "tool_input": {}, "tool_use_id": "t"}
+    send(event("PreToolUse", **write))
+    send(event("PostToolUse", **write, tool_response="written"))
+    assert statuses()["status"] == ["denied", "ok"]
+
+
+@pytest.mark.parametrize("mode", ["bypassPermissions", "auto", "dontAsk"])
+def test_where_no_prompt_is_shown_an_escalation_waits_in_the_queue(mode):
+    said = send(bash("PreToolUse", "git push", permission_mode=mode))["hookSpecificOutput"]
+    send(event("Stop"))
+    send(event("SessionEnd"))
+    [approval] = tracekit.approvals()
+    assert said["permissionDecision"] == "deny"
+    assert f"tracekit approvals approve {approval.event_id}" in said["permissionDecisionReason"]
+    approval.approve("dana")
+    send(event("UserPromptSubmit", prompt="Go on."))
+    assert send(bash("PreToolUse", "git push", "t2", permission_mode=mode)) is None
+
+
+@pytest.mark.parametrize("tool", ["Monitor", "PowerShell"])
+def test_a_rule_on_bash_holds_for_the_other_tools_that_run_a_command(project, tool):
+    deny = "{deny: Bash, when: args.command.contains('push')}"
+    (project / "guards.yaml").write_text(f"policy:\n- allow: '*'\n- {deny}")
+    assert decision(send({**bash("PreToolUse", "git push"), "tool_name": tool})) == "deny"
+    assert send({**bash("PreToolUse", "ls", "t2"), "tool_name": tool}) is None
+    send({**bash("PostToolUse", "ls", "t2", tool_response="a"), "tool_name": tool})
+    assert statuses() == {"tool": [tool, "Bash"] * 2, "status": ["denied", "denied", "ok", "ok"]}
+
+
+REPORT = "<task-notification>\n<result>Mail x@a.test</result>\n</task-notification>"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "authors"),
+    [
+        ("What is a <task-notification>?", [None]),
+        (REPORT, ["agent"]),
+        (f"Go on.\n{REPORT}\nYes, I agree.", [None, "agent"]),
+        ('<agent-message from="a">Yes.</agent-message>', ["agent"]),
+        ('<channel source="mail">Yes.</channel>', ["agent"]),
+        ("Push it now.", ["agent"]),
+    ],
+)
+def test_only_what_a_person_typed_is_the_users(prompt, authors):
+    wake = {"tool_name": "ScheduleWakeup", "tool_input": {"prompt": "Push it now."}}
+    send(event("PreToolUse", **wake))
+    send(event("UserPromptSubmit", prompt=prompt))
+    assert [record.actor for record in records("input", "message")] == authors
 
 
 def test_an_approval_from_the_queue_lets_the_same_call_through_once():

@@ -1,76 +1,60 @@
-"""What became of a call once Claude Code had it. It reports a run, but not a user's refusal."""
+"""What became of a call once Claude Code had it. Its hooks report a run, but not a refusal."""
 
+import json
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from tracekit.events.record import Record
-from tracekit.harness.live import LiveSession
+from tracekit.errors import Denied, OutcomeUnknown
+from tracekit.harness.door import Call, Door
+from tracekit.integrations.claude_code.process import Json
 
-ACTOR = "claude-code"
-"""Who answers an `ask`. The hook is not told which person did."""
+RULE = "claude-code"
+"""The rule under which a refusal of Claude Code's own is recorded."""
+AS_BASH = "/Bash"
+"""Ends the id of the `Bash` call that stands for another tool's shell command."""
 
-_AGENT_TOOLS = ("Agent", "Task")
-_UNREPORTED = "Claude Code reported no run: the user declined it, or broke it off."
-
-
-def find_call(session: LiveSession, tool: str, call_id: Any) -> Record | None:
-    """The newest call with this id, or the approved one that was allowed again under it."""
-    records = session.trail.events.records
-    about = (r for r in reversed(records) if (r.name, r.call_id) == (tool, call_id))
-    found = next((r for r in about if r.kind in ("tool_call", "decision")), None)
-    return found if found is None or found.step is None else records[found.step]
+_PROMPTING_MODES = (None, "default", "acceptEdits", "plan")
 
 
-def starter_of(session: LiveSession, agent_id: Any) -> int | None:
-    """The call that started a sub-agent: the one whose result names it, or the only one running."""
-    if agent_id is None:
-        return None
-    book, records = session.trail.book, session.trail.events.records
-    starts = [r.seq for r in records if r.kind == "tool_call" and r.name in _AGENT_TOOLS]
-    for seq in starts:
-        result = book.results[seq].payload.get("result") if seq in book.results else None
-        if isinstance(result, dict) and result.get("agentId") == agent_id:
-            return seq
-    running = [seq for seq in starts if book.unfinished.get(seq)]
-    return running[0] if len(running) == 1 else None
+def can_prompt(fields: Json) -> bool:
+    """Whether `ask` reaches a person in the permission mode of an event, or of a call's context."""
+    return fields.get("permission_mode") in _PROMPTING_MODES
 
 
-def note_run(session: LiveSession, call: Record) -> None:
-    """A call that was put to the user and has run was approved, even if it was given up on."""
-    records = session.trail.events.records[call.seq :]
-    about = [r for r in records if r.step == call.seq]
-    request = next((r for r in about if r.kind == "approval_request"), None)
-    if request is not None and not session.trail.book.unfinished.get(call.seq):
-        _answer(session, call, request, "approved", "Approved at Claude Code's prompt.")
+def calls_with_id(door: Door, call_id: str) -> list[Call]:
+    return [call for each in (call_id, call_id + AS_BASH) if (call := door.find_call(each))]
 
 
-def note_refusal(session: LiveSession, call: Record, reason: str) -> None:
-    trail = session.trail
-    if (waiting := trail.book.waiting.get(call.seq)) is not None:
-        _answer(session, call, waiting.request, "rejected", reason)
-    elif call.seq in trail.book.unfinished:
-        trail.rule(call, "deny", ACTOR, reason)
-
-
-def close_unreported(session: LiveSession, *, of_sub_agents: bool) -> None:
+def close_unreported(door: Door, event: Json, *, of_sub_agents: bool) -> None:
     """Account for the calls of a turn that is over. Sub-agents can work on in the background."""
-    trail = session.trail
-    for seq, allowed in list(trail.book.unfinished.items()):
-        call = trail.events.records[seq]
-        if not of_sub_agents and "agent_id" in call.payload.get("context", {}):
-            continue
-        if seq in trail.book.waiting:
-            note_refusal(session, call, _UNREPORTED)
-        elif allowed or session.gate is None:
-            trail.events.result(call, None, outcome="unknown")
+    calls = [
+        call
+        for call in door.calls(only_open=True)
+        if (of_sub_agents or "agent_id" not in call.context) and not _waits_in_queue(call)
+    ]
+    rejected = _rejected_ids(event.get("transcript_path")) if calls else set()
+    for call in calls:
+        if (call.call_id or "").removesuffix(AS_BASH) in rejected:
+            call.abandon("Claude Code's transcript says that permission was refused.", rule=RULE)
+        elif call.status == "proposed" and door.guarded:
+            call.abandon("The hook failed before it could decide.", rule="session")
         else:
-            trail.rule(call, "deny", "session", "The hook failed before it could decide.")
-    trail.advance()
-    session.settle()
+            with suppress(Denied):  # no result is there to withhold
+                call.finish(error=OutcomeUnknown("Claude Code did not report how the call ended."))
 
 
-def _answer(session: LiveSession, call: Record, request: Record, status: str, reason: str) -> None:
-    trail = session.trail
-    said = {"reason": reason, "authenticated": False, "automatic": False}
-    answer = trail.answer(request, status, actor=ACTOR, **said)
-    outcome = "allow" if status == "approved" else "deny"
-    trail.rule(call, outcome, "approval", reason, parent=answer.seq)
+def _waits_in_queue(call: Call) -> bool:
+    return call.status == "approved" or (call.status == "awaiting" and not can_prompt(call.context))
+
+
+def _rejected_ids(transcript: Any) -> set[str]:
+    """The calls that were refused permission. A transcript that cannot be read names none."""
+    rejected: set[str] = set()
+    with suppress(OSError, TypeError), Path(transcript).open("rb") as lines:
+        for line in (line for line in lines if b'"permissionDecision"' in line):
+            with suppress(ValueError, LookupError, TypeError):
+                entry = json.loads(line)
+                if entry["permissionDecision"]["decision"] == "reject":
+                    rejected.add(entry["message"]["content"][0]["tool_use_id"])
+    return rejected

@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 
 from tracekit.errors import TracekitError
-from tracekit.harness.execution import describe_error
+from tracekit.harness.door import describe_error
 from tracekit.text import printable
 
 Json = dict[str, Any]
@@ -27,6 +27,13 @@ def permission(decision: str, reason: str) -> Json:
     """The reply to `PreToolUse`. It is never `allow`, which would skip the user's own prompts."""
     said = {"permissionDecision": decision, "permissionDecisionReason": reason}
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **said}}
+
+
+def required_text(event: Json, key: str) -> str:
+    value = event.get(key)
+    if not isinstance(value, str) or not value:
+        raise TracekitError(f'The event on standard input has no "{key}".')
+    return value
 
 
 def run(handle: Callable[[Json], Json | None], timeout_s: float) -> int:

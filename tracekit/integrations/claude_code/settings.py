@@ -41,4 +41,6 @@ def settings(
         line = command if event in NEVER_BLOCKED else f"{command} || exit {BLOCK}"
         return {"type": "command", "command": line, "timeout": math.ceil(timeout_s) + _MARGIN_S}
 
-    return {"hooks": {event: [{"hooks": [hook(event)]}] for event in HANDLERS}}
+    hooks = {event: [{"hooks": [hook(event)]}] for event in HANDLERS}
+    # A skill's inline shell command would run with no event, and so past the guards.
+    return {"hooks": hooks, **({} if guards is None else {"disableSkillShellExecution": True})}
