@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tracekit
-from tracekit.integrations.runs import Run, checked
+from tracekit.harness.door import checked, open_run
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ def test_a_mistake_in_the_keywords_is_refused_at_once(options, problem):
 
 def test_an_agent_that_has_lost_its_guarded_session_does_not_run_ungated():
     with tracekit.session("s", guards=lambda step: False), ThreadPoolExecutor() as pool:
-        error = pool.submit(Run, {}, "agent").exception()
+        error = pool.submit(open_run, {}, "agent").exception()
     assert "session.bind" in str(error)
 
 

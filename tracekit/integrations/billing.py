@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tracekit.harness.prices import Charge
+from tracekit.harness.door import Charge
 from tracekit.importers.fields import MISSHAPEN, extra_passes
 
 

@@ -83,7 +83,7 @@ def test_a_sub_agents_escalation_pauses_and_resumes_the_whole_graph(shop, model_
 
 def test_a_sub_agent_without_the_middleware_cannot_run_its_tools(shop, model_server, monkeypatch):
     # Other tests have decorated a function of this name, which would be taken to gate itself.
-    monkeypatch.setattr("tracekit.integrations.langchain.listener.DECORATED", ())
+    monkeypatch.setattr("tracekit.integrations.langchain.listener.is_decorated", lambda name: False)
 
     class Bare(drivers.LangChain):
         def compile(self, model, tools, middleware):

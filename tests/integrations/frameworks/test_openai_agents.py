@@ -91,7 +91,7 @@ def test_a_call_that_the_sdks_guardrail_stops_is_not_left_dangling(agent, shop, 
 
     model_server.replies(calls(refund(20)), "Sorry.")
     agent(agents.function_tool(shop.tools()[0], tool_input_guardrails=[never])).run("Refund W1.")
-    assert (shop.ran, rows(CALLS)) == ([], [("refund", "allow", "error")])
+    assert (shop.ran, rows(CALLS)) == ([], [("refund", "allow", "denied")])
 
 
 def test_the_users_hooks_and_filter_run_and_a_plain_run_is_untouched(

@@ -15,8 +15,7 @@ from mcp.types import CLIENT_CAPABILITIES_META_KEY, PROTOCOL_VERSION_META_KEY
 from starlette.testclient import TestClient
 
 from tests.integrations.mcp import javascript_server
-from tracekit.gate import load_gate
-from tracekit.harness.lifecycle import open_session
+from tracekit.harness.door import open_session
 from tracekit.integrations.mcp import http
 from tracekit.integrations.mcp.surrogates import MENDED_UTF8
 from tracekit.integrations.mcp.target import Target
@@ -34,7 +33,7 @@ def server():
 
 def proxy(*words, token=None):
     def begin(id):
-        return open_session("mcp", store=tracekit.Store(), gate=load_gate(lambda _: True), id=id)
+        return open_session("mcp", store=tracekit.Store(), guards=lambda _: True, id=id)
 
     return TestClient(http.application(Target(words), begin, token))
 

@@ -282,7 +282,7 @@ def test_malformed_calls_never_reach_the_server_and_its_death_ends_the_proxy(wir
     assert "closed the connection" in client.call("crash")["content"][0]["text"]
     assert client.process.wait(60) == 2  # with its standard input still open
     assert set(ran()) <= {"slow stopped"}
-    assert [r.outcome for r in events("tool_result")] == ["timeout", "timeout"]
+    assert [r.outcome for r in events("tool_result")] == ["timeout", "unknown"]
     assert [trace.status for trace in tracekit.Store().traces()] == ["failed"]
 
 

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -53,19 +53,18 @@ def command(
     require("mcp", "mcp")
 
     from tracekit.gate import load_gate
-    from tracekit.harness.lifecycle import open_session
-    from tracekit.harness.live import LiveSession
+    from tracekit.harness import door
     from tracekit.integrations.mcp.target import Target
-    from tracekit.store import Store
 
     logging.basicConfig(format="%(name)s: %(message)s")
-    with redirect_stdout(sys.stderr):  # standard output belongs to the protocol
-        gate = None if guards is None else load_gate(guards)
+    settings: dict[str, Any] = {"store": store, "role": role, "wait_s": wait_s}
+    if guards is not None:
+        with redirect_stdout(sys.stderr):  # standard output belongs to the protocol
+            settings["guards"] = load_gate(guards)
     server = Target(target, headers=headers or (), accept_changes=accept_changes)
 
-    def begin(resumed: str | None) -> LiveSession:
-        id = session_id or resumed
-        return open_session(name, store=Store(store), gate=gate, id=id, role=role, wait_s=wait_s)
+    def begin(resumed: str | None) -> door.Door:
+        return door.open_session(name, id=session_id or resumed, resends=False, **settings)
 
     if port is None:
         from tracekit.integrations.mcp import stdio

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from tracekit.events.chat import without_blanks
 from tracekit.events.encoding import as_text
-from tracekit.harness.model_calls import Heard
+from tracekit.harness.door import Heard
 from tracekit.importers.fields import usage_of
 from tracekit.integrations.billing import charges_of
 from tracekit.integrations.chat import Message, context_of, hosted_results, reply_of

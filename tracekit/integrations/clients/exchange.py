@@ -6,10 +6,7 @@ import warnings
 from typing import Any
 
 from tracekit.events.encoding import snapshot
-from tracekit.harness.decisions import DECIDING
-from tracekit.harness.live import LiveSession
-from tracekit.harness.model_calls import Heard, ModelCall, unsent_model_call
-from tracekit.harness.scope import find_scope
+from tracekit.harness.door import Door, Heard, ModelCall, here, is_deciding, unsent_model_call
 from tracekit.importers.fields import MISSHAPEN, BadRecord
 from tracekit.integrations.clients.apis import APIS, Api, ChatCompletions
 from tracekit.integrations.clients.tap import Tap
@@ -28,7 +25,7 @@ class Exchange:
         self._owns = owns
         self._hides_usage = hides_usage
         self._outcome: str | None = None
-        call._hear = self._heard
+        call.listen(self._heard)
 
     def receive(self, response: Any) -> None:
         """Take an HTTP response, whose body may be yet to come."""
@@ -82,7 +79,7 @@ class Exchange:
         if self._outcome is None:
             self._outcome = outcome
             if self._owns:
-                self._call._end(outcome, error=None if outcome == "cancelled" else error)
+                self._call.end(outcome, error=None if outcome == "cancelled" else error)
 
     def _heard(self) -> Heard:
         try:
@@ -108,8 +105,8 @@ def begin(kind: type[Api], client: Any, options: Any) -> Exchange:
     body = {**options.json_data, **(options.extra_json or {})}
     api, owns = kind(body), call is None
     if call is None:
-        call = ModelCall(find_scope(), *api.request(snapshot(body))).__enter__()
-    wants_usage = _has_budget(call._scope.session) or client.base_url.host == "api.openai.com"
+        call = here().model_call(*api.request(snapshot(body))).begin()
+    wants_usage = Door.of(call).has_budget or client.base_url.host == "api.openai.com"
     hides_usage = isinstance(api, ChatCompletions) and wants_usage and api.ask_for_usage(options)
     return Exchange(api, call, owns=owns, hides_usage=hides_usage)
 
@@ -118,9 +115,4 @@ def _is_a_guard() -> bool:
     """A judge also runs outside the harness, as in `check`, and says so by OpenTelemetry's key."""
     otel = sys.modules.get("opentelemetry.context")
     key = getattr(otel, "_SUPPRESS_INSTRUMENTATION_KEY", None)
-    return DECIDING.get() or bool(otel and key and otel.get_value(key))
-
-
-def _has_budget(session: LiveSession) -> bool:
-    limits = [member.guard.config.limits for member in session.guarded_line]
-    return any(limit.tokens is not None or limit.cost_usd is not None for limit in limits)
+    return is_deciding() or bool(otel and key and otel.get_value(key))

@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from typing import Any, Self
 
 from tracekit.errors import MissingExtra, install_hint
-from tracekit.harness.scope import EXPECTED
+from tracekit.harness.door import EXPECTED
 from tracekit.integrations.clients.exchange import Exchange, api_of, begin
 from tracekit.integrations.sdk_names import private_name, unsupported
 

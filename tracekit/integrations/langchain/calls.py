@@ -1,93 +1,151 @@
-"""Sends a `ToolNode`'s call down the harness's path, and pauses the graph for an approval."""
+"""Sends a `ToolNode`'s call through the door."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
+from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest
-from langgraph.types import Command, interrupt
+from langgraph.types import Command
 
-from tracekit.errors import ApprovalRequired, Denied, TracekitError
-from tracekit.events.encoding import as_text
-from tracekit.harness.approvals import Approval, find_approval
-from tracekit.harness.execution import ToolFailed, Work, perform
-from tracekit.harness.live import LiveSession
-from tracekit.harness.proposal import Proposal
-from tracekit.harness.runtime import BLOCKING, Runtime
+from tracekit.errors import ApprovalRequired, Denied
+from tracekit.events.encoding import as_text, snapshot
+from tracekit.harness.door import Proposal, ToolFailed, Work
 from tracekit.integrations import gating
+from tracekit.integrations.content import split_content, unwrapped, with_content
 from tracekit.integrations.langchain.graphs import GraphRun
+from tracekit.integrations.langchain.pausing import pause_until_answered
+from tracekit.integrations.validation import validated
 
 _POLL_S = 0.01
+
+RUNNING_CALL_ID: ContextVar[str | None] = ContextVar("tracekit_tool_call_id", default=None)
+"""The model's id for the gated call that runs here. An approved one can be on record by another."""
 
 
 class _Reported(ToolFailed):
     """A failure that came as a tool message."""
 
     def __init__(self, message: ToolMessage) -> None:
-        super().__init__(as_text(message.content))
+        super().__init__(as_text(unwrapped(message.content)))
         self.message = message
 
 
-async def call_tool(
-    run: GraphRun, runtime: Runtime, request: ToolCallRequest, handler: Callable[..., Any]
-) -> Any:
-    place = request.runtime.execution_info
-    node, this = run.node(place.task_id if place else None), object()
-    event_id = None
-    while True:
-        node.running.add(this)
+class GatedCall:
+    """One call. If it is escalated, the graph pauses and the call is then proposed again."""
+
+    def __init__(self, run: GraphRun, request: ToolCallRequest) -> None:
+        place = request.runtime.execution_info
+        self._run, self._request = run, request
+        self._node = run.node(place.task_id if place else None)
+        self._waiting: str | None = None
+        self._result: Any = None
+
+    def run(self, handler: Callable[..., Any]) -> Any:
+        work = self._work(lambda: _succeeded(handler(self._request)))
+        while True:
+            with self._attempt():
+                self._result = self._run.door.run(self._proposal(), work)
+            if self._waiting is None:
+                self._run.answer(self._direct_answer())
+                return self._shown()
+            # An interrupt would cut off the node's other calls, and resuming would repeat them.
+            time.sleep(_POLL_S)
+            while self._node.running:
+                time.sleep(_POLL_S)
+            with self._node.pausing:
+                pause_until_answered(self._run.door, self._waiting)
+
+    async def arun(self, handler: Callable[..., Any]) -> Any:
+        async def body() -> Any:
+            return _succeeded(await handler(self._request))
+
+        while True:
+            with self._attempt():
+                self._result = await self._run.door.arun(self._proposal(), self._work(body))
+            if self._waiting is None:
+                await self._run.aanswer(self._direct_answer())
+                return self._shown()
+            await asyncio.sleep(_POLL_S)
+            while self._node.running:
+                await asyncio.sleep(_POLL_S)
+            with self._node.pausing:
+                pause_until_answered(self._run.door, self._waiting)
+
+    @contextmanager
+    def _attempt(self) -> Iterator[None]:
+        """Leaves a failure or a denial as the result, and an escalation as what is waited for."""
+        waited, self._waiting = self._waiting, None
+        self._node.running.add(self)
+        token = RUNNING_CALL_ID.set(self._request.tool_call["id"])
         try:
-            with run.entered():
-                return await _perform(run, runtime, request, handler)
+            with self._run.entered():
+                yield
+        except _Reported as failure:
+            self._result = failure.message
+        except ToolFailed as recorded:
+            self._result = self._message(str(recorded), "error")
+        except Denied as denied:
+            self._result = self._message(gating.refusal(denied), "error")
         except ApprovalRequired as blocked:
-            if blocked.event_id == event_id:  # it waits in a store that is not this session's
+            if blocked.event_id == waited:  # it waits in a store that is not this session's
                 raise
-            event_id = blocked.event_id
+            self._waiting = blocked.event_id
         finally:
-            node.running.discard(this)
-        # An interrupt would cut off the node's other calls, and the resumed node would repeat them.
-        await runtime.sleep(_POLL_S)
-        while node.running:
-            await runtime.sleep(_POLL_S)
-        with node.pausing:
-            while approval := _pending(run.session, event_id):
-                _take_answer(run.session, approval, _pause(approval))
+            RUNNING_CALL_ID.reset(token)
+            self._node.running.discard(self)
+
+    def _proposal(self) -> Proposal:
+        call, tool = self._request.tool_call, self._request.tool
+        if tool is None:  # another middleware may yet supply it
+            return Proposal(call["name"], call["args"], call_id=call["id"])
+        # With both, only the one that is decorated would keep to the sandbox.
+        functions = [f for kind in ("func", "coroutine") if (f := getattr(tool, kind, None))]
+        return Proposal(
+            tool.name,
+            validated(tool.args_schema, call["args"], injected=_injected(tool)),
+            call_id=call["id"],
+            definition=convert_to_openai_tool(tool),
+            function=functions[0] if len(functions) == 1 else None,
+        )
+
+    def _work(self, body: Callable[[], Any]) -> Work:
+        return Work(body, view=_recorded, pauses=(GraphBubbleUp,), restore=self._restored)
+
+    def _restored(self, recorded: Any) -> ToolMessage:
+        parts = [as_text(part) for part in split_content(recorded) if part is not None]
+        return self._message("\n".join(parts) or as_text(recorded), "success")
+
+    def _message(self, text: str, status: str) -> ToolMessage:
+        call = self._request.tool_call
+        return ToolMessage(text, name=call["name"], tool_call_id=call["id"], status=status)
+
+    def _shown(self) -> Any:
+        result = self._result
+        if isinstance(result, ToolMessage) and isinstance(result.content, str):
+            shown = gating.shown(self._run.door, result.content)
+            return result.model_copy(update={"content": shown})
+        return result
+
+    def _direct_answer(self) -> str:
+        """A hand-built graph has no hook at its end, so a `return_direct` result is gated here."""
+        tool, outer = self._request.tool, self._run.outer
+        is_answer = tool is not None and tool.return_direct and outer is not None and outer.watched
+        return (
+            str(self._shown().text) if is_answer and isinstance(self._result, ToolMessage) else ""
+        )
 
 
-async def _perform(
-    run: GraphRun, runtime: Runtime, request: ToolCallRequest, handler: Callable[..., Any]
-) -> Any:
-    async def arun() -> Any:
-        return _succeeded(await handler(request))
-
-    body = (lambda: _succeeded(handler(request))) if runtime is BLOCKING else arun
-    work = Work(body, view=_view, pauses=(GraphBubbleUp,))
-    try:
-        value = (await perform(run.scope, runtime, _proposal(request), work)).unwrap()
-    except _Reported as failure:
-        value = failure.message
-    except ToolFailed as earlier:
-        return _message(request, str(earlier), "error")
-    except Denied as denied:
-        return _message(request, gating.refusal(denied), "error")
-    if isinstance(value, ToolMessage) and isinstance(value.content, str):
-        return value.model_copy(update={"content": gating.shown(run.scope, value.content)})
-    if _is_update(value):
-        return value
-    return _message(request, gating.shown(run.scope, as_text(value)), "success")  # it ran before
-
-
-def _proposal(request: ToolCallRequest) -> Proposal:
-    call, tool = request.tool_call, request.tool
-    if tool is None:  # another middleware may yet supply it
-        return Proposal(call["name"], call["args"], call["id"])
-    # With both, only the one that is decorated would keep to the sandbox.
-    functions = [f for f in (getattr(tool, "func", None), getattr(tool, "coroutine", None)) if f]
-    function = functions[0] if len(functions) == 1 else None
-    return gating.propose(convert_to_openai_tool(tool), call["args"], call["id"], function)
+def _injected(tool: BaseTool) -> set[str]:
+    """The parameters that the graph fills in, such as its state."""
+    declared = getattr(tool.args_schema, "model_fields", {})
+    return declared.keys() - getattr(tool.tool_call_schema, "model_fields", declared).keys()
 
 
 def _succeeded(value: Any) -> Any:
@@ -96,52 +154,20 @@ def _succeeded(value: Any) -> Any:
     return value
 
 
-def _is_update(value: Any) -> bool:
+def _recorded(value: Any) -> Any:
+    """All that the model will read. A `Command` can add other messages beside the result."""
     parts = value if isinstance(value, list) else [value]
-    return any(isinstance(part, ToolMessage | Command) for part in parts)
+    messages = [message for part in parts for message in _messages(part)]
+    result = next((message for message in messages if isinstance(message, ToolMessage)), None)
+    if result is None:
+        return value
+    beside = [as_text(unwrapped(m.content)) for m in messages if m is not result and m.content]
+    content = unwrapped(snapshot(result.content))
+    return with_content(content, "\n".join(beside)) if beside else content
 
 
-def _view(value: Any) -> Any:
-    """What the model will read, which a `Command` has among its updates."""
-    if isinstance(value, Command) and isinstance(value.update, dict):
-        messages = value.update.get("messages") or ()
-        value = next((m for m in messages if isinstance(m, ToolMessage)), value)
-    return value.content if isinstance(value, ToolMessage) else value
-
-
-def _message(request: ToolCallRequest, text: str, status: str) -> ToolMessage:
-    call = request.tool_call
-    return ToolMessage(text, name=call["name"], tool_call_id=call["id"], status=status)
-
-
-def _pending(session: LiveSession, event_id: str) -> Approval | None:
-    with suppress(TracekitError):
-        return find_approval(session.trail.store, event_id)
-    return None
-
-
-def _pause(approval: Approval) -> Any:
-    fields = ("event_id", "tool", "arguments", "rule", "reason")
-    this = {"const": approval.event_id}
-    text = {"type": "string"}
-    schema = {
-        "type": "object",
-        "properties": {"approve": this, "reject": this, "by": text, "reason": text},
-        "oneOf": [{"required": ["approve"]}, {"required": ["reject"]}],
-    }
-    return interrupt({key: getattr(approval, key) for key in fields}, response_schema=schema)
-
-
-def _take_answer(session: LiveSession, asked: Approval, answer: Any) -> None:
-    """Record the value that a graph was resumed with.
-
-    It must name its request. LangGraph hands values out by position, so one that did not could go
-    to another call of the node, or to the same call with other arguments.
-    """
-    if not isinstance(answer, dict):
-        return
-    event_id = str(answer.get("reject") or answer.get("approve"))
-    ours = event_id == asked.event_id or event_id.rpartition(":")[0] == session.id
-    if ours and (approval := _pending(session, event_id)):
-        give = approval.reject if answer.get("reject") else approval.approve
-        give(gating.approver_name(answer.get("by"), "LangGraph"), str(answer.get("reason", "")))
+def _messages(part: Any) -> list[BaseMessage]:
+    if not isinstance(part, Command):
+        return [part] if isinstance(part, BaseMessage) else []
+    added = part.update.get("messages") if isinstance(part.update, dict) else None
+    return convert_to_messages(added if isinstance(added, list) else [added] if added else [])

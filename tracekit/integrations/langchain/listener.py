@@ -10,18 +10,24 @@ from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 from tracekit.errors import TracekitError
-from tracekit.events.chat import AskedCall
-from tracekit.harness.decisions import DECIDING
-from tracekit.harness.model_calls import ModelCall, unsent_model_call
-from tracekit.harness.runtime import BLOCKING, complete
-from tracekit.harness.scope import Scope, find_scope
-from tracekit.harness.signatures import DECORATED
+from tracekit.harness.door import (
+    Charge,
+    Door,
+    ModelCall,
+    here,
+    is_deciding,
+    is_decorated,
+    unsent_model_call,
+)
 from tracekit.importers.fields import usage_of
 from tracekit.integrations import gating
-from tracekit.integrations.chat import context_of, reply_of
+from tracekit.integrations.billing import charges_of
+from tracekit.integrations.chat import Message, context_of, reply_of, with_output_calls, written_by
 from tracekit.integrations.langchain import graphs
+from tracekit.integrations.langchain.calls import RUNNING_CALL_ID
 
 _NOT_PARAMETERS = ("tools", "model", "model_name", "extra_headers", "_type")
+_NO_OBJECT = "The arguments are not a JSON object."
 
 
 class Listener(BaseCallbackHandler):
@@ -30,10 +36,12 @@ class Listener(BaseCallbackHandler):
 
     def __init__(self) -> None:
         self._calls: dict[UUID, ModelCall] = {}
+        self._graphs: dict[UUID, graphs.GraphRun] = {}
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **run: Any) -> None:
         is_node = any(tag.startswith("graph:step:") for tag in run.get("tags") or ())
-        graphs.started(run_id, run.get("parent_run_id"), is_node=is_node)
+        node = str(run.get("name")) if is_node else None
+        graphs.started(run_id, run.get("parent_run_id"), inputs, node=node)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **run: Any) -> None:
         graphs.ended(run_id, None)
@@ -44,48 +52,55 @@ class Listener(BaseCallbackHandler):
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **run: Any
     ) -> None:
-        scope, recorded = _scope(run.get("parent_run_id")), unsent_model_call()
-        if scope is None or (recorded is not None and recorded not in self._calls.values()):
+        graph, door = _place(run.get("parent_run_id"))
+        recorded = unsent_model_call()
+        if graph is None or door is None or (recorded and recorded not in self._calls.values()):
             return
-        chat, given = context_of(messages[0]), run.get("invocation_params") or {}
-        complete(gating.deny_unmade(scope, BLOCKING, chat))
+        for text in graph.user_messages.take_unsent(messages[0]):
+            graph.door.message(text)
+        chat, given = _chat(graph, messages[0]), run.get("invocation_params") or {}
+        gating.refuse_failed_calls(door, chat)
         model = (run.get("metadata") or {}).get("ls_model_name") or given.get("model")
         parameters = {k: v for k, v in given.items() if v is not None and k not in _NOT_PARAMETERS}
-        call = ModelCall(scope, model, chat, given.get("tools") or (), parameters)
-        self._calls[run_id] = call.__enter__()
+        call = door.model_call(model, chat, given.get("tools") or (), parameters)
+        with graphs.denial_ends_run():
+            self._calls[run_id] = call.begin()
+        self._graphs[run_id] = graph
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **run: Any) -> None:
         if (call := self._calls.get(run_id)) is not None:
             call.stream(token if chunk is None else chunk.text)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **run: Any) -> None:
-        if (call := self._calls.pop(run_id, None)) is not None:
-            message = said(response)
-            about = message.response_metadata
-            call._end(
-                "ok",
-                reply_of(message),
-                usage_of(getattr(message, "usage_metadata", None) or {}),
-                model=about.get("model_name"),
-                response_id=about.get("id"),
-            )
-            for bad in getattr(message, "invalid_tool_calls", ()):  # no `ToolNode` is given these
-                asked = AskedCall(bad["id"], bad["name"] or "", bad["args"])
-                complete(gating.deny(call._scope, BLOCKING, asked, gating.NO_OBJECT))
+        if (call := self._calls.pop(run_id, None)) is None:
+            return
+        message, graph = said(response), self._graphs.pop(run_id)
+        about, reply = message.response_metadata, reply_of(message)
+        call.end(
+            "ok",
+            reply and with_output_calls(reply, graph.output_tools),
+            usage_of(getattr(message, "usage_metadata", None) or {}),
+            model=about.get("model_name"),
+            response_id=about.get("id"),
+            charges=_charges(message),
+        )
+        for bad in getattr(message, "invalid_tool_calls", ()):  # no `ToolNode` is given these
+            Door.of(call).refuse(bad["name"] or "", bad["args"], bad["id"], _NO_OBJECT)
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **run: Any) -> None:
+        self._graphs.pop(run_id, None)
         if (call := self._calls.pop(run_id, None)) is not None:
             call.__exit__(type(error), error, None)
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, **run: Any) -> None:
         """Refuse a tool that is about to run past the gate of a guarded session."""
-        scope, name = _scope(run.get("parent_run_id")), serialized.get("name")
-        if scope is None or not scope.session.enforcing:
+        (_, door), name = _place(run.get("parent_run_id")), serialized.get("name")
+        if door is None or not door.enforcing:
             return
-        admitted = scope.unclaimed and scope.unclaimed.call_id
         # What a running tool does with other tools is its own work, unless a model asked for it.
-        gated = scope.call is not None and run.get("tool_call_id") in (None, admitted)
-        if not gated and all(signature.name != name for signature in list(DECORATED)):
+        running = door.running_call
+        gated = running is not None and run.get("tool_call_id") in (None, RUNNING_CALL_ID.get())
+        if not gated and not is_decorated(name):
             raise TracekitError(
                 f"{name} would run ungated in a guarded session. Give its agent a "
                 "TracekitMiddleware, or run it in that middleware's `tool_node`."
@@ -97,15 +112,28 @@ def said(response: LLMResult) -> BaseMessage:
     return message_chunk_to_message(generation.message)
 
 
-def _scope(parent: UUID | None) -> Scope | None:
-    if DECIDING.get():
-        return None
-    run = graphs.run_around(parent)
-    if (active := graphs.ACTIVE.get()) is not None and (
-        run is None or run.session is active.session
-    ):
-        return find_scope()
-    return run.scope if run else None
+def _chat(graph: graphs.GraphRun, messages: list[BaseMessage]) -> list[Message]:
+    chat: list[Message] = []
+    for message, author in zip(messages, graph.user_messages.authors(messages), strict=True):
+        converted = [with_output_calls(each, graph.output_tools) for each in context_of([message])]
+        chat += converted if author is None else written_by(author, converted)
+    return chat
+
+
+def _charges(message: BaseMessage) -> list[Charge]:
+    """The provider's own usage, where LangChain passes it on, has all that is billed."""
+    about = message.response_metadata
+    return charges_of({**about, "usage": about.get("usage") or about.get("token_usage")})
+
+
+def _place(parent: UUID | None) -> tuple[graphs.GraphRun | None, Door | None]:
+    """The graph's run in which something has been started, and where it is to be recorded."""
+    if is_deciding():
+        return None, None
+    run, active = graphs.run_around(parent), graphs.ACTIVE.get()
+    if active is not None and (run is None or run.door.id == active.door.id):
+        return run or active, here()
+    return run, run.door if run else None
 
 
 LISTENER = Listener()

@@ -1,20 +1,20 @@
 """The one object that a LangChain agent or a LangGraph graph needs."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import takewhile
 from typing import Any, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage
+from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from tracekit.events.encoding import as_text
-from tracekit.harness.answers import send_answer
-from tracekit.harness.runtime import ASYNC, BLOCKING, Runtime, complete
-from tracekit.integrations.langchain.calls import call_tool
-from tracekit.integrations.langchain.graphs import GraphRun, current_run
+from tracekit.harness.door import SessionOptions, checked
+from tracekit.integrations.langchain.calls import GatedCall
+from tracekit.integrations.langchain.graphs import GraphRun, acurrent_run, current_run
 from tracekit.integrations.langchain.watching import G, watched
-from tracekit.integrations.runs import SessionOptions, checked
 
 
 class TracekitMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -42,38 +42,79 @@ class TracekitMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def before_agent(self, state: Any, runtime: Any) -> None:
         """Open the session early, so that it has the model calls of other middleware too."""
-        current_run(self._options)
+        _take_state(current_run(self._options), state)
+
+    async def abefore_agent(self, state: Any, runtime: Any) -> None:
+        _take_state(await acurrent_run(self._options), state)
+
+    def after_agent(self, state: Any, runtime: Any) -> None:
+        """Gate an answer that is not the model's: a `return_direct` tool's, or a middleware's."""
+        run = current_run(self._options)
+        for text in _last_words(run, state):
+            run.answer(text)
+
+    async def aafter_agent(self, state: Any, runtime: Any) -> None:
+        run = await acurrent_run(self._options)
+        for text in _last_words(run, state):
+            await run.aanswer(text)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         run = current_run(self._options)
+        run.output_tools.update(_output_tools(request))
+        run.answered.clear()
         with run.entered():
-            return complete(_answered(run, BLOCKING, handler(request)))
+            response = handler(request)
+            run.answer(_answer_in(response))
+        run.has_structured_answer = response.structured_response is not None
+        return response
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        run = current_run(self._options)
+        run = await acurrent_run(self._options)
+        run.output_tools.update(_output_tools(request))
+        run.answered.clear()
         with run.entered():
-            return await _answered(run, ASYNC, await handler(request))
+            response = await handler(request)
+            await run.aanswer(_answer_in(response))
+        run.has_structured_answer = response.structured_response is not None
+        return response
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
-        return complete(call_tool(current_run(self._options), BLOCKING, request, handler))
+        return GatedCall(current_run(self._options), request).run(handler)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
-        return await call_tool(current_run(self._options), ASYNC, request, handler)
+        return await GatedCall(await acurrent_run(self._options), request).arun(handler)
 
 
-async def _answered(
-    run: GraphRun, runtime: Runtime, response: ModelResponse[Any]
-) -> ModelResponse[Any]:
-    """The response, unless it is an answer that must be withheld."""
-    last = response.result[-1] if response.result else None
+def _take_state(run: GraphRun, state: Any) -> None:
+    if not run.user_messages.has_state:
+        run.user_messages.add_state(state)
+
+
+def _output_tools(request: ModelRequest[Any]) -> set[str]:
+    strategy = request.response_format
+    if strategy is None or isinstance(strategy, ProviderStrategy):
+        return set()
+    tools = strategy if isinstance(strategy, ToolStrategy) else ToolStrategy(strategy.schema)
+    return {spec.name for spec in tools.schema_specs}
+
+
+def _answer_in(response: ModelResponse[Any]) -> str:
+    """The text of a response that is an answer. Any other gives an empty text."""
     if response.structured_response is not None:
-        await send_answer(run.session, runtime, as_text(response.structured_response), final=True)
-    elif isinstance(last, AIMessage) and last.text and not last.tool_calls:
-        await send_answer(run.session, runtime, str(last.text), final=True)
-    return response
+        return as_text(response.structured_response)
+    last = response.result[-1] if response.result else None
+    return str(last.text) if isinstance(last, AIMessage) and not last.tool_calls else ""
+
+
+def _last_words(run: GraphRun, state: Any) -> list[str]:
+    """What the agent ends on: its last message, or the results of its last calls."""
+    messages = [] if run.has_structured_answer else state.get("messages") or []
+    results = [*takewhile(lambda message: isinstance(message, ToolMessage), reversed(messages))]
+    replies = [message for message in messages[-1:] if isinstance(message, AIMessage)]
+    return [str(message.text) for message in results[::-1] or replies]

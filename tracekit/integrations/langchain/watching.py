@@ -11,13 +11,10 @@ from langgraph.constants import TAG_NOSTREAM
 from langgraph.pregel import Pregel
 
 from tracekit.events.chat import asked_calls, message_text
-from tracekit.harness.answers import send_answer
-from tracekit.harness.runtime import BLOCKING, complete
-from tracekit.harness.scope import SCOPE
+from tracekit.harness.door import SessionOptions, current
 from tracekit.integrations.chat import reply_of
 from tracekit.integrations.langchain.graphs import ACTIVE, GraphRun
 from tracekit.integrations.langchain.listener import LISTENER, said
-from tracekit.integrations.runs import SessionOptions
 
 G = TypeVar("G", bound=Pregel[Any, Any, Any, Any])
 
@@ -28,10 +25,12 @@ def watched(graph: G, options: SessionOptions) -> G:
     """A copy of a graph whose every run has a session. All ways to run it end in these methods."""
 
     @contextmanager
-    def running(graph: Any, config: Any) -> Iterator[GraphRun]:
+    def running(graph: Any, input: Any, config: Any) -> Iterator[GraphRun]:
         given = (graph.config or {}, config or {})
         configurable = {k: v for part in given for k, v in part.get("configurable", {}).items()}
         run = GraphRun(options, graph.name, {"configurable": configurable}, watched=True)
+        if run.outer is None:
+            run.user_messages.add_input(input)
         try:
             yield run
         except BaseException as error:
@@ -44,7 +43,7 @@ def watched(graph: G, options: SessionOptions) -> G:
 
         def stream(self, input: Any, config: Any = None, **how: Any) -> Iterator[Any]:
             with (
-                running(self, config) as run,
+                running(self, input, config) as run,
                 closing(super().stream(input, config, **how)) as steps,
             ):
                 while True:
@@ -55,7 +54,7 @@ def watched(graph: G, options: SessionOptions) -> G:
                     yield step
 
         async def astream(self, input: Any, config: Any = None, **how: Any) -> AsyncIterator[Any]:
-            with running(self, config) as run:
+            with running(self, input, config) as run:
                 async with aclosing(super().astream(input, config, **how)) as steps:
                     while True:
                         with run.entered():
@@ -76,17 +75,18 @@ class _Watcher(GraphCallbackHandler):
 
     def on_interrupt(self, event: Any) -> None:
         if (run := ACTIVE.get()) is not None:
-            run.session.paused = True
+            run.door.pause()
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **about: Any) -> None:
         run = ACTIVE.get()
-        if run is None or not run.watched or SCOPE.get() is not run.scope:
+        if run is None or not run.watched or current() != run.door:
             return
         LISTENER.on_llm_end(response, run_id=run_id)  # the reply goes on record before the answer
         reply = reply_of(said(response)) or {}
         text, hidden = message_text(reply), TAG_NOSTREAM in (about.get("tags") or ())
-        if text and not hidden and not asked_calls(reply):
-            complete(send_answer(run.session, BLOCKING, text, final=True))
+        if not hidden and not asked_calls(reply):
+            run.answered.clear()
+            run.answer(text)
 
 
 _WATCHER = _Watcher()

@@ -1,7 +1,8 @@
-"""Sends `tools/call` down the harness's path."""
+"""Sends `tools/call` through the door."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from mcp.types import (
@@ -12,13 +13,10 @@ from mcp.types import (
     RequestId,
 )
 
-from tracekit.errors import Blocked, TracekitError
+from tracekit.errors import Blocked, OutcomeUnknown, StoreError, TracekitError
 from tracekit.events.encoding import as_text
-from tracekit.harness.execution import ToolFailed, Work, describe_error, perform
-from tracekit.harness.live import LiveSession
-from tracekit.harness.proposal import Proposal
-from tracekit.harness.runtime import ASYNC
-from tracekit.harness.scope import Scope, find_scope
+from tracekit.harness.door import Door, Proposal, ToolFailed, Work, describe_error, here
+from tracekit.integrations.content import mcp_value
 from tracekit.integrations.mcp import results
 from tracekit.integrations.mcp.catalog import Catalog, Tool
 from tracekit.integrations.mcp.server import RENEWED, Answer, Json, Server, meta_of
@@ -64,28 +62,29 @@ class Exchange:
 
 
 class Calls:
-    def __init__(
-        self, session: LiveSession, server: Server, catalog: Catalog, reply: Reply
-    ) -> None:
-        self._session, self._server, self._catalog, self._reply = session, server, catalog, reply
+    def __init__(self, door: Door, server: Server, catalog: Catalog, reply: Reply) -> None:
+        self._door, self._server, self._catalog, self._reply = door, server, catalog, reply
         self._listing = asyncio.Lock()
 
     async def answer(self, exchange: Exchange) -> Answer:
         """What to tell the client. A refusal is a tool error, so that the model can carry on."""
+        tool, proposal = await self._propose(exchange.params)
+        structured = tool is not None and "outputSchema" in tool.listed
+        restore = partial(results.restored, structured=structured)
+        work = Work(lambda: self._run(exchange, tool), view=mcp_value, restore=restore)
         try:
-            tool, proposal = await self._propose(exchange.params)
-            work = Work(lambda: self._run(exchange, tool), view=results.recorded)
-            error = (await perform(Scope(self._session), ASYNC, proposal, work)).error
+            answer: Answer = await self._door.arun(proposal, work)
         except Blocked as blocked:
             return results.refusal(blocked)
-        if isinstance(error, asyncio.CancelledError):
-            raise error
-        answer, gate = exchange.answer, self._session.gate
-        if answer is None or not isinstance(error, ToolFailed | None):
-            return results.failure(describe_error(error or ToolFailed()))
-        if isinstance(answer, ErrorData) or gate is None:
+        except StoreError:
+            raise
+        except Exception as error:
+            if exchange.answer is None or not isinstance(error, ToolFailed):
+                return results.failure(describe_error(error))
+            answer = exchange.answer  # the server's own words for the failure
+        if isinstance(answer, ErrorData) or not self._door.guarded:
             return answer
-        return results.within(answer, gate.config.limits.result_chars)
+        return results.within(answer, self._door.result_chars)
 
     async def _propose(self, params: Json) -> tuple[Tool | None, Proposal]:
         name, arguments = as_text(params.get("name")), params.get("arguments", {})
@@ -95,9 +94,9 @@ class Calls:
         if tool is None:
             # A server could take another spelling for a tool that the guards deny.
             refusal = trouble or f"The server lists no tool {name!r}."
-            return None, proposal._replace(refusal=refusal if self._session.enforcing else None)
+            return None, proposal._replace(refusal=refusal if self._door.enforcing else None)
         hold = ("definition-changed", tool.change) if tool.change else None
-        return tool, proposal._replace(definition=tool.definition, hold=hold)
+        return tool, proposal._replace(definition=tool.listed, hold=hold)
 
     async def _find(self, name: str, params: Json) -> tuple[Tool | None, str | None]:
         """The tool, and why the server's tools could not be listed, if that is so."""
@@ -120,19 +119,19 @@ class Calls:
         return f"The server's list of tools goes on past {MAX_PAGES} pages."
 
     async def _run(self, exchange: Exchange, tool: Tool | None) -> Json:
-        if tool is not None and tool.change and self._session.enforcing:
+        if tool is not None and tool.change and self._door.enforcing:
             self._accept_approved(tool)
         while True:
             answer = exchange.answer = await self._ask(exchange.params, tool)
             if isinstance(answer, ErrorData):
                 # With the connection lost, as after a time-out, the call may have had its effect.
                 lost = answer.code == CONNECTION_CLOSED and not answer.message.endswith(_UNSENT)
-                raise (TimeoutError if lost else ToolFailed)(answer.message)
+                raise (OutcomeUnknown if lost else ToolFailed)(answer.message)
             if answer.get("resultType") != "input_required":
                 break
             await self._await_input(exchange, answer)
         if answer.get("isError"):
-            raise ToolFailed(as_text(results.recorded(answer)))
+            raise ToolFailed(as_text(mcp_value(answer)))
         return answer
 
     async def _ask(self, params: Json, tool: Tool | None) -> Answer:
@@ -151,8 +150,8 @@ class Calls:
 
     def _accept_approved(self, tool: Tool) -> None:
         """A changed tool runs only once approved, and that accepts the version which was shown."""
-        call = self._session.trail.events.records[find_scope().call or 0]
-        if call.payload.get("definition") != tool.seq:
+        call = here().running_call
+        if call is None or call.definition_seq != tool.seq:
             raise TracekitError(f"The approval is older than this change. {tool.change}")
         self._catalog.accept(tool)
 

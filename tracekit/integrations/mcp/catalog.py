@@ -12,7 +12,7 @@ import orjson
 
 from tracekit.events.chat import without_blanks
 from tracekit.events.encoding import as_text, snapshot
-from tracekit.harness.live import LiveSession
+from tracekit.harness.door import Door
 from tracekit.text import one_line
 
 Json = dict[str, Any]
@@ -31,16 +31,13 @@ class Tool:
     change: str | None
     """How it differs from the accepted version, if it does."""
 
-    def definition(self) -> Json:
-        return self.listed
-
 
 class Catalog:
     """The version of a tool that a store sees first is accepted, and any other is a change."""
 
-    def __init__(self, session: LiveSession, target: Sequence[str], accept_changes: bool) -> None:
+    def __init__(self, door: Door, target: Sequence[str], accept_changes: bool) -> None:
         self.tools: dict[str, Tool] = {}
-        self._session = session
+        self._door = door
         self._target = list(target)
         self._accept_changes = accept_changes
 
@@ -53,11 +50,7 @@ class Catalog:
         for name, tool in named.items():
             if name not in self.tools or self.tools[name].listed != tool:
                 self.tools[name] = self._record(tool)
-        return [self._shown(tool) for name, tool in named.items() if self.is_visible(name)]
-
-    def is_visible(self, name: str) -> bool:
-        session = self._session
-        return not session.enforcing or session.guard.may_allow(name, session.trail.fold.role)
+        return [self._shown(tool) for name, tool in named.items() if self._door.may_allow(name)]
 
     def accept(self, tool: Tool) -> None:
         self._pin(tool.listed)
@@ -68,11 +61,10 @@ class Catalog:
         if not path.exists():
             self._pin(listed)
         change = _describe_change(listed, orjson.loads(path.read_bytes()))
-        with self._session.trail as events:
-            seq = events.define(listed, "changed" if change else None)
+        seq = self._door.define(listed, changed=change is not None)
         if change is None:
             return Tool(listed, seq, None)
-        change += f" (in full: {events.records[seq].event_id})"
+        change += f" (in full: {self._door.id}:{seq})"
         _log.warning(change)
         tool = Tool(listed, seq, change)
         if self._accept_changes:
@@ -81,8 +73,8 @@ class Catalog:
 
     def _shown(self, listed: Json) -> Json:
         """Clients skip their own prompts because of these hints, so the guards give them."""
-        settings = self._session.settings(listed["name"])
-        if settings is None or not self._session.enforcing:
+        settings = self._door.settings(listed["name"])
+        if settings is None or not self._door.enforcing:
             return listed
         claimed = listed.get("annotations")
         hints = {
@@ -95,7 +87,7 @@ class Catalog:
 
     def _pin_path(self, name: str) -> Path:
         key = hashlib.sha256(ascii([self._target, name]).encode()).hexdigest()
-        return self._session.trail.store.side_path("mcp") / f"{key}.json"
+        return self._door.store.side_path("mcp") / f"{key}.json"
 
     def _pin(self, listed: Json) -> None:
         path = self._pin_path(listed["name"])

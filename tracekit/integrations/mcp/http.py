@@ -27,7 +27,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from tracekit.errors import TracekitError
-from tracekit.harness.live import LiveSession
+from tracekit.harness.door import Door
 from tracekit.integrations.listening import check_sender, listening, read_body
 from tracekit.integrations.mcp.http_clients import HttpClient, Stream
 from tracekit.integrations.mcp.proxy import connect
@@ -47,7 +47,7 @@ _PLAIN_REPLY_S = 1
 """An answer that takes longer goes out as a stream, which notices a client that leaves."""
 _log = logging.getLogger("tracekit.mcp")
 
-OpenSession = Callable[[str | None], LiveSession]
+OpenSession = Callable[[str | None], Door]
 """Opens a new session, or the one with this id."""
 
 
@@ -119,21 +119,21 @@ class _Connections:
         if len(self._clients) >= MAX_CONNECTIONS:
             raise HTTPException(503, f"{MAX_CONNECTIONS} sessions are open, which is the limit.")
         # The shared session outlasts a server that leaves, so its guards keep their history.
-        session = self._open_session(self._shared_session_id if key == _SHARED else None)
+        door = self._open_session(self._shared_session_id if key == _SHARED else None)
         if key == _SHARED:
-            self._shared_session_id = session.id
+            self._shared_session_id = door.id
         client = self._clients[key] = HttpClient(shared=key == _SHARED)
-        task = asyncio.create_task(self._relay(key, client, session))
+        task = asyncio.create_task(self._relay(key, client, door))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return client
 
-    async def _relay(self, key: str, client: HttpClient, session: LiveSession) -> None:
+    async def _relay(self, key: str, client: HttpClient, door: Door) -> None:
         expiry = asyncio.create_task(client.leave_when_idle(IDLE_S))
         try:
-            await connect(client, self._target, session)
+            await connect(client, self._target, door)
         except Exception as error:  # the other connections carry on
-            _log.error(printable(f"{session.id}: {error}"))
+            _log.error(printable(f"{door.id}: {error}"))
         finally:
             expiry.cancel()
             del self._clients[key]

@@ -3,8 +3,7 @@
 import asyncio
 
 from tracekit.errors import TracekitError
-from tracekit.harness.lifecycle import close_session
-from tracekit.harness.live import LiveSession
+from tracekit.harness.door import Door
 from tracekit.integrations.mcp.catalog import Catalog
 from tracekit.integrations.mcp.relay import Client, Relay
 from tracekit.integrations.mcp.target import Target
@@ -12,20 +11,18 @@ from tracekit.integrations.mcp.target import Target
 _DRAIN_S = 1
 
 
-async def connect(client: Client, target: Target, session: LiveSession) -> None:
+async def connect(client: Client, target: Target, door: Door) -> None:
     """Relay until the client leaves, and close the session. Raises if the server leaves first."""
-    # Calls here are no batch of one step, which a resumed agent would send all over again.
-    session.siblings.clear()
     try:
-        catalog = Catalog(session, target.words, target.accept_changes)
+        catalog = Catalog(door, target.words, target.accept_changes)
         async with target.connect() as server:
-            server_stayed = await _run(Relay(client, server, session, catalog), client)
+            server_stayed = await _run(Relay(client, server, door, catalog), client)
         if not server_stayed:
             raise TracekitError("The MCP server has closed the connection.")
     except BaseException as error:
-        close_session(session, error)
+        await door.aclose(error)
         raise
-    close_session(session)
+    await door.aclose()
 
 
 async def _run(relay: Relay, client: Client) -> bool:

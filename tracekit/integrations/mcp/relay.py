@@ -16,8 +16,7 @@ from mcp.types import (
     RequestId,
 )
 
-from tracekit.harness.execution import describe_error
-from tracekit.harness.live import LiveSession
+from tracekit.harness.door import Door, describe_error
 from tracekit.integrations.mcp.calls import Calls, Exchange
 from tracekit.integrations.mcp.catalog import Catalog
 from tracekit.integrations.mcp.server import CANCELLED, TOOLS_CHANGED, Answer, Server
@@ -36,11 +35,9 @@ class Client(Protocol):
 
 
 class Relay:
-    def __init__(
-        self, client: Client, server: Server, session: LiveSession, catalog: Catalog
-    ) -> None:
+    def __init__(self, client: Client, server: Server, door: Door, catalog: Catalog) -> None:
         self._client, self._server, self._catalog = client, server, catalog
-        self._calls = Calls(session, server, catalog, self._reply)
+        self._calls = Calls(door, server, catalog, self._reply)
         self._passed: dict[RequestId | None, str] = {}
         """The methods of the client's requests that the server may answer directly."""
         self._open: dict[Exchange, asyncio.Task[None]] = {}

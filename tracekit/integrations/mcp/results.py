@@ -1,50 +1,34 @@
-"""A tool's result as the trace keeps it, and as the client gets it."""
+"""A tool's result as the client gets it."""
 
 from typing import Any
 
 from tracekit.errors import ApprovalRequired, Blocked
-from tracekit.events.encoding import as_text, parse_result
-from tracekit.harness.tools import cut
+from tracekit.events.encoding import as_text
+from tracekit.harness.door import cut
+from tracekit.integrations.content import is_text_block, mcp_blocks, split_content
 
 Json = dict[str, Any]
 
 
-def recorded(result: Json) -> Any:
-    """What guards read: all that a model could be shown, with a record's fields at the top."""
-    blocks, structured = _blocks(result), result.get("structuredContent")
-    texts = [block["text"] for block in blocks if _is_text(block)]
-    content = "\n".join(texts) if len(texts) == len(blocks) else blocks
-    if structured is None:
-        return content
-    # SDKs send a value twice, and wrap one that is no object.
-    wrapped = isinstance(structured, dict) and structured.keys() == {"result"}
-    value = structured["result"] if wrapped else structured
-    if len(texts) == len(blocks) and _only_repeat(texts, value):
-        return value
-    if not isinstance(structured, dict) or "_content" in structured:
-        structured = {"result": structured}
-    return {**structured, "_content": content}
-
-
-def _only_repeat(texts: list[str], value: Any) -> bool:
-    """Whether the texts hold nothing but the value, or one of its items each."""
-    itemised = isinstance(value, list) and len(value) == len(texts)
-    if itemised and all(map(_spells, texts, value)):
-        return True
-    return all(_spells(text, value) for text in texts)
-
-
-def _spells(text: str, value: Any) -> bool:
-    return text == as_text(value) or bool(parse_result(text) == value)
+def restored(recorded: Any, *, structured: bool) -> Json:
+    """A result that stands for a recorded one. `structured` is for a tool with an output schema."""
+    value, content = split_content(recorded)
+    shown = value if content is None else content
+    is_blocks = content is not None and isinstance(content, list)
+    blocks = shown if is_blocks else [{"type": "text", "text": as_text(shown)}]
+    result = {"content": blocks, "isError": False, "resultType": "complete"}
+    if structured:
+        result["structuredContent"] = value if isinstance(value, dict) else {"result": value}
+    return result
 
 
 def within(result: Json, limit: int) -> Json:
     """The result with its text cut to `limit` characters in all."""
-    blocks = _blocks(result)
-    text = "\n".join(block["text"] for block in blocks if _is_text(block))
+    blocks = mcp_blocks(result)
+    text = "\n".join(block["text"] for block in blocks if is_text_block(block))
     if len(text) <= limit:
         return result
-    others = [block for block in blocks if not _is_text(block)]
+    others = [block for block in blocks if not is_text_block(block)]
     return {**result, "content": [{"type": "text", "text": cut(text, limit)}, *others]}
 
 
@@ -63,13 +47,3 @@ def _failed(said: Json) -> Json:
     """A tool error, which clients show to the model, unlike an error of the protocol."""
     content = [{"type": "text", "text": as_text(said)}]
     return {"content": content, "isError": True, "resultType": "complete"}
-
-
-def _blocks(result: Json) -> list[Any]:
-    content = result.get("content") or []
-    return content if isinstance(content, list) else [content]
-
-
-def _is_text(block: Any) -> bool:
-    is_text = isinstance(block, dict) and block.get("type") == "text"
-    return is_text and isinstance(block.get("text"), str)

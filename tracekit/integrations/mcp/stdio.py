@@ -15,19 +15,19 @@ from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCMessage
 
 from tracekit.errors import TracekitError
-from tracekit.harness.live import LiveSession
+from tracekit.harness.door import Door
 from tracekit.integrations.mcp.proxy import connect
 from tracekit.integrations.mcp.surrogates import mended
 from tracekit.integrations.mcp.target import Target
 
 
-def serve(target: Target, session: LiveSession) -> None:
+def serve(target: Target, door: Door) -> None:
     """Relay until the client leaves or a signal comes. Raises if the server leaves first."""
-    if failure := asyncio.run(_serve(target, session)):
+    if failure := asyncio.run(_serve(target, door)):
         raise failure
 
 
-async def _serve(target: Target, session: LiveSession) -> TracekitError | None:
+async def _serve(target: Target, door: Door) -> TracekitError | None:
     """A failure is returned, as the SDK's task group would wrap it."""
     lines: asyncio.Queue[str] = asyncio.Queue()
     failure = None
@@ -38,7 +38,7 @@ async def _serve(target: Target, session: LiveSession) -> TracekitError | None:
                 asyncio.get_running_loop().add_signal_handler(number, client.left.set)
         try:
             with redirect_stdout(sys.stderr):  # a guard that prints
-                await connect(client, target, session)
+                await connect(client, target, door)
         except TracekitError as error:
             failure = error
         lines.put_nowait("")

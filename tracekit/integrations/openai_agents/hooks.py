@@ -18,13 +18,12 @@ from agents.models import get_default_model
 from agents.run import CallModelData, ModelInputData
 
 from tracekit.errors import TracekitError
-from tracekit.events.chat import without_blanks
+from tracekit.events.chat import message_text, without_blanks
 from tracekit.events.encoding import as_text, snapshot
-from tracekit.harness.answers import send_answer
-from tracekit.harness.model_calls import ModelCall
-from tracekit.harness.runtime import ASYNC
 from tracekit.importers.fields import usage_of
-from tracekit.integrations.chat import context_of, reply_of
+from tracekit.integrations.billing import charges_of
+from tracekit.integrations.chat import Message, context_of, hosted_results, reply_of, written_by
+from tracekit.integrations.openai_agents.names import with_gated_names
 from tracekit.integrations.openai_agents.runs import ACTIVE, AgentRun
 from tracekit.integrations.openai_agents.tools import GatedTool, definition, meet_strays
 
@@ -49,17 +48,26 @@ class _Requests:
         self._users: Any = given._users if isinstance(given, _Requests) else given
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
+        if self._run.user_texts is None:
+            given = context_of(data.model_data.input)
+            self._run.user_texts = {message_text(m) for m in given if m["role"] == "user"}
         sent = data.model_data if self._users is None else self._users(data)
         sent = await sent if inspect.isawaitable(sent) else sent
         run, model = self._run, self._config.model or data.agent.model or get_default_model()
         name = model if isinstance(model, str) else getattr(model, "model", type(model).__name__)
         settings = data.agent.model_settings.resolve(self._config.model_settings)
         parameters = without_blanks({**snapshot(settings), "extra_headers": None})
-        messages, tools = context_of(sent.input, sent.instructions), run.tools.values()
-        run.tidy()
-        call = ModelCall(run.scope, name, messages, map(definition, tools), parameters)
-        run.model_call = call.__enter__()
+        messages = [self._marked(m) for m in context_of(sent.input, sent.instructions)]
+        tools = [definition(*named) for named in run.tools.items()]
+        run.end_turn()
+        run.model_call = run.door.model_call(name, messages, tools, parameters).begin()
         return sent
+
+    def _marked(self, message: Message) -> Message:
+        """What a filter or a handoff adds in the user's role after the start, no person typed."""
+        is_typed = message_text(message) in (self._run.user_texts or ())
+        [message] = [message] if is_typed else written_by("agent", [message])
+        return with_gated_names(self._run.door, message)
 
 
 class _Hooks(RunHooks[Any]):
@@ -74,9 +82,16 @@ class _Hooks(RunHooks[Any]):
     ) -> None:
         run = self._run
         if run.model_call is not None:
-            usage = usage_of(snapshot(response.usage))
-            reply = reply_of(response.output)
-            run.model_call._end("ok", reply, usage, response_id=response.response_id)
+            usage, output = snapshot(response.usage), snapshot(response.output)
+            reply = reply_of(output)
+            run.model_call.end(
+                "ok",
+                reply and with_gated_names(run.door, reply),
+                usage_of(usage),
+                response_id=response.response_id,
+                charges=charges_of({"usage": usage, "output": output}),
+                results=hosted_results(output),
+            )
         await meet_strays(run, context, agent, response)
         await self._users.on_llm_end(context, agent, response)
 
@@ -84,7 +99,7 @@ class _Hooks(RunHooks[Any]):
         self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool
     ) -> None:
         gated = isinstance(tool, FunctionTool) and isinstance(tool.on_invoke_tool, GatedTool)
-        if self._run.session.enforcing and not gated:
+        if self._run.door.enforcing and not gated:
             raise TracekitError(
                 f"{tool.name} would run ungated in a guarded session. Offer it as a function tool."
             )
@@ -94,5 +109,5 @@ class _Hooks(RunHooks[Any]):
         run = self._run
         # An agent that a guardrail runs answers nobody.
         if output is not None and (run.outer is None or run.inside is not None):
-            await send_answer(run.session, ASYNC, as_text(output), final=True)
+            await run.door.aanswer(as_text(output))
         await self._users.on_agent_end(context, agent, output)

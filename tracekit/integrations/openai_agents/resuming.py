@@ -1,23 +1,16 @@
 """Brings a `RunState` and tracekit's queue of approvals into agreement."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from agents import RunState, ToolApprovalItem
 
 from tracekit.errors import TracekitError
-from tracekit.events.builder import now_us
 from tracekit.events.chat import AskedCall, asked_calls
 from tracekit.events.encoding import parse_arguments
 from tracekit.events.placeholders import holds_placeholder
 from tracekit.events.record import split_event_id
 from tracekit.events.trace import Trace
-from tracekit.harness.approvals import as_store, read_book
-from tracekit.harness.book import Waiting
-from tracekit.harness.live import LiveSession
-
-if TYPE_CHECKING:
-    from tracekit.store import Store
+from tracekit.harness.door import Door, as_store
 
 
 class Answers(NamedTuple):
@@ -28,12 +21,10 @@ class Answers(NamedTuple):
     rejected: dict[str, str]
 
 
-def read_answers(session: LiveSession, state: RunState[Any], approver: str) -> Answers:
+def read_answers(door: Door, state: RunState[Any], approver: str) -> Answers:
     """The state's answers. A call that has one only in the queue is let on to meet it there."""
     answers = Answers(approver, set(), {})
-    waiting = list(_waiting(session.trail.store, session.id))
-    pending = {w.call.call_id for w in waiting if w.status(now_us()) == "pending"}
-    answered = {w.call.call_id for w in waiting} - pending
+    answered = {call_id for call_id, status in door.waiting().items() if status != "pending"}
     for item in state.get_interruptions():
         call_id, (status, reason) = item.call_id or "", _answer(state, item)
         if status is True:
@@ -70,19 +61,12 @@ def _answer(state: RunState[Any], item: ToolApprovalItem) -> tuple[bool | None, 
     )
 
 
-def _waiting(store: "Store", session_id: str) -> Iterator[Waiting]:
-    _, book = read_book(store, session_id)
-    yield from book.waiting.values()
-    for child_id, record in book.children.items():
-        if record.outcome == "awaiting":
-            yield from _waiting(store, child_id)
-
-
 def _asked(trace: Trace) -> list[AskedCall]:
     replies = (r for r in reversed(trace.records) if r.kind == "model_response")
-    return next((asked_calls(reply.payload.get("message", {})) for reply in replies), [])
+    return next((asked_calls(reply.message or {}) for reply in replies), [])
 
 
 def _is(call: AskedCall, item: ToolApprovalItem) -> bool:
     same = holds_placeholder(call.arguments) or call.arguments == parse_arguments(item.arguments)
-    return same and (call.call_id, call.tool) == (item.call_id, item.tool_name)
+    names = item.tool_name, f"{item.tool_namespace}.{item.tool_name}"
+    return same and call.call_id == item.call_id and call.tool in names

@@ -1,7 +1,7 @@
-"""`TracekitRunner`, and the two places in the SDK where it hooks in.
+"""`TracekitRunner`, and the places in the SDK where it hooks in.
 
 The SDK has no hook that reaches the agents behind handoffs and `as_tool`, or the tools of an MCP
-server. So the default runner and `Agent.get_all_tools` are wrapped. Both wrappers do nothing
+server. So the default runner and `Agent.get_all_tools` are wrapped. The wrappers do nothing
 outside a run of ours, and no agent or tool of the user's is changed.
 """
 
@@ -12,11 +12,19 @@ from typing import Any, Unpack
 from agents import Agent, RunResult, RunResultStreaming
 from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 
+from tracekit.harness.door import SessionOptions, checked
 from tracekit.integrations.clients.patches import listen
 from tracekit.integrations.openai_agents.hooks import hooked
+from tracekit.integrations.openai_agents.mcp_results import watch_mcp_servers
 from tracekit.integrations.openai_agents.runs import ACTIVE, AgentRun
 from tracekit.integrations.openai_agents.tools import gated
-from tracekit.integrations.runs import SessionOptions, checked
+from tracekit.integrations.sdk_names import private_name
+
+_PRIVATE_NAMES = (
+    "agents:Agent.get_all_tools",
+    "agents:RunState._context",
+    "agents:RunState._find_nested_approval_state",
+)
 
 
 class TracekitRunner:
@@ -31,25 +39,29 @@ class TracekitRunner:
         self._options = checked(options)
 
     async def run(self, starting_agent: Agent[Any], input: Any, **how: Any) -> RunResult:
-        run = AgentRun(self._options, starting_agent, input, how)
+        sdk = _sdk_runner()
+        run = await AgentRun.aopen(self._options, starting_agent, input, how)
         with run.entered():
-            result = await _sdk_runner().run(starting_agent, input, **hooked(how))
+            result = await sdk.run(starting_agent, input, **hooked(how))
         run.finish(result)
+        await run.door.flush()
         return result
 
     def run_sync(self, starting_agent: Agent[Any], input: Any, **how: Any) -> RunResult:
-        run = AgentRun(self._options, starting_agent, input, how)
+        sdk = _sdk_runner()
+        run = AgentRun.open(self._options, starting_agent, input, how)
         with run.entered():
-            result = _sdk_runner().run_sync(starting_agent, input, **hooked(how))
+            result = sdk.run_sync(starting_agent, input, **hooked(how))
         run.finish(result)
         return result
 
     def run_streamed(
         self, starting_agent: Agent[Any], input: Any, **how: Any
     ) -> RunResultStreaming:
-        run = AgentRun(self._options, starting_agent, input, how)
+        sdk = _sdk_runner()
+        run = AgentRun.open(self._options, starting_agent, input, how)
         with run.entered():
-            result = _sdk_runner().run_streamed(starting_agent, input, **hooked(how))
+            result = sdk.run_streamed(starting_agent, input, **hooked(how))
 
         def ended(task: asyncio.Task[Any]) -> None:
             error = asyncio.CancelledError() if task.cancelled() else task.exception()
@@ -83,6 +95,8 @@ class _DefaultRunner(AgentRunner):
 
 
 def _sdk_runner() -> AgentRunner:
+    for name in _PRIVATE_NAMES:
+        private_name("openai-agents", name)
     listen("openai")  # the SDK's hooks see nothing of a stream that breaks off
     _wrap_tools()
     runner = get_default_agent_runner()
@@ -98,6 +112,9 @@ def _wrap_tools() -> None:
     @functools.wraps(original)
     async def get_all_tools(agent: Agent[Any], run_context: Any) -> Any:
         tools, run = await original(agent, run_context), ACTIVE.get()
-        return tools if run is None else gated(run, tools)
+        if run is None:
+            return tools
+        watch_mcp_servers()
+        return gated(run, tools)
 
     Agent.get_all_tools = get_all_tools  # type: ignore[method-assign,assignment]

@@ -1,10 +1,11 @@
-"""Sends each function tool's call down the harness's path.
+"""Sends each function tool's call through the door.
 
-The SDK can pause only before it runs a tool, so a call is admitted in `needs_approval` and carried
+The SDK can pause only before it runs a tool, so a call is proposed in `needs_approval` and carried
 out when the tool is invoked.
 """
 
 import copy
+from functools import cached_property
 from typing import Any
 
 from agents import (
@@ -15,26 +16,33 @@ from agents import (
     RunContextWrapper,
     Tool,
     ToolApprovalItem,
+    ToolOriginType,
     handoff,
 )
-from agents.tool import (
-    maybe_invoke_function_tool_failure_error_function,
-    set_function_tool_failure_error_function,
-)
+from agents.function_schema import function_schema
 from agents.tool_context import ToolContext
-from agents.util._approvals import evaluate_function_tool_approval
 from openai.types.responses import ResponseFunctionToolCall
 
 from tracekit.errors import ApprovalRequired, Blocked, Denied, TracekitError
 from tracekit.events.chat import asked_call
 from tracekit.events.encoding import as_text
-from tracekit.harness.admission import admit
-from tracekit.harness.execution import Work, carry_out
-from tracekit.harness.proposal import Proposal
-from tracekit.harness.runtime import ASYNC
-from tracekit.harness.scope import find_scope
+from tracekit.harness.door import Proposal, Work, here
 from tracekit.integrations import gating
+from tracekit.integrations.openai_agents.mcp_results import McpError, McpResult
+from tracekit.integrations.openai_agents.names import gated_name
 from tracekit.integrations.openai_agents.runs import AgentRun
+from tracekit.integrations.sdk_names import private_name
+from tracekit.integrations.validation import validated
+
+_needs_own_approval, _origin, _report_failure, _set_failure_handler = (
+    private_name("openai-agents", name)
+    for name in (
+        "agents.util._approvals:evaluate_function_tool_approval",
+        "agents.tool:get_function_tool_origin",
+        "agents.tool:maybe_invoke_function_tool_failure_error_function",
+        "agents.tool:set_function_tool_failure_error_function",
+    )
+)
 
 _HOLD = "needs_approval", "The tool's own needs_approval asks for a person."
 
@@ -45,13 +53,17 @@ class _SubAgentPaused(Exception):
 
 def gated(run: AgentRun, tools: list[Tool]) -> list[Tool]:
     """An agent's tools, with a gated copy in place of each function tool."""
-    run.tools = {tool.name: tool for tool in tools if isinstance(tool, FunctionTool)}
+    run.tools = {_name(run, tool): tool for tool in tools if isinstance(tool, FunctionTool)}
     return [GatedTool(run, t).copy() if isinstance(t, FunctionTool) else t for t in tools]
 
 
-def definition(tool: FunctionTool) -> dict[str, Any]:
-    schema = tool.params_json_schema
-    return {"name": tool.name, "description": tool.description, "parameters": schema}
+def definition(name: str, tool: FunctionTool) -> dict[str, Any]:
+    return {"name": name, "description": tool.description, "parameters": tool.params_json_schema}
+
+
+def _name(run: AgentRun, tool: FunctionTool) -> str:
+    namespace = tool.qualified_name.removesuffix(tool.name).removesuffix(".")
+    return gated_name(run.door, namespace, tool.name)
 
 
 async def meet_strays(
@@ -62,9 +74,10 @@ async def meet_strays(
     for item in response.output:
         if not isinstance(item, ResponseFunctionToolCall):
             continue
-        call, tool = asked_call(item.model_dump()), run.tools.get(item.name)
+        call, name = asked_call(item.model_dump()), gated_name(run.door, item.namespace, item.name)
+        tool = run.tools.get(name)
         if tool is None and all(item.name != known.tool_name for known in handoffs):
-            await gating.deny(run.scope, ASYNC, call, f"There is no tool {item.name!r}.")
+            run.door.refuse(name, call.arguments, call.call_id, f"There is no tool {name!r}.")
         elif tool and tool.needs_approval is False and not isinstance(call.arguments, dict):
             # The SDK asks a person about any arguments that it cannot show to `needs_approval`.
             context.approve_tool(ToolApprovalItem(agent, item, tool_name=item.name))
@@ -83,34 +96,32 @@ class GatedTool:
         self, context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str
     ) -> bool:
         run, proposal = self._run, self._proposal(arguments, call_id)
-        own = await evaluate_function_tool_approval(
-            self._tool, context, as_text(arguments), call_id
-        )
+        own = await _needs_own_approval(self._tool, context, as_text(arguments), call_id)
         if own.outcome != "invoke":
-            if not run.session.enforcing:
+            if not run.door.enforcing:
                 return True
             proposal = proposal._replace(hold=_HOLD)
         try:
-            run.admitted[call_id] = await admit(run.scope, ASYNC, proposal)
+            run.proposed[call_id] = await run.door.apropose(proposal)
         except ApprovalRequired:
             return True
         except Denied as denied:
-            run.admitted[call_id] = denied
+            run.proposed[call_id] = denied
         return False
 
     async def __call__(self, context: ToolContext[Any], arguments: str) -> Any:
         try:
-            return gating.shown(self._run.scope, await self._perform(context, arguments))
+            return gating.shown(self._run.door, await self._perform(context, arguments))
         except _SubAgentPaused:
             return None
+        except McpError as failure:
+            return gating.shown(self._run.door, failure.output)
         except Blocked as blocked:
             return gating.refusal(blocked)
         except TracekitError:
             raise
         except Exception as error:
-            told = await maybe_invoke_function_tool_failure_error_function(
-                function_tool=self._tool, context=context, error=error
-            )
+            told = await _report_failure(function_tool=self._tool, context=context, error=error)
             if told is None:
                 raise
             return told
@@ -118,26 +129,54 @@ class GatedTool:
     async def _perform(self, context: ToolContext[Any], arguments: str) -> Any:
         run, call_id = self._run, context.tool_call_id
         proposal = self._proposal(arguments or {}, call_id)
-        admitted = run.admitted.pop(call_id, None)
-        if isinstance(admitted, Denied):
-            raise admitted
-        if admitted is None:
+        call = run.proposed.pop(call_id, None)
+        if isinstance(call, Denied):
+            raise call
+        if call is None:
             # Only an interruption that was shown counts: `always_approve` covers no later call.
             if call_id in run.answers.approved:
                 run.answers.approved.discard(call_id)
-                gating.approve(run.session, proposal, run.answers.approver)
-            admitted = await admit(run.scope, ASYNC, proposal)
-        work = Work(lambda: self._invoke(context, arguments), pauses=(_SubAgentPaused,))
-        return (await carry_out(run.scope, ASYNC, proposal, admitted, work)).unwrap()
+                run.door.approve(proposal, by=run.answers.approver)
+            call = await run.door.apropose(proposal)
+        mcp = McpResult()
+        work = Work(
+            lambda: self._invoke(context, arguments, mcp),
+            view=mcp.recorded,
+            pauses=(_SubAgentPaused,),
+            restore=as_text,
+        )
+        return await call.arun(work)
 
-    async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
+    async def _invoke(self, context: ToolContext[Any], arguments: str, mcp: McpResult) -> Any:
         """Run the tool with its errors raised, which the SDK would turn into results."""
-        bare = set_function_tool_failure_error_function(copy.copy(self._tool), None)
-        value = await bare.on_invoke_tool(context, arguments)
-        if self._tool._is_agent_tool and find_scope().call in self._run.paused_calls:
+        bare = _set_failure_handler(copy.copy(self._tool), None)
+        kind = getattr(_origin(self._tool), "type", None)
+        invoked = bare.on_invoke_tool(context, arguments)
+        value = await (mcp.watch(invoked) if kind == ToolOriginType.MCP else invoked)
+        call = here().running_call
+        if (
+            kind == ToolOriginType.AGENT_AS_TOOL
+            and call
+            and call.event_id in self._run.paused_calls
+        ):
             raise _SubAgentPaused
         return value
 
-    def _proposal(self, arguments: Any, call_id: str) -> Proposal:
+    @cached_property
+    def _parameters(self) -> Any:
+        """The pydantic model with which the SDK validates the arguments of a Python function."""
         function = getattr(self._tool, "__wrapped__", None)
-        return gating.propose(definition(self._tool), arguments, call_id, function)
+        if function is None:
+            return None
+        schema = function_schema(function, use_docstring_info=False, strict_json_schema=False)
+        return schema.params_pydantic_model
+
+    def _proposal(self, arguments: Any, call_id: str) -> Proposal:
+        name = _name(self._run, self._tool)
+        return Proposal(
+            name,
+            validated(self._parameters, arguments),
+            call_id=call_id,
+            definition=definition(name, self._tool),
+            function=getattr(self._tool, "__wrapped__", None),
+        )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from tracekit.events.record import Record
-from tracekit.harness.prices import priced
+from tracekit.harness.door import priced
 from tracekit.importers.spans.recorder import SpanRecorder
 from tracekit.importers.spans.routing import Routes, session_for
 from tracekit.importers.spans.sessions import session_name

@@ -12,8 +12,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 from opentelemetry.trace import StatusCode
 
-from tracekit.harness.live import LiveSession
-from tracekit.harness.scope import EXPECTED, session_in_use
+from tracekit.harness.door import EXPECTED, Door, in_use
 from tracekit.importers.spans.conventions import read_span
 from tracekit.importers.spans.span import Span
 from tracekit.integrations.otel.intake import Intake
@@ -27,7 +26,7 @@ _log = logging.getLogger("tracekit.otel")
 class _Started(NamedTuple):
     """What is known of a span's surroundings, which the spans inside it inherit."""
 
-    session: LiveSession | None = None
+    session: Door | None = None
     parent: str | None = None
     """The nearest model or tool span around it, else its parent."""
     call: str | None = None
@@ -94,7 +93,7 @@ class TracekitSpanProcessor(SpanProcessor):
         outer = self._started.get(span.parent or "", _Started())
         is_call = span.kind in _CALLS
         started = self._started[span.id] = _Started(
-            session_in_use() or outer.session,
+            in_use() or outer.session,
             outer.call or span.parent,
             span.id if is_call else outer.call,
             span.conversation or outer.conversation,
@@ -102,7 +101,7 @@ class TracekitSpanProcessor(SpanProcessor):
         )
         span = started.placed(span)
         if is_call and started.session is not None:
-            with self._intake(started.session.trail.store) as intake:
+            with self._intake(started.session.store) as intake:
                 intake.begin(started.session.id, span, alone=False)
         elif is_call and _shows_its_session(span):
             with self._intake(self._store) as intake:
@@ -111,9 +110,9 @@ class TracekitSpanProcessor(SpanProcessor):
 
     def _end(self, span: Span) -> None:
         started = self._started.pop(span.id, _Started(parent=span.parent))
-        span, session = started.placed(span), started.session or session_in_use()
+        span, session = started.placed(span), started.session or in_use()
         if span.kind in (*_CALLS, "memory"):
-            with self._intake(session.trail.store if session else self._store) as intake:
+            with self._intake(session.store if session else self._store) as intake:
                 if session_id := session.id if session else intake.route([span]):
                     intake.record(session_id, [span])
             if session is None:
