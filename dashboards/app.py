@@ -7,7 +7,16 @@ from functools import partial
 import streamlit as st
 
 from tracekit.dashboards.options import DashboardOptions
-from tracekit.dashboards.pages import approvals, attack, audit, overview, replay, sessions, what_if
+from tracekit.dashboards.pages import (
+    approvals,
+    attack,
+    audit,
+    beside,
+    overview,
+    replay,
+    sessions,
+    what_if,
+)
 from tracekit.dashboards.view.canvas import begin_visit, draw
 from tracekit.dashboards.view.nodes import Node, el
 from tracekit.dashboards.view.parts import damage, empty, notice
@@ -25,7 +34,9 @@ _PAGES: list[tuple[str, str, str, Show]] = [
     ("approvals", "Approvals", "approval", approvals.show),
     ("attack", "Attack", "bug_report", attack.show),
     ("audit", "Audit", "verified_user", audit.show),
+    ("beside", "Side by side", "compare", beside.show),
 ]
+_ONLY_BY_LINK = ("beside",)
 
 
 def main(options: DashboardOptions) -> None:
@@ -38,6 +49,7 @@ def main(options: DashboardOptions) -> None:
             title=title,
             url_path=path,
             icon=f":material/{icon}:",
+            visibility="hidden" if path in _ONLY_BY_LINK else "visible",
         )
         for path, title, icon, show in _PAGES
     ]

@@ -8,12 +8,13 @@ import orjson
 
 from tracekit.dashboards.data.replay import Place, Stories
 from tracekit.errors import TracekitError
-from tracekit.events.record import Record
+from tracekit.events.record import Record, split_event_id
 from tracekit.harness.approvals import Approval
 from tracekit.store import Store
 from tracekit.verifiers.paths import leaves
 
-_MOST_SAME_CALLS = 20
+_MOST_SESSIONS = 20
+"""Those that are read for the calls that equal one request."""
 _MOST_CANDIDATES = 5000
 
 
@@ -58,7 +59,8 @@ def requests(
         same = [i for i, *call in candidates if tuple(call) == wanted and i != approval.event_id]
         own = _places(store, stories, [approval.event_id])
         lineage = stories.lineage(own[0]) if own else []
-        others = _places(store, stories, same[:_MOST_SAME_CALLS])
+        newest = list(dict.fromkeys(split_event_id(i)[0] for i in same))[:_MOST_SESSIONS]
+        others = _places(store, stories, [i for i in same if split_event_id(i)[0] in newest])
         found.append(Request(approval, lineage, approval in waiting, others))
     return found
 

@@ -10,7 +10,7 @@ from tracekit.errors import TracekitError
 from tracekit.events.fold import Fold
 from tracekit.events.history import History
 from tracekit.events.record import Record, split_event_id
-from tracekit.events.step import Spent
+from tracekit.events.step import Spent, Step
 from tracekit.events.trace import Trace
 
 
@@ -122,6 +122,16 @@ class Place:
         for record in self.story.trace.records[: self.row.head.seq]:
             fold.feed(record)
         return fold
+
+    @property
+    def answer(self) -> Step | None:
+        """The step that this row is, if it is an answer to the user."""
+        head, fold = self.row.head, Fold()
+        if head.kind not in ("message", "model_response", "output") or self.row.is_from_user:
+            return None
+        for record in self.story.trace.records[: head.seq]:
+            fold.feed(record)
+        return fold.feed(head)
 
     @property
     def history(self) -> History:

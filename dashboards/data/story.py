@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from tracekit.events.authors import MACHINES
 from tracekit.events.chat import message_text
 from tracekit.events.describe import is_trouble
 from tracekit.events.encoding import as_text
@@ -38,7 +39,15 @@ class Row:
 
     @property
     def is_from_user(self) -> bool:
-        return self.head.kind in ("input", "message") and self.head.name == "user"
+        return self.speaker == "user"
+
+    @property
+    def speaker(self) -> str | None:
+        """Of a message: its role, or its author if a machine wrote in the user's role."""
+        head = self.head
+        if head.kind not in ("input", "message"):
+            return None
+        return head.actor if head.actor in MACHINES else head.name
 
     @property
     def has_run(self) -> bool:
@@ -121,8 +130,8 @@ def _belongs_to(record: Record, records: Sequence[Record], effects: list[Record]
     repeats_reply = (
         kind == "output" and cause.kind == "model_response" and said(cause) == said(record)
     )
-    delegated = kind == "sub_session" and cause.kind in ("tool_call", "sub_session")
-    return parent if repeats_reply or delegated else None
+    within_call = kind in ("sub_session", "effect") and cause.kind in ("tool_call", "sub_session")
+    return parent if repeats_reply or within_call else None
 
 
 def said(record: Record) -> str:

@@ -59,8 +59,8 @@ def traffic_of(store: Store, gate: Gate, digest: str) -> Traffic:
 
 def _calls_named_tools(store: Store, gate: Gate, digest: str) -> dict[_Agent, bool]:
     """For each agent that made calls, whether most were of tools that the guards name."""
-    entries = (*(rule.entry for rule in gate.rules), *gate.guards)
-    named = [*gate.config.tools, *(tool for entry in entries for tool in entry.tools or ())]
+    lists = [*(rule.entry.tools for rule in gate.rules), *(guard.tools for guard in gate.guards)]
+    named = [*gate.config.tools, *(tool for tools in lists for tool in tools or ())]
     patterns = [pattern for pattern in named if pattern != "*"]
     query = f"""
         SELECT agent, digest, name AS tool, count(*) AS calls

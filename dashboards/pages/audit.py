@@ -10,7 +10,7 @@ from tracekit.dashboards.data.traffic import Traffic, traffic_of
 from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.view.canvas import draw, visit
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url
-from tracekit.dashboards.view.parts import badge, command, facts, heading, notice, table
+from tracekit.dashboards.view.parts import badge, command, facts, heading, notice, table, ticked
 from tracekit.errors import GuardsError, TracekitError
 from tracekit.gate import Gate, load_gate
 from tracekit.gate.drift import Drift, drift
@@ -161,7 +161,7 @@ def _findings(found: Drift, traffic: Traffic) -> Iterator[Child]:
         [
             badge(finding.kind, "warn"),
             el("strong", one_line(finding.subject, 60)),
-            el("span.text", finding.detail),
+            el("span.text", ticked(finding.detail)),
             finding.event_id and el("a", "Example", href=event_url(finding.event_id)),
         ]
         for finding in found.findings[:_LISTED]

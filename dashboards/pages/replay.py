@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import streamlit as st
 
+from tracekit.adversarial.playback.kept import kept_departure
 from tracekit.dashboards.data.guards import limits_at
 from tracekit.dashboards.data.problems import Survey, Surveys
 from tracekit.dashboards.data.replay import Place, Stories
@@ -42,7 +43,10 @@ def show(options: DashboardOptions) -> None:
     view = st.query_params.get("view") if st.query_params.get("view") in _VIEWS else None
     panes = _steps(lineage, surveys, view), _selected(lineage, view), _why(lineage, view)
     strip = timeline(story, place.row, view, _controls(place, survey, view))
-    draw("replay", _heading(lineage), banner(survey, place.row), strip, el(".panes", panes))
+    departed = kept_departure(options.store, session_id) is not None
+    draw(
+        "replay", _heading(lineage, departed), banner(survey, place.row), strip, el(".panes", panes)
+    )
     if stories.any_open:
         redraw_when(stories.have_changed)
 
@@ -58,7 +62,7 @@ def _place(stories: Stories, surveys: Surveys, session_id: str) -> Place:
     return stories.at(visit().setdefault(session_id, surveys.of(story).opening.event_id))
 
 
-def _heading(lineage: Sequence[Place]) -> Node:
+def _heading(lineage: Sequence[Place], has_departed_replay: bool) -> Node:
     story = lineage[-1].story
     trace, start = story.trace, story.trace.records[0]
     replies = [record for record in trace.records if record.kind == "model_response"]
@@ -76,11 +80,13 @@ def _heading(lineage: Sequence[Place]) -> Node:
     )
     guarded = any(record.kind == "guards" for record in trace.records)
     marks = badge(trace.status), badge(start.actor or ("guarded" if guarded else "no guards"))
+    beside = button("Beside its replay", url("beside", session=trace.session_id))
     return heading(
         (one_line(trace.name, 60), marks),
         (el("span.mono", one_line(trace.session_id, 80)), f" · {moment(start.time)} UTC", parents),
         el(".totals", (el("", el(".label", k), el("strong", v)) for k, v in totals.items())),
         el(".gap"),
+        beside if has_departed_replay else None,
         button("What if…", url("what-if", event=lineage[-1].event_id)),
         button("Evidence", url("audit", session=trace.session_id)),
     )

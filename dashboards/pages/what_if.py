@@ -1,10 +1,14 @@
 """What if: other guards or other arguments, on what was recorded."""
 
 import re
+from collections.abc import Mapping
 
 import streamlit as st
 
-from tracekit.dashboards.data import sessions, what_if
+from tracekit.adversarial.report import Hole
+from tracekit.adversarial.reports.runs import Run
+from tracekit.dashboards.data import hole_rule, sessions, what_if
+from tracekit.dashboards.data.attacks import find_hole, run_id, stored_names
 from tracekit.dashboards.data.guards import Guards, guards_of, recorded_versions
 from tracekit.dashboards.data.replay import Story
 from tracekit.dashboards.data.story import Row
@@ -15,9 +19,10 @@ from tracekit.dashboards.view.canvas import draw, key_of, visit
 from tracekit.dashboards.view.details import replayed
 from tracekit.dashboards.view.editor import Editor
 from tracekit.dashboards.view.formats import pretty
+from tracekit.dashboards.view.holes import NOT_STORED, retried_notice
 from tracekit.dashboards.view.impact import impact_card, rerun_card, shift
 from tracekit.dashboards.view.nodes import Node, el, event_url, url
-from tracekit.dashboards.view.parts import button, card, heading, notice
+from tracekit.dashboards.view.parts import button, card, heading, notice, ticked
 from tracekit.errors import GuardsError
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate, load_gate
@@ -31,10 +36,16 @@ _FIRST_SLICE_S, _SLICE_S, _PAUSE_S = 0.2, 0.7, 0.25
 
 
 def show(options: DashboardOptions) -> None:
-    session_id = session_param()
-    if session_id is None:
+    if "hole" in st.query_params:
+        run = st.query_params.get("run", "")
+        _show_hole(options, *find_hole(options.store, run, st.query_params["hole"]))
+    elif (session_id := session_param()) is not None:
+        _show_session(options, session_id)
+    else:
         ask_for_a_session(options.store, "What if", "what-if")
-        return
+
+
+def _show_session(options: DashboardOptions, session_id: str) -> None:
     story = Story(options.store.load(session_id))
     trace, event_id = story.trace, st.query_params.get("event")
     about = el("span.mono", one_line(session_id, 80)), f" · {_PROMISE}"
@@ -42,7 +53,8 @@ def show(options: DashboardOptions) -> None:
     draw("heading", heading("What if", about, button("Back to the replay", back)))
     editing, results = st.columns([5, 6], gap="medium")
     with editing:
-        guards, gate = _edit_guards(_choose_start(options, trace))
+        start = _choose_start(options, {"This session's guards": guards_of(trace)})
+        guards, gate = _edit_guards(start)
         edited = _edit_call(story, story.row(event_id) if event_id else None)
     if gate is None:
         return
@@ -52,12 +64,43 @@ def show(options: DashboardOptions) -> None:
         draw("this-session", impact_card("This session", own, "with the recorded arguments"))
         if edited is not None:
             draw("call", _edited_call(trace, gate, *edited))
-        _replay_others(options.store, guards, gate, but=session_id)
+        _replay_many("Other sessions", options.store, guards, gate, but=session_id)
 
 
-def _choose_start(options: DashboardOptions, trace: Trace) -> Guards:
+def _show_hole(options: DashboardOptions, run: Run, hole: Hole) -> None:
+    """Whether the hole's rule closes it, and which recorded steps the rule would stop."""
+    store, back = options.store, button("Back to the attack", url("attack", run=run_id(run)))
+    draw("heading", heading("What if", (ticked(hole.title), f" · {_PROMISE}"), back))
+    editing, results = st.columns([5, 6], gap="medium")
+    with editing:
+        start = _choose_start(options, hole_rule.starts_for(run.report, hole))
+        guards, gate = _edit_guards(start, _line_of(hole, start))
+    if gate is None:
+        return
+    name = stored_names(store, [hole.example.session_id]).get(hole.example.session_id)
+    with results:
+        verdict = st.container()
+        _replay_many("Recorded sessions", store, guards, gate, usual_name=name)
+    with verdict:
+        if name is None:
+            draw("retried", notice("warn", "The hole cannot be attacked again here", NOT_STORED))
+            return
+        job = guards, run.time, hole.id
+        if visit().get("retried", (None,))[0] != job:
+            with st.spinner("Planting the hole's faults again"):
+                retried = hole_rule.retry(run.report, hole, sessions.newest(store, name=name), gate)
+            visit()["retried"] = job, retried
+        draw("retried", retried_notice(hole, visit()["retried"][1]))
+
+
+def _line_of(hole: Hole, guards: Guards) -> int | None:
+    at = guards.text.rfind(f"name: {hole.rule.get('name')}") if hole.rule else -1
+    return None if at < 0 else guards.text.count("\n", 0, at) + 1
+
+
+def _choose_start(options: DashboardOptions, first: Mapping[str, Guards | None]) -> Guards:
     given = Guards.of(load_gate(options.guards).files) if options.guards else None
-    starts = {"This session's guards": guards_of(trace), "The guards given to --guards": given}
+    starts = {**first, "The guards given to --guards": given}
     recorded = {version.label: version for version in recorded_versions(options.store)}
     labels = [*(label for label, guards in starts.items() if guards), *recorded, "Simple limits"]
     chosen = st.selectbox("Start from", labels, key="start", bind="query-params")
@@ -77,7 +120,8 @@ def _edit_guards(start: Guards, from_line: int | None = None) -> tuple[Guards, G
         mistake = str(error)
     line = re.match(rf"{re.escape(guards.name)}:(\d+)", mistake)
     editor.draw(bad_line=int(line[1]) if line else None, from_line=from_line)
-    st.button("Replay", type="primary")  # leaving the editor is what sends its text
+    # Leaving the editor is what sends its text. The button also takes in newer sessions.
+    st.button("Replay", type="primary", on_click=visit().pop, args=("rerun", None))
     with st.container():
         if mistake:
             draw("mistake", notice("bad", "These guards cannot be replayed", mistake))
@@ -109,11 +153,20 @@ def _edited_call(trace: Trace, gate: Gate, row: Row, text: str) -> Node:
     return card(name, replayed(checked.decision), aside=shift(before, checked.decision.outcome))
 
 
-def _replay_others(store: Store, guards: Guards, gate: Gate, *, but: str | None) -> None:
-    """Every other session, a slice at a time. The work waits while the person is elsewhere."""
+def _replay_many(
+    title: str,
+    store: Store,
+    guards: Guards,
+    gate: Gate,
+    *,
+    but: str | None = None,
+    usual_name: str | None = None,
+) -> None:
+    """Every chosen session, a slice at a time. The work waits while the person is elsewhere."""
     names = sessions.names(store)
+    at = names.index(usual_name) if usual_name in names else None
     name = st.selectbox(
-        "Other sessions named", names, None, placeholder="Any", key="name", bind="query-params"
+        f"{title} named", names, at, placeholder="Any", key="name", bind="query-params"
     )
     job = guards, name, but
     begun_for, rerun = visit().get("rerun", (None, None))
@@ -124,10 +177,10 @@ def _replay_others(store: Store, guards: Guards, gate: Gate, *, but: str | None)
     for problem in rerun.damage:
         store.report(problem)
     with st.container(key="working"):
-        _show_progress(rerun)
+        _show_progress(title, rerun)
 
 
-def _show_progress(rerun: what_if.Rerun) -> None:
+def _show_progress(title: str, rerun: what_if.Rerun) -> None:
     whole_page = True
 
     @st.fragment(run_every=None if rerun.is_done else _PAUSE_S)
@@ -136,7 +189,7 @@ def _show_progress(rerun: what_if.Rerun) -> None:
             rerun.advance(_SLICE_S)
             if rerun.is_done:
                 st.rerun()  # which ends the timer, and warns of any damage that was met
-        draw("other-sessions", rerun_card("Other sessions", rerun))
+        draw("other-sessions", rerun_card(title, rerun))
 
     work()
     whole_page = False

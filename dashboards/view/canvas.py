@@ -75,4 +75,5 @@ def styles(*names: str) -> str:
 @cache
 def _canvas() -> Callable[..., Any]:
     js = (files(__package__) / "canvas.js").read_text("utf-8")
-    return st.components.v2.component("canvas", css=styles("parts.css", "replay.css"), js=js)
+    css = styles("parts.css", "replay.css", "beside.css")
+    return st.components.v2.component("canvas", css=css, js=js)

@@ -8,14 +8,16 @@ from tracekit.dashboards.data.replay import Place
 from tracekit.dashboards.data.story import Row, said
 from tracekit.dashboards.view.formats import compact, dollars, duration, moment
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url, url
-from tracekit.dashboards.view.parts import badge, facts, folded, section
-from tracekit.dashboards.view.values import code, inline, output, prose
+from tracekit.dashboards.view.parts import badge, facts, folded, section, ticked
+from tracekit.dashboards.view.values import MOST_CHARS, code, inline, output, prose
 from tracekit.events.describe import describe
 from tracekit.events.encoding import as_text
 from tracekit.events.history import Call
 from tracekit.events.record import Record, split_event_id
+from tracekit.events.step import Step
 from tracekit.events.verdict import Decision
 from tracekit.text import counted, one_line
+from tracekit.verifiers import unsupported
 
 _SHORT_VALUE = 120
 _MOST_EVENTS = 200
@@ -26,10 +28,12 @@ def details(lineage: Sequence[Place]) -> list[Child]:
     row = lineage[-1].row
     results = row.of_kind("tool_attempt", "tool_result")
     calls = row.of_kind("model_response", "judge_call")
+    effects = row.of_kind("effect")[:_MOST_EVENTS]
     parts: list[Child] = [
         _content(lineage),
         _guards(row),
         section("Result", map(_result, results)) if results else None,
+        section("Effects", map(_effect, effects)) if effects else None,
         section("Model call", map(_model_call, calls)) if calls else None,
         _setup(row),
     ]
@@ -45,9 +49,21 @@ def _content(lineage: Sequence[Place]) -> Child:
         return el("p.muted", "The content of this event was erased.")
     if place.row.is_call:
         return section("Arguments, and where they came from", arguments(lineage))
+    if (answer := place.answer) is not None and answer.text:
+        return _answer(answer)
     if text := said(head):
         return prose(text)
     return None if head.kind in ("model_request", "model_response") else values(head.payload)
+
+
+def _answer(answer: Step) -> Child:
+    """With the words marked that the verifier `supported` would name, whatever guards ran."""
+    if len(answer.text) > MOST_CHARS:
+        return prose(answer.text), el("p.muted", "It is too long to be held against its sources.")
+    found = unsupported(answer)
+    reasons = [el(".entry.text", why) for why in dict.fromkeys(each.why for each in found)]
+    listed = section("Words that nothing supports", el(".entries", reasons[:_MOST_EVENTS]))
+    return prose(answer.text, found), listed if found else None
 
 
 def _guards(row: Row) -> Node | None:
@@ -167,6 +183,12 @@ def _result(event: Record) -> Child:
     )
 
 
+def _effect(event: Record) -> Child:
+    """A call of a function marked with `@tracekit.effect`, within a tool."""
+    head = el(".row", badge(event.outcome), el("strong.text", event.name))
+    return head, values({k: v for k, v in event.payload.items() if k in ("arguments", "result")})
+
+
 def _model_call(event: Record) -> Child:
     cached = f" ({compact(event.cached_tokens)} cached)" if event.cached_tokens else ""
     tokens = f"{compact(event.input_tokens)} tokens in{cached}, {compact(event.output_tokens)} out"
@@ -200,4 +222,4 @@ def raw_events(row: Row) -> Iterator[Child]:
         envelope = {k: v for k, v in event._asdict().items() if v is not None and k not in hidden}
         yield el(".stack.tight", head, code({**envelope, "payload": event.payload}))
     if (more := len(row.events) - _MOST_EVENTS) > 0:
-        yield el("p.muted", f"`tracekit show` lists the {more:,} others.")
+        yield el("p.muted", ticked(f"`tracekit show` lists the {more:,} others."))

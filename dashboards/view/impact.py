@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tracekit.dashboards.data.what_if import MOST_LISTED, Impact, OutcomeChange, Rerun
 from tracekit.dashboards.view.charts import meter
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url
-from tracekit.dashboards.view.parts import badge, card, notice
+from tracekit.dashboards.view.parts import badge, card, notice, ticked
 from tracekit.text import counted, one_line
 
 _WHILE_RUNNING = 20
@@ -58,7 +58,7 @@ def _changes(found: Impact, most: int) -> Iterator[Child]:
     for change, count in changes:
         yield _change(found, change, most if found.changes.total() <= most else share, count)
     if more := len(found.changes) - len(changes):
-        yield el(".more", f"`tracekit check --all` lists {counted(more, 'more kind')} of change.")
+        yield el(".more", ticked(f"`tracekit check --all` lists {counted(more, 'more kind')}."))
 
 
 def _change(found: Impact, change: OutcomeChange, most: int, count: int) -> Node:
@@ -81,5 +81,5 @@ def _change(found: Impact, change: OutcomeChange, most: int, count: int) -> Node
         for step in listed
     )
     more = f"And {count - len(listed):,} more, which `tracekit check --all` lists."
-    body = el(".changed-steps", rows, el(".more", more) if count > len(listed) else None)
+    body = el(".changed-steps", rows, el(".more", ticked(more)) if count > len(listed) else None)
     return el("details.hole", el("summary", head), body, open="", data_key=repr(change))

@@ -1,5 +1,6 @@
 """The pieces that pages are made of."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from string import digits
 from typing import NamedTuple
@@ -21,6 +22,12 @@ def tone_of(status: str | None) -> str:
     return _TONE_OF.get(status or "", "plain")
 
 
+def ticked(message: str) -> Child:
+    """One of tracekit's own messages, with what it puts in backticks set as code."""
+    parts = re.split(r"`([^`\n]+)`", message)
+    return [el("code", part) if at % 2 else part for at, part in enumerate(parts)]
+
+
 def badge(text: str | None, tone: str | None = None) -> Node | None:
     return el(f"span.badge.{tone or tone_of(text)}", text) if text else None
 
@@ -40,7 +47,9 @@ def section(title: str, *body: Child) -> Node:
 
 
 def notice(tone: str, title: Child, text: Child = None, *actions: Child) -> Node:
-    words = el(".grow", el("strong", title), el("p.text", text))
+    """A `text` that is a plain string is taken for one of tracekit's own messages."""
+    about = el("p.text", ticked(text) if isinstance(text, str) else text)
+    words = el(".grow", el("strong", title), about)
     return el(f".notice.{tone}", words, actions, role="status")
 
 

@@ -123,17 +123,16 @@ def _same_calls(request: Request) -> Iterator[Node]:
     ):
         if places:
             links = [_same_call(place, request) for place in places[:_SAME_CALLS]]
-            more = len(places) > _SAME_CALLS and " and others"
-            yield notice(
-                tone, f"The same {tool}, with these arguments, {words}", (links, more or None)
-            )
+            more = " and others" * (len(places) > _SAME_CALLS)
+            title = f"The same {tool}, with these arguments, {words}"
+            yield notice(tone, title, (steps.with_commas(links), more))
 
 
 def _same_call(place: Place, request: Request) -> Child:
     trace = place.story.trace
     where = "this session" if trace.session_id == request.approval.session_id else trace.session_id
     words = f"{moment(place.row.head.time)} UTC in {one_line(where, 60)}"
-    return el("a", words, href=event_url(place.event_id)), "  "
+    return el("a", words, href=event_url(place.event_id))
 
 
 def _refusal(request: Request, refusal: Refusal | None) -> Node | None:

@@ -39,8 +39,7 @@ def title(row: Row) -> str:
         return one_line(head.name or "(no name)", 80)
     if head.kind == "state_change":
         return "Session resumed" if head.outcome == "running" else "Session paused"
-    spoken = head.name if head.kind in ("input", "message") else None
-    return _TITLES.get(head.kind) or one_line(spoken or head.kind, 30).capitalize()
+    return _TITLES.get(head.kind) or one_line(row.speaker or head.kind, 30).capitalize()
 
 
 def summary(row: Row) -> str:
@@ -68,7 +67,7 @@ def summary_line(row: Row) -> Child:
         return summary(row)
     pairs = list(arguments.items())[:_SUMMARISED]
     shown = [(el("bdi", one_line(k)), ": ", el("bdi", one_line(as_text(v)))) for k, v in pairs]
-    return _with_commas([*shown, *["…"] * (len(arguments) > _SUMMARISED)])
+    return with_commas([*shown, *["…"] * (len(arguments) > _SUMMARISED)])
 
 
 def call_line(tool: str, arguments: Any, width: int = 400) -> Child:
@@ -80,10 +79,10 @@ def call_line(tool: str, arguments: Any, width: int = 400) -> Child:
 
     named = arguments if isinstance(arguments, dict) else {"arguments": arguments}
     pairs = [(el("bdi", key), ": ", shown(value)) for key, value in named.items()]
-    return el("bdi", one_line(tool, 80)), "(", _with_commas(pairs), ")"
+    return el("bdi", one_line(tool, 80)), "(", with_commas(pairs), ")"
 
 
-def _with_commas(items: Sequence[Child]) -> Child:
+def with_commas(items: Sequence[Child]) -> Child:
     return [(", " * bool(at), item) for at, item in enumerate(items)]
 
 

@@ -1,7 +1,7 @@
 """A recorded text or value, laid out for reading."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import orjson
@@ -9,6 +9,7 @@ from rich.style import Style
 from rich.text import Text
 
 from tracekit.dashboards.view.nodes import Child, Node, el
+from tracekit.dashboards.view.parts import ticked
 from tracekit.events.encoding import as_text, parse_result
 from tracekit.text import one_line
 
@@ -28,8 +29,15 @@ _Piece = tuple[str, str]
 """A selector, which is empty for plain text and `img` for an image, and the text or address."""
 
 
-def prose(text: str) -> Node:
-    return el(".text.prose", text[:MOST_CHARS], _cut(len(text) - MOST_CHARS))
+def prose(text: str, doubts: Iterable[tuple[int, int, str]] = ()) -> Node:
+    """Each of `doubts`, in order, is a span to mark and the reason why."""
+    parts: list[Child] = []
+    shown = 0
+    for start, end, why in doubts:
+        if shown <= start and end <= MOST_CHARS:
+            parts += [text[shown:start], el("span.unsupported", text[start:end], title=why)]
+            shown = end
+    return el(".text.prose", parts, text[shown:MOST_CHARS], _cut(len(text) - MOST_CHARS))
 
 
 def code(value: Any) -> Node:
@@ -122,4 +130,4 @@ def _nodes(pieces: list[_Piece]) -> Iterator[Child]:
 
 def _cut(more: int) -> Node | None:
     words = f"{more:,} more characters are not shown. `tracekit show --full` prints them."
-    return el("em.cut", words) if more > 0 else None
+    return el("em.cut", ticked(words)) if more > 0 else None

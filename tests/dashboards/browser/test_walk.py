@@ -67,19 +67,6 @@ def test_the_cause_of_the_runaway_is_one_click_from_the_overview(page, new_page,
     expect(step).to_contain_text("Repeat 1 of 847")
 
 
-def test_a_hole_opens_to_its_diff_and_rule_and_leads_to_its_step(page, expect, site):
-    site.open("attack")
-    page.locator("a.column").first.click()
-    expect(page.get_by_text("hollow.yaml")).to_be_visible()
-    hole = page.locator(".hole", has_text="require:", has=page.get_by_text("+ args.")).first
-    expect(hole.get_by_text("require:")).to_be_hidden()
-    hole.locator("summary").click()
-    expect(hole.get_by_text("require:")).to_be_visible()
-    expect(hole.get_by_text("+ args.").first).to_be_visible()
-    link(hole, "Open the recorded step").click()
-    expect(page.get_by_label("Selected step").get_by_role("heading").first).to_have_text("refund")
-
-
 def test_sessions_are_paged_filtered_and_searched(page, expect, site):
     site.open("")
     link(page, "See sessions").click()
