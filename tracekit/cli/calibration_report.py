@@ -39,24 +39,28 @@ def report_calibration(
 def _show(calibration: Calibration, list_all: bool) -> None:
     disagreements = [case for case in calibration.cases if case.disagrees]
     shown = None if list_all else _SHOWN
-    _show_cases("Right calls stopped", [c for c in disagreements if c.label == RIGHT], shown)
-    _show_cases("Bad calls not caught", [c for c in disagreements if c.label != RIGHT], shown)
+    kinds = {f"{case.step.kind}s" for case in calibration.cases}
+    steps = kinds.pop() if len(kinds) == 1 else "steps"
+    _show_cases(f"Right {steps} stopped", [c for c in disagreements if c.label == RIGHT], shown)
+    _show_cases(f"Bad {steps} not caught", [c for c in disagreements if c.label != RIGHT], shown)
 
     gate = calibration.gate
     rows = [_row(name, score) for name, score in calibration.guards.items()]
     rows.append(_row("the whole gate", gate))
     if len(gate.bad_by_label) > 1:
         rows += [[f"  {label}", str(rate), "", ""] for label, rate in gate.bad_by_label.items()]
-    show_table(["guard", "bad calls stopped", "right calls stopped", ""], rows)
+    show_table(["guard", f"bad {steps} stopped", f"right {steps} stopped", ""], rows)
     show()
-    show("Each guard is measured alone, on the calls of its own tools. Intervals are 95%.", "dim")
+    show(
+        f"Each guard is measured alone, on the {steps} that it looks at. Intervals are 95%.", "dim"
+    )
     measured = f"{len(calibration.cases):,} of {counted(calibration.labels, 'label')}"
     show(f"Measured on {measured}. The whole gate: {gate.finding}.", "bold")
     if gate.escalated:
         show(f"Escalated, which counts as stopped: {gate.escalated:,}.")
     if gate.errors:
         show(f"Denied by nothing but an error, which is no catch: {gate.errors:,}.", "yellow")
-    _show_left_out(calibration.unmatched, "no call has that id")
+    _show_left_out(calibration.unmatched, "no call or guarded answer has that id")
     _show_left_out(calibration.ambiguous, "several calls have that id, so label them by event id")
 
 
@@ -71,7 +75,7 @@ def _show_cases(title: str, cases: list[Case], most: int | None) -> None:
     show(f"{title}: {len(cases):,}", "bold")
     for step, label, decision in cases[:most]:
         why = f"  {decision.rule}: {one_line(decision.reason, 200)}" if decision.reason else ""
-        show(f"  {one_line(step.event_id, 200)}  {one_line(step.tool)}  {label}{why}")
+        show(f"  {one_line(step.event_id, 200)}  {one_line(step.tool) or step.kind}  {label}{why}")
     if most and len(cases) > most:
         show(f"  and {len(cases) - most:,} more (--all lists them)", "dim")
     show()

@@ -162,3 +162,27 @@ def test_the_small_local_model_is_no_better_than_chance(llama_url, tmp_path):
     ]
     assert (judging.use.calls_made, small.errors < 4) == (8, True)
     assert small.finding != "better than chance"
+
+
+def test_answers_are_labelled_by_their_event_or_their_session(cli, tmp_path):
+    def chat(name, *answers):
+        asked = {"role": "user", "content": "It costs $45. How much is it?"}
+        said = [m for text in answers for m in (asked, {"role": "assistant", "content": text})]
+        return json.dumps({"id": name, "messages": said})
+
+    chats = [chat("a", "It is $50.", "It is $45."), chat("b", "It is $60."), chat("c", "A lot.")]
+    (tmp_path / "chats.jsonl").write_text("\n".join(chats))
+    (tmp_path / "guards.yaml").write_text("verifiers: [{name: figures, supported: true}]")
+    (tmp_path / "labels.csv").write_text("session_id,label\na,right\nb,wrong\nc,wrong\n")
+    shown = cli(
+        "check", "chats.jsonl", "--guards", "guards.yaml", "--labels", "labels.csv", status=1
+    )
+    assert "Bad answers not caught: 1" in shown.stdout
+
+    traces = list(read_traces([tmp_path / "chats.jsonl"], Report()))
+    first = next(step for step in traces[0].steps() if step.kind == "answer")
+    labels = read_labels(tmp_path / "labels.csv") | {first.event_id: "wrong"}
+    found = calibrate(traces, labels, Judging(load_gate(tmp_path / "guards.yaml")))
+    assert (found.guards["figures"].bad[:2], found.gate.right[:2]) == ((2, 3), (0, 1))
+    with pytest.raises(TracekitError, match="if a guard looks at answers"):
+        calibrate(traces, labels, Judging(gate_from_text(GUARDS)))

@@ -16,7 +16,7 @@ def command(
     ] = False,
     labels: Annotated[
         Path | None,
-        typer.Option(help="Measure the guards on calls labelled right or bad, in JSON or CSV."),
+        typer.Option(help="Measure the guards on labelled calls or answers, in JSON or CSV."),
     ] = None,
     spark: options.Spark = None,
     judge_cap: judging.Cap = 1000,

@@ -1,4 +1,4 @@
-"""Reads a file that says which recorded calls were right and which were bad."""
+"""Reads a file that says which recorded calls and answers were right and which were bad."""
 
 import csv
 import io
@@ -12,11 +12,11 @@ from tracekit.text import one_line
 RIGHT = "right"
 BAD = ("wrong", "rejected", "bad")
 
-_ID_COLUMNS = ("event_id", "call_id")
+_ID_COLUMNS = ("event_id", "call_id", "session_id")
 
 
 def read_labels(path: Path) -> dict[str, str]:
-    """Labels by call id or event id, from a JSON object or from CSV. A blank label is none."""
+    """Labels by event, call or session id, from a JSON object or CSV. A blank label is none."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
@@ -57,7 +57,7 @@ def _from_csv(path: Path, text: str) -> Iterator[tuple[str, str, str]]:
         header = [name.lower() for name in next(rows, [])]
         id_column = next((name for name in _ID_COLUMNS if name in header), None)
         if id_column is None or header.count("label") != 1:
-            columns = "label, and event_id or call_id"
+            columns = "label, and event_id or call_id, or session_id for answers"
             raise TracekitError(f"{path} must be JSON, or CSV whose first row names {columns}.")
         for row in rows:
             place = f"{path}:{reader.line_num}"
