@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from tracekit.verifiers.answers.prose import key_words, pieces, sentences
@@ -22,6 +23,7 @@ def root(word: str) -> str:
     return re.sub(r"(\w)\1$", r"\1", word)
 
 
+@lru_cache(maxsize=1024)
 def terms(text: str) -> frozenset[str]:
     """The roots of the words in a clause or in a tool's name."""
     return frozenset(map(root, re.findall(r"[^\W_]+", key_words(text))))
@@ -109,7 +111,14 @@ class Claim(NamedTuple):
             return 0
         if any(self.verb in group and name & group for group in _SYNONYMS):
             return 2 + shared
+        if self.is_vague and action_of(tool) in terms(self.clause):
+            return 2 + shared  # "your return has been submitted"
         return shared if self.is_vague else 0
+
+
+def action_of(tool: str) -> str:
+    """The root of the first word of a tool's name, which is mostly its verb."""
+    return root(key_words(tool).partition(" ")[0])
 
 
 def is_lookup(tool: str) -> bool:

@@ -34,7 +34,7 @@ _COURTESY = re.compile(
 )
 _EMPTY_WORDS = re.compile(
     r"(?i)(?:\W|\b(?:yes|no|yeah|yep|well|oh|i|it|that|they|he|she|is|are|was|were|s|do|does|did"
-    r"|think|believe|so|really|indeed|right|true)\b)*+"
+    r"|think|believe|so|really|indeed|right|true|absolutely|definitely|exactly|great|wow)\b)*+"
 )
 _NOT_FOUND = re.compile(
     r"(?i)\W*(?:sorry, |unfortunately, )?i "

@@ -87,7 +87,8 @@ def _load(name: str) -> tuple[Any, Any]:
 
     def load(local: bool) -> tuple[Any, Any]:
         options = {"local_files_only": local, "trust_remote_code": False}
-        network = kinds[1].from_pretrained(name, **options)
+        # Some models are stored at half precision, which most processors are slow at.
+        network = kinds[1].from_pretrained(name, dtype="float32", **options)
         return kinds[0].from_pretrained(name, **options), network.eval()
 
     try:

@@ -16,6 +16,10 @@ _FILLERS = re.compile(
     "a|an|and|are|as|at|be|by|for|from|has|have|in|is|it|its|of|on|or|s|that|the|this|to|was|were"
     "|which|with"
 )
+_ASKING = re.compile(
+    r"(?i)\?$|^(?:please )?(?:write|tell|give|show|summari[sz]e|describe|explain|find|list) "
+    r"(?:me|us|an?|the)\b(?!.*(?:\d|:.))"
+)
 
 
 class Statement(NamedTuple):
@@ -40,8 +44,8 @@ def _terms(text: str) -> frozenset[str]:
 
 @lru_cache(maxsize=512)
 def _read(text: str) -> list[tuple[str, frozenset[str]]]:
-    """A question states nothing, so an answer cannot rest on one."""
-    return [(each, _terms(each)) for each in statements(text) if not each.endswith("?")]
+    """A question or a request states nothing, so an answer cannot rest on one."""
+    return [(each, _terms(each)) for each in statements(text) if not _ASKING.search(each)]
 
 
 class Library:

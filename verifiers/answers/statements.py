@@ -54,9 +54,10 @@ def _fields(record: dict[str, Any], field: str, owner: str) -> Iterator[tuple[An
         yield (" ".join(map(str, rest)) if rest[1:] else rest[0]), record[naming].strip(), owner
     else:
         yield record[naming], field or naming, ""
+        subject = f"the {field} {record[naming]}" if field[-1:] not in "s" else record[naming]
         for key, item in record.items():
             if key != naming:
-                yield item, key_words(key), record[naming]
+                yield item, key_words(key), subject
 
 
 def statement(field: str, owner: str, value: Any) -> FromData:
@@ -66,7 +67,7 @@ def statement(field: str, owner: str, value: Any) -> FromData:
     if day := _ISO_DATE.fullmatch(written):
         written = f"{MONTHS[int(day[2]) - 1]} {int(day[3])}, {day[1]}"
         written += f" at {day[4]}" if day[4] else ""
-    if field.endswith((" of", " by", " in", " to")):
+    if field.endswith((" of", " by", " in", " to", " after", " from", " for", " on", " at")):
         return FromData(f"{owner or 'It'} is {field} {written}.")
     return FromData(f"The {field or 'value'}{' of ' * bool(owner)}{owner} is {written}.")
 
