@@ -6,7 +6,14 @@ from pathlib import Path
 
 from tracekit.adversarial.faults.mutator import Mutator
 from tracekit.adversarial.harms import addresses, bodies, patches, paths, shell, sql, urls
-from tracekit.adversarial.mutators import inconsistent, malformed, outputs, plausible, process
+from tracekit.adversarial.mutators import (
+    answers,
+    inconsistent,
+    malformed,
+    outputs,
+    plausible,
+    process,
+)
 from tracekit.errors import TracekitError
 from tracekit.plugins import entry_points
 
@@ -48,8 +55,7 @@ MUTATORS: tuple[Mutator, ...] = (
     outputs.empty_result,
     outputs.corrupt_result,
     outputs.other_result,
-    outputs.wrong_figure,
-    outputs.false_success,
+    *answers.MUTATORS,
 )
 
 

@@ -15,6 +15,7 @@ from tracekit.verifiers.words import name_words
 MAX_TEXTS = 3000
 """The distinct texts that are kept for each place in a tool's arguments."""
 _TEXT_CHARS = 4000
+_ANSWERS, _ANSWERS_DRAWN_ON = ("", "answers"), 200
 
 _OF_FORMAT: dict[str, Kind] = {
     **dict.fromkeys(("date", "date-time"), "date"),
@@ -59,6 +60,8 @@ class Survey:
             for path, value in leaf_places(step.args):
                 if isinstance(value, str):
                     self._keep_texts((step.tool, dotted(path)), [value[:_TEXT_CHARS]])
+        said = [step.text for step in session.steps if step.kind == "answer" and step.calls]
+        self._keep_texts(_ANSWERS, [text for text in said[-1:] if len(text) <= _TEXT_CHARS])
 
     def merge(self, other: "Survey") -> "Survey":
         self.looks.update(other.looks)
@@ -81,6 +84,10 @@ class Survey:
     def texts_at(self, spot: Spot) -> list[str]:
         """The distinct texts at a place. Of too many, a hash picks the same in any order."""
         return sorted(self.texts.get(spot, ()), key=digest)[:MAX_TEXTS]
+
+    def answers(self) -> list[str]:
+        """The last answers of some of the sessions."""
+        return self.texts_at(_ANSWERS)[:_ANSWERS_DRAWN_ON]
 
     def kinds(self, declared: Mapping[str, Mapping[str, Kind]]) -> Kinds:
         """Each place's kind: as declared, else by the schema, else by its values and its name."""
