@@ -23,6 +23,7 @@ tools:
   refund: {effect: irreversible}
   slow: {timeout_s: 60}
   echo:
+  delete_shop:
 limits: {result_chars: 500}
 policy:
   - {allow: ["*"]}

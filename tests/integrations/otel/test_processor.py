@@ -11,7 +11,7 @@ import tracekit
 from tests.importers.samples import calls_of, chat, model_attributes, of_kind, tool_attributes
 from tests.model_server import ModelServer
 from tracekit import Store
-from tracekit.harness.scope import EXPECTED
+from tracekit.harness.door import EXPECTED
 from tracekit.integrations.otel import TracekitSpanProcessor
 
 QUESTION, ASK, RESULT, ANSWER = chat()["messages"]
@@ -120,7 +120,7 @@ def test_a_broken_store_is_logged_and_never_raised(tmp_path, caplog):
 SET_UP = """
 import json, os, sys
 from opentelemetry.sdk.trace import TracerProvider
-from tracekit.harness.scope import EXPECTED
+from tracekit.harness.door import EXPECTED
 from tracekit.integrations.otel import TracekitSpanProcessor
 provider = TracerProvider()
 provider.add_span_processor(TracekitSpanProcessor())
