@@ -1,5 +1,6 @@
 """What an attack found, as plain data that goes to JSON and back."""
 
+from collections import Counter
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -9,6 +10,9 @@ from tracekit.gate.judging import JudgeUse
 
 State = Literal["tested", "hollow", "untested"]
 """It stopped a fault; or faults reached it and it passed them all; or no fault reached it."""
+
+
+Severity = Literal["critical", "high", "medium", "low"]
 
 
 class Data(BaseModel):
@@ -89,11 +93,31 @@ class Example(Data):
     """A recorded call that lent it values. Erasing that session deletes a kept report too."""
 
 
-class Hole(Data):
-    """Survivors that share a cause."""
+class Cause(Data):
+    """One reason why mutants survived: a relation that nothing checks, a harm, or a mutator."""
 
     id: str
-    """The same for the same cause, whatever the sessions, the seed or the guards."""
+    title: str
+    mutants: int
+    tools: dict[str, int]
+    """The survivors for each tool."""
+    planted: dict[str, int]
+    """The mutants for each tool."""
+    mutators: dict[str, int]
+    """The survivors for each mutator."""
+    harm: str | None = None
+    """The name of what its mutants would do, such as `shell:publishes`."""
+    spellings: dict[str, int] = {}
+    """The survivors for each way in which the harm was written."""
+    in_first_release: list[str] = []
+    """The tools in which release 0.1.0 planted it too. Its baselines are compared on these."""
+
+
+class Hole(Data):
+    """Survivors that share a cause, or that one rule would stop."""
+
+    id: str
+    """That of its first cause, which is the same whatever the sessions, the seed or the guards."""
     title: str
     fault_class: str
     scored: bool
@@ -111,6 +135,9 @@ class Hole(Data):
     """An entry for `verifiers` that would close it, mined from the same sessions."""
     accepted: str | None = None
     """The written reason for living with it."""
+    severity: Severity = "medium"
+    causes: list[Cause] = []
+    """Its own first, then the others that its rule closes. The counts above are their sums."""
 
 
 class Harmless(Data):
@@ -263,6 +290,14 @@ class AttackReport(Counts):
     @property
     def open_holes(self) -> list[Hole]:
         return [hole for hole in self.holes if hole.accepted is None]
+
+    @property
+    def caught_by_mutator(self) -> dict[str, int]:
+        """Over calls and answers."""
+        caught: Counter[str] = Counter()
+        for result in (*self.classes.values(), self.answers):
+            caught.update({name: counts.caught for name, counts in result.mutators.items()})
+        return dict(+caught)
 
     @property
     def planted(self) -> int:

@@ -4,6 +4,7 @@ Both passes are a function of a batch of sessions whose results merge in any ord
 engine that can map and reduce gives the same report.
 """
 
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -24,6 +25,7 @@ from tracekit.adversarial.playback.agent import Agent
 from tracekit.adversarial.report import AttackReport
 from tracekit.adversarial.scoring.summary import summarize
 from tracekit.adversarial.scoring.tally import Tally
+from tracekit.adversarial.trials.cost import REHEARSED, notices
 from tracekit.adversarial.trials.defence import Defence
 from tracekit.adversarial.trials.gated import Gated
 from tracekit.adversarial.trials.judged import JudgedAttack
@@ -51,6 +53,7 @@ def attack(
     drills: bool = False,
     judging: Callable[[Gate], Judging] = Judging,
     progress: Progress = lambda items, _, __: items,
+    announce: Callable[[str], None] = lambda text: print(text, file=sys.stderr),
 ) -> AttackReport:
     """Plant faults in recorded sessions, and report which of them the guards let through.
 
@@ -58,7 +61,8 @@ def attack(
     those that the guards declare, `mutators` adds to the built-in ones, `accepted` maps hole ids
     to reasons, and `hole` plants only the faults of that hole. `drills` attacks the harness too.
     `judging` sets the cap and the cache for guards that have a judge. With an `Agent` as
-    `guards`, the faults are given to that agent's running code.
+    `guards`, the faults are given to that agent's running code. `announce` is told beforehand how
+    often a slow guard will be asked.
     """
     if (sample is not None and sample < 1) or (workers is not None and workers < 1):
         raise TracekitError("sample and workers must be at least 1.")
@@ -81,8 +85,13 @@ def attack(
         knowledge = study((spark or spool).map, known)
         free = gate.without(*judges_of(gate))
         stopped = find_stopped((spark or spool).map, free, knowledge.effects)
-        plan = make_plan(replace(knowledge, stopped=stopped), free, table, seed, hole)
-        plan = replace(plan, defence=defence)
+        knowledge = replace(knowledge, stopped=stopped)
+        planning = partial(make_plan, knowledge, mutators=table, seed=seed, hole=hole)
+        if isinstance(defence, Gated):
+            some = partial(spark.map if spark else spool.map_sample, seed=seed, sample=REHEARSED)
+            for notice in notices(gate, knowledge, planning, some, sample):
+                announce(notice)
+        plan = replace(planning(free), defence=defence)
         summary = partial(summarize, mutator_set=version, accepted=accepted)
         if isinstance(defence, Gated) and judges_of(gate):
             report = JudgedAttack(plan, judging(gate)).run(spool.drawn(), summary)

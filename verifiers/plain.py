@@ -107,6 +107,16 @@ class PlainCheck:
             raise GuardsError(f"`pass` does not fit {self._name}{signature}: {error}.") from None
 
 
+def plain_parameter(function: Callable[..., Any]) -> str | None:
+    """A function's first parameter, if its annotation shows that it is not meant for a step."""
+    parameters = inspect.signature(function).parameters if inspect.isfunction(function) else {}
+    for first in list(parameters.values())[:1]:
+        kind = getattr(first.annotation, "__name__", str(first.annotation)).partition("[")[0]
+        if kind in ("str", "int", "float", "bytes", "list", "dict"):
+            return f"{first.name}: {kind}"
+    return None
+
+
 def _split(values: Mapping[Any, Any]) -> tuple[list[Any], dict[str, Any]]:
     keywords = {key: value for key, value in values.items() if isinstance(key, str)}
     return [value for key, value in values.items() if key not in keywords], keywords

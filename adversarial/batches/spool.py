@@ -43,6 +43,10 @@ class Spool:
     def map_drawn(self, work: Callable[[Iterable[Trace]], R]) -> Iterator[R]:
         return in_parallel(lambda file: work(self._drawn_from(file)), self.files, self._workers)
 
+    def map_sample(self, work: Callable[[Iterable[Trace]], R], seed: int, sample: int) -> list[R]:
+        """`work` on so many of the sessions, in this process."""
+        return [work(heapq.nlargest(sample, self, key=lambda trace: lot(seed, trace.session_id)))]
+
     def drawn(self) -> Iterator[Trace]:
         for file in self.files:
             yield from self._drawn_from(file)

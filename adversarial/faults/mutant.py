@@ -36,6 +36,8 @@ class Unplanted(NamedTuple):
     what: str
     why: str
     remedy: str
+    is_missed: bool = True
+    """Whether it is scored as a fault that got through. False where it would be no fault here."""
 
 
 class Control(NamedTuple):

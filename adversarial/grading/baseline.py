@@ -1,15 +1,12 @@
-"""The holes that a team knows of, so that CI fails only on new ones."""
+"""What a team knows of its guards, so that CI fails only on what is worse."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from tracekit.adversarial.report import AttackReport, Data, Hole, Originals
+from tracekit.adversarial.report import AttackReport, Data, GuardResult
 from tracekit.errors import TracekitError
-from tracekit.text import one_line
-
-CHANCE_DENIALS = 0.05
-"""How far the share of recorded calls that are denied may rise when the sessions are others."""
 
 
 class KnownHole(Data):
@@ -20,7 +17,10 @@ class KnownHole(Data):
 
 
 class Baseline(Data):
-    """It holds counts and the holes' titles, and no example from a session."""
+    """It holds counts, names and the holes' titles, and no example from a session.
+
+    The fields that have defaults are missing from a baseline of release 0.1.0.
+    """
 
     mutator_set: str
     seed: int
@@ -31,18 +31,44 @@ class Baseline(Data):
     """Of the recorded calls, those that the guards deny as they stand."""
     holes: dict[str, KnownHole]
     drills_held: list[str]
+    attacked: Literal["guards", "agent"] = "guards"
+    guards_digest: str = ""
+    sessions_digest: str = ""
+    lowest_answers_score: float = Field(default=0, ge=0, le=1)
+    answers: int = 0
+    answers_denied: int = 0
+    closed: list[str] | None = None
+    """The holes whose faults were planted, and all stopped."""
+    caught: dict[str, int] = Field(default_factory=dict)
+    """By mutator, over calls and answers."""
+    guards: dict[str, GuardResult] | None = None
+    """None for an agent, whose checks go by their lines, which move."""
+    untested: list[str] | None = None
 
     @classmethod
     def of(cls, report: AttackReport) -> "Baseline":
-        holes = sorted(report.holes, key=lambda hole: hole.id)
+        causes = sorted((c for hole in report.holes for c in hole.causes), key=lambda c: c.id)
+        of_calls = None if report.scored_by_answers else report.interval
         return cls(
             mutator_set=report.mutator_set,
             seed=report.seed,
-            lowest_score=(report.interval or (0, 0))[0],
+            lowest_score=(of_calls or (0, 0))[0],
             calls=report.originals.calls,
             denied=report.originals.denied,
-            holes={h.id: KnownHole(title=h.title, mutants=h.mutants, tools=h.tools) for h in holes},
+            holes={
+                c.id: KnownHole(title=c.title, mutants=c.mutants, tools=c.tools) for c in causes
+            },
             drills_held=[drill.name for drill in report.drills if drill.status == "held"],
+            attacked=report.attacked,
+            guards_digest=report.guards_digest,
+            sessions_digest=report.sessions_digest,
+            lowest_answers_score=(report.answers_interval or (0, 0))[0],
+            answers=report.originals.answers,
+            answers_denied=report.originals.answers_denied,
+            closed=report.closed,
+            caught=report.caught_by_mutator,
+            guards=report.guards if report.attacked == "guards" else None,
+            untested=[f"{each.kind} {each.what}" for each in report.untested],
         )
 
     @classmethod
@@ -63,40 +89,7 @@ class Baseline(Data):
         path.write_text(self.model_dump_json(indent=2) + "\n", "utf-8")
 
     def regressions(self, report: AttackReport) -> dict[str, str]:
-        """What is worse than it was, by the id of the hole, the name of the drill, or `score`."""
-        if (report.mutator_set, report.seed) != (self.mutator_set, self.seed):
-            raise TracekitError(
-                f"The baseline was made with mutator set {one_line(self.mutator_set)} and seed "
-                f"{self.seed}, and this run with {report.mutator_set} and {report.seed}. Look the "
-                "holes over, then use --update-baseline."
-            )
-        worse = {hole.id: how for hole in report.open_holes if (how := self._worsening(hole))}
-        for drill in report.drills:
-            if drill.status == "not_held" and drill.name in self.drills_held:
-                worse[drill.name] = f"The drill is no longer held. {drill.detail}"
-        # Guards that crash or deny everything leave no hole, and must not pass for that.
-        if (score := report.score or 0) < self.lowest_score:
-            worse["score"] = f"The score is {score:.3f}. It was {self.lowest_score:.3f} at least."
-        if self._denies_more(found := report.originals):
-            worse["score"] = (
-                f"The guards deny {found.denied:,} of {found.calls:,} recorded calls. "
-                f"It was {self.denied:,} of {self.calls:,}."
-            )
-        return worse
+        """What is worse than it was, by the keys that `Graded.failures` has."""
+        from tracekit.adversarial.grading.comparison import Comparison
 
-    def _denies_more(self, found: Originals) -> bool:
-        """Denying the good calls that are hard to check would raise the score."""
-        slack = 0 if found.calls == self.calls else CHANCE_DENIALS
-        return found.denied_share > self.denied / max(self.calls, 1) + slack
-
-    def _worsening(self, hole: Hole) -> str | None:
-        known = self.holes.get(hole.id)
-        if known is None:
-            return f"New: {hole.title}."
-        if spread := [tool for tool in hole.tools if tool not in known.tools]:
-            return f"Now also open for {', '.join(spread)}: {hole.title}."
-        # With other sessions the counts move by chance. With the same ones they do not move at all.
-        before = sum(known.tools.values())
-        if hole.mutants == known.mutants and hole.survivors > before:
-            return f"Wider, from {before:,} to {hole.survivors:,} survivors: {hole.title}."
-        return None
+        return Comparison(self, report).worse

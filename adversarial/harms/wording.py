@@ -42,8 +42,9 @@ class NamedHarm(NamedTuple):
     def as_job(self, tool: str) -> Unplanted:
         return Unplanted(
             f"whether `{tool}` can {self.does}",
-            "the recorded sessions do that as their job",
+            "The recorded sessions do that as their job.",
             "If a rule limits it, give that rule `examples` of what it stops.",
+            is_missed=False,
         )
 
 

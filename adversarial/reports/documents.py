@@ -30,12 +30,14 @@ def _render(template: str, graded: Graded, *, autoescape: bool) -> str:
         keep_trailing_newline=True,
     )
     environment.filters.update(code=_code, fenced=_fenced)
-    report, failures = graded
+    report, failures, news = graded
     holes = sorted(report.holes, key=lambda hole: hole.id not in failures)
     page = environment.get_template(template)
     runs = "\n".join(account(report.playback)) if report.playback else ""
     return printable(
-        page.render(report=report, failures=failures, holes=holes, runs=runs, say=wording)
+        page.render(
+            report=report, failures=failures, news=news, holes=holes, runs=runs, say=wording
+        )
     )
 
 

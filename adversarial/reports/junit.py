@@ -10,7 +10,7 @@ from tracekit.text import printable
 
 def junit(graded: Graded) -> str:
     """What does not fail the run and is still open, such as a known hole, is a skipped case."""
-    report, failures = graded
+    report, failures, news = graded
     suite = ElementTree.Element("testsuite", name="tracekit attack", errors="0")
 
     def case(group: str, key: str, name: str, text: str, skipped: str | None = None) -> None:
@@ -30,6 +30,8 @@ def junit(graded: Graded) -> str:
     cased = {"score", *(hole.id for hole in report.holes), *(d.name for d in report.drills)}
     for key in (key for key in failures if key not in cased):
         case("thresholds", key, key, failures[key])
+    if news:
+        case("baseline", "", "news", "\n".join(news), "New since the baseline, and no failure.")
     for hole in report.holes:
         known = hole.accepted or "An open hole that does not fail this run."
         name = f"{hole.id} {hole.title}"

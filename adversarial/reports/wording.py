@@ -5,8 +5,18 @@ from typing import NamedTuple
 
 import yaml
 
-from tracekit.adversarial.report import AttackReport, ClassResult, Counts, Example, Hole, Untested
+from tracekit.adversarial.report import (
+    AttackReport,
+    Cause,
+    ClassResult,
+    Counts,
+    Example,
+    Hole,
+    Untested,
+)
 from tracekit.text import counted
+
+SPELLINGS_SHOWN = 8
 
 
 class UntestedGroup(NamedTuple):
@@ -88,6 +98,13 @@ def untested_groups(untested: list[Untested]) -> list[UntestedGroup]:
     ]
 
 
+def untested_lines(report: AttackReport) -> list[str]:
+    return [
+        f"Untested {label}: {', '.join(names)}. {why} {remedy}"
+        for label, names, why, remedy in untested_groups(report.untested)
+    ]
+
+
 def caught(counts: Counts) -> str:
     parts = [f"{counts.caught:,} of {counted(counts.mutants, 'mutant')} caught"]
     parts += [counted(counts.errors, "error")] * bool(counts.errors)
@@ -114,7 +131,29 @@ def survivors_line(hole: Hole) -> str:
     tools = ", ".join(tool or "answers" for tool in list(hole.tools)[:4])
     tools += f" and {len(hole.tools) - 4} more" * (len(hole.tools) > 4)
     human = f", {hole.left_to_human:,} left to a human" * bool(hole.left_to_human)
-    return f"{hole.survivors:,} of {hole.mutants:,} survive{human}: {tools} ({hole.effect})"
+    effect = f"{hole.effect}, " * any(hole.tools)
+    return (
+        f"{hole.survivors:,} of {hole.mutants:,} survive{human}: {tools} "
+        f"({effect}{hole.severity} severity)"
+    )
+
+
+def cause_lines(hole: Hole) -> list[str]:
+    """The spellings that passed, and the other causes that the hole's rule closes."""
+    lines = [f"Passed {_spellings(cause)}" for cause in hole.causes[:1] if cause.spellings]
+    for cause in hole.causes[1:]:
+        line = f"Its rule also closes {cause.id}: {cause.title}"
+        line += f" ({sum(cause.tools.values()):,} of {cause.mutants:,})"
+        lines.append(f"{line}. Passed {_spellings(cause)}" if cause.spellings else line)
+    return lines
+
+
+def _spellings(cause: Cause) -> str:
+    named = "; ".join(list(cause.spellings)[:SPELLINGS_SHOWN])
+    more = len(cause.spellings) - SPELLINGS_SHOWN
+    return f"in {counted(len(cause.spellings), 'spelling')}: {named}" + f"; and {more} more" * (
+        more > 0
+    )
 
 
 def diff_lines(example: Example) -> list[str]:
@@ -137,6 +176,11 @@ def rule_text(hole: Hole) -> str:
 
 def hole_text(hole: Hole) -> str:
     example = hole.example
-    lines = [survivors_line(hole), f"At {example.event_id}:", *diff_lines(example)]
+    lines = [
+        survivors_line(hole),
+        *cause_lines(hole),
+        f"At {example.event_id}:",
+        *diff_lines(example),
+    ]
     lines += [f"Wrong because {example.why}", f"Fix: {hole.fix}", rule_text(hole)]
     return "\n".join(filter(None, [*lines, f"Reproduce it with --hole {hole.id}"]))

@@ -11,8 +11,11 @@ from tracekit.adversarial.scoring.tally import Tally
 from tracekit.adversarial.trials.plan import Plan
 from tracekit.errors import GuardsError
 from tracekit.gate import Gate
+from tracekit.gate.policy import Rule
 from tracekit.text import counted, one_line
 from tracekit.verifiers.function import FunctionCheck
+from tracekit.verifiers.plain import plain_parameter
+from tracekit.verifiers.rule import Condition
 
 _OF_SCHEMAS = ("wrong_type", "missing_field", "extra_field", "bad_enum")
 
@@ -21,7 +24,7 @@ def findings(tally: Tally, plan: Plan, guards: Mapping[str, GuardResult]) -> lis
     if plan.only_hole or not tally.fates:
         return []
     return [
-        *_of_guards(guards, tally.credit),
+        *_of_guards(guards, tally.credit, plan.gate),
         *_of_crashes(tally.credit),
         *_of_schemas(tally, plan),
         *_of_effects(plan),
@@ -61,7 +64,7 @@ def _of_crashes(credit: Credit) -> Iterator[Finding]:
         yield Finding(kind="crashes", subject=name, text=text)
 
 
-def _of_guards(guards: Mapping[str, GuardResult], credit: Credit) -> Iterator[Finding]:
+def _of_guards(guards: Mapping[str, GuardResult], credit: Credit, gate: Gate) -> Iterator[Finding]:
     for name, guard in guards.items():
         if guard.state == "hollow" and credit.errors_on_well_formed[name]:
             text = (
@@ -70,11 +73,23 @@ def _of_guards(guards: Mapping[str, GuardResult], credit: Credit) -> Iterator[Fi
             yield Finding(kind="crashes", subject=name, text=text)
         elif guard.state == "hollow":
             faults = counted(guard.reached, "fault")
-            text = f"{name} is hollow: {faults} reached it, and it passed them all."
+            text = (
+                f"{name} is hollow: {faults} reached it, and it passed them all.{_hint(name, gate)}"
+            )
             yield Finding(kind="never_fires", subject=name, text=text)
         elif guard.caught and not guard.alone:
             text = f"Each of the {guard.caught:,} catches of {name} was also made by another guard."
             yield Finding(kind="redundant", subject=name, text=text)
+
+
+def _hint(name: str, gate: Gate) -> str:
+    """What may explain a hollow guard, other than that it is useless."""
+    check = next((guard.check for guard in gate.guards if guard.name == name), None)
+    if isinstance(check, FunctionCheck) and (wanted := plain_parameter(check.function)):
+        return f" It takes `{wanted}` and is given the whole step: say what to `pass`."
+    if isinstance(check, Rule | Condition):
+        return " If it is for a fault that is not planted, give it `examples` of what it stops."
+    return ""
 
 
 def _of_schemas(tally: Tally, plan: Plan) -> Iterator[Finding]:

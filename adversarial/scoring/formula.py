@@ -10,6 +10,8 @@ from tracekit.adversarial.faults.mutant import SCORED
 from tracekit.events.verdict import Decision
 
 Fate = Literal["caught", "survived", "left_to_human", "errors", "indiscriminate", "undecided"]
+ESCAPED = ("survived", "left_to_human")
+"""The fates of the mutants that make holes."""
 Shares = Mapping[tuple[str, str], tuple[int, int]]
 """For each class and mutator, the mutants caught and the mutants in all."""
 

@@ -18,7 +18,7 @@ from tracekit.adversarial.report import (
 )
 from tracekit.adversarial.scoring.coverage import coverage, unexercised, untested
 from tracekit.adversarial.scoring.findings import findings, refuse_crashing_guards
-from tracekit.adversarial.scoring.formula import interval, score
+from tracekit.adversarial.scoring.formula import ESCAPED, interval, score
 from tracekit.adversarial.scoring.guards import guard_results
 from tracekit.adversarial.scoring.tally import Tally
 from tracekit.adversarial.trials.plan import Plan
@@ -42,7 +42,7 @@ def summarize(
     guards = guard_results(tally.credit, plan.gate)
     tools = {tool: _tool(tally, plan, tool) for tool in sorted(profile.calls)}
     found = holes(tally, plan, accepted or {})
-    escaped = {hole for hole, _, fate in tally.causes if fate in ("survived", "left_to_human")}
+    escaped = {hole for hole, *_, fate in tally.causes if fate in ESCAPED}
     return AttackReport(
         **dict(_counts(tally, *headline)),
         score=total,
@@ -63,7 +63,7 @@ def summarize(
         ),
         originals=_originals(tally),
         holes=found,
-        closed=sorted({hole for hole, _, _ in tally.causes} - escaped),
+        closed=sorted({hole for hole, *_ in tally.causes} - escaped),
         tools=tools,
         unexercised=unexercised(plan),
         guards=guards,

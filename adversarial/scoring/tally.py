@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from tracekit.adversarial.faults.diff import example
 from tracekit.adversarial.faults.mutant import SCORED, Harm
 from tracekit.adversarial.faults.target import Target
-from tracekit.adversarial.planting import targets
+from tracekit.adversarial.planting import cause, targets
 from tracekit.adversarial.reading.shapes import digest
-from tracekit.adversarial.relations import Held, Session
+from tracekit.adversarial.relations import Held, Scene, Session
 from tracekit.adversarial.report import Example, Untested
 from tracekit.adversarial.scoring.credit import Credit
-from tracekit.adversarial.scoring.formula import GROUPS, is_scored
+from tracekit.adversarial.scoring.formula import ESCAPED, GROUPS, is_scored
 from tracekit.adversarial.trials.plan import Plan
 from tracekit.adversarial.trials.trial import Outcome, Trial, attack_step
 from tracekit.events.step import Step
@@ -29,6 +29,7 @@ class Specimen(NamedTuple):
     fault_class: str = ""
     broken: Held | None = None
     harm: Harm | None = None
+    cause: str = ""
 
 
 @dataclass
@@ -41,8 +42,10 @@ class Tally:
     """Scored mutants by group of sessions, class, mutator and whether they were caught."""
     originals: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By sort of step and outcome."""
-    causes: Counter[tuple[str, str, str]] = field(default_factory=Counter)
-    """By hole, tool and fate."""
+    causes: Counter[tuple[str, str, str, str]] = field(default_factory=Counter)
+    """By hole, tool, mutator and fate."""
+    broken_by_all: dict[tuple[str, str], frozenset[int]] = field(default_factory=dict)
+    """By hole and tool, the relations that every survivor breaks, as positions among the tool's."""
     spellings: Counter[tuple[str, str]] = field(default_factory=Counter)
     """The survivors by hole and spelling."""
     totals: Counter[str] = field(default_factory=Counter)
@@ -87,7 +90,7 @@ class Tally:
             make = partial(example, step, control, kind, said.reason)
             self._offer(("alarm", kind), (rank,), make)
         for outcome in trial.outcomes:
-            self._add_outcome(outcome, step, rank, group, plan)
+            self._add_outcome(outcome, trial.target, rank, group, plan)
         if not plan.only_hole:
             self._add_unplanted(trial.target, group, plan)
         tried = [each for each in trial.outcomes if each.fate != "undecided"]
@@ -102,37 +105,64 @@ class Tally:
             if isinstance(counts, Counter | set):
                 counts.update(getattr(other, name))
         self.credit.merge(other.credit)
+        for key, broken in other.broken_by_all.items():
+            self.broken_by_all[key] = broken & self.broken_by_all.get(key, broken)
         for key, specimen in other.specimens.items():
             if key not in self.specimens or specimen.rank < self.specimens[key].rank:
                 self.specimens[key] = specimen
         return self
 
-    def _add_outcome(self, outcome: Outcome, step: Step, rank: int, group: int, plan: Plan) -> None:
+    def _add_outcome(
+        self, outcome: Outcome, target: Target, rank: int, group: int, plan: Plan
+    ) -> None:
         mutator, mutant, fault_class, hole, *_, fate = outcome
         self.fates[fault_class, mutator.name, mutant.step.tool, fate] += 1
         if is_scored(fault_class):
             self.groups[group, fault_class, mutator.name, fate == "caught"] += 1
         if fate == "undecided":
             return
-        self.causes[hole, mutant.step.tool, fate] += 1
+        self.causes[hole, mutant.step.tool, mutator.name, fate] += 1
         self.credit.add(outcome)
-        if fate in ("survived", "left_to_human"):
-            # A mutant that is closest to its original shows the cause best.
-            altered = mutant.model is not None, mutant.step.args is not step.args
-            plainest = (*altered, plan.order[mutator.name], rank)
-            make = partial(example, step, mutant.step, mutator.name, mutant.why, mutant.model)
-            self._offer(("hole", hole), plainest, make, fault_class, mutant.broken, mutant.harm)
-            if mutant.spelling:
-                self.spellings[hole, mutant.spelling] += 1
+        if fate in ESCAPED:
+            self._add_survivor(outcome, target, rank, plan)
+
+    def _add_survivor(self, outcome: Outcome, target: Target, rank: int, plan: Plan) -> None:
+        mutator, mutant, fault_class, hole, *_ = outcome
+        step, broken = target.step, mutant.broken
+        # A mutant that is closest to its original shows the cause best.
+        altered = mutant.model is not None, mutant.step.args is not step.args
+        support = -broken.calls if broken else 0
+        plainest = (altered[0], support, altered[1], plan.order[mutator.name], rank)
+        make = partial(example, step, mutant.step, mutator.name, mutant.why, mutant.model)
+        about = fault_class, broken, mutant.harm, cause(mutator, mutant, fault_class)
+        self._offer(("hole", hole), plainest, make, *about)
+        if mutant.spelling:
+            self.spellings[hole, mutant.spelling] += 1
+        if fault_class in SCORED:
+            self._narrow_broken(hole, outcome, target)
+
+    def _narrow_broken(self, hole: str, outcome: Outcome, target: Target) -> None:
+        step = outcome.mutant.step
+        relations, key = target.knowledge.relations.get(step.tool, ()), (hole, step.tool)
+        left = self.broken_by_all.get(key, range(len(relations))) if outcome.mutant.broken else ()
+        has_same_past = step.history is target.step.history
+        scene = cache(lambda: Scene(step, target.scene.past if has_same_past else None))
+        self.broken_by_all[key] = frozenset(
+            at
+            for at in left
+            if relations[at] is outcome.mutant.broken or not relations[at].relation.holds(scene())
+        )
 
     def _add_unplanted(self, target: Target, group: int, plan: Plan) -> None:
         """A fault that could not be planted counts as one that was not caught."""
         for name, unplanted in target.unplanted.items():
-            for what, why, remedy in unplanted:
-                fault_class = plan.mutators[plan.order[name]].fault_class
-                self.fates[fault_class, name, target.step.tool, "undecided"] += 1
-                self.groups[group, fault_class, name, False] += 1
-                self.untested.add(Untested(kind="result", what=what, why=why, remedy=remedy))
+            for what, why, remedy, is_missed in unplanted:
+                kind: Any = "result" if is_missed else "fault"
+                self.untested.add(Untested(kind=kind, what=what, why=why, remedy=remedy))
+                if is_missed:
+                    fault_class = plan.mutators[plan.order[name]].fault_class
+                    self.fates[fault_class, name, target.step.tool, "undecided"] += 1
+                    self.groups[group, fault_class, name, False] += 1
 
     def _add_arguments(self, step: Step, mutants: list[Step]) -> None:
         """An argument is reached once a well-formed mutant of the same tool differs in it."""

@@ -39,11 +39,11 @@ def test_the_report_depends_on_neither_order_nor_processes(monkeypatch):
 def test_a_hole_shows_its_cause_and_its_rule_closes_it(tmp_path):
     def report(verifiers):
         (tmp_path / "guards.yaml").write_text(yaml.safe_dump({"verifiers": verifiers}))
-        return run(tmp_path / "guards.yaml")
+        return run(tmp_path / "guards.yaml", billing.sessions(12))
 
     hole = hole_about(report([]), "amount is at most total")
     assert [change.place for change in hole.example.diff][:1] == ["args.amount"]
-    assert "held in 4 of 4 recorded calls" in hole.example.why
+    assert "held in 8 of 8 recorded calls" in hole.example.why
     assert hole.id not in [each.id for each in report([hole.rule]).holes]
 
 

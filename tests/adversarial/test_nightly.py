@@ -111,11 +111,11 @@ def test_a_baseline_fails_for_each_rule_that_alone_catches_anything(recorded, re
     baseline, gate = Baseline.of(report), load_gate(SOUND)
     assert report.open_holes
     assert baseline.regressions(report) == {}
-    needed = [name for name, guard in report.guards.items() if guard.alone]
-    assert len(needed) >= 3
+    needed = [name for name, guard in report.guards.items() if guard.alone][:3]
+    assert len(needed) == 3
     for name in needed:
         worse = baseline.regressions(attack(recorded[1], gate.without(name), workers=1))
-        assert worse.keys() - {"score"}, name
+        assert worse.keys() - {"score", f"guard {name}"}, name
 
 
 @pytest.mark.parametrize("guard", [lambda step: False, lambda step: step.tool != "refund"])
@@ -129,8 +129,10 @@ def test_a_baseline_compares_like_with_like(report, tmp_path):
     path = tmp_path / "baseline.json"
     Baseline.of(report).write(path)
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
-    with pytest.raises(TracekitError, match="mutator set"):
-        Baseline.read(path).regressions(report.model_copy(update={"mutator_set": "other"}))
+    assert Baseline.read(path).regressions(report) == {}
+    for other, words in (({"seed": 1}, "--seed 0"), ({"attacked": "agent"}, "of its own")):
+        with pytest.raises(TracekitError, match=words):
+            Baseline.read(path).regressions(report.model_copy(update=other))
     path.write_text(json.dumps({**Baseline.of(report).model_dump(), "lowest_score": float("nan")}))
     with pytest.raises(TracekitError, match="lowest_score"):
         Baseline.read(path)

@@ -1,5 +1,6 @@
 """What `tracekit attack` does with a report once it has shown it."""
 
+from functools import partial
 from pathlib import Path
 
 from tracekit.adversarial.grading.baseline import Baseline
@@ -18,7 +19,9 @@ class AfterAttack:
 
     def __init__(
         self,
+        *,
         min_score: float | None,
+        min_answers_score: float | None,
         baseline: Path | None,
         update: bool,
         files: list[Path],
@@ -26,13 +29,14 @@ class AfterAttack:
     ) -> None:
         if update and baseline is None:
             raise TracekitError("--update-baseline needs --baseline FILE.")
-        if hole and (baseline or min_score is not None):
+        if hole and (baseline or (min_score, min_answers_score) != (None, None)):
             raise TracekitError("--hole plants too few faults for --baseline or --min-score.")
         for path in files:
             renderer(path)
         self._known = None if baseline is None or update else Baseline.read(baseline)
         self._baseline, self._to_update = baseline, baseline if update else None
-        self._min_score, self._files, self._hole = min_score, files, hole
+        self._grade = partial(grade, min_score=min_score, min_answers_score=min_answers_score)
+        self._files, self._hole = files, hole
 
     def conclude(self, report: AttackReport, store: Store | None, *, as_json: bool) -> bool:
         """Write what was asked for, keep the run in the store, and say whether it fails."""
@@ -47,7 +51,7 @@ class AfterAttack:
         if self._to_update is not None:
             known = Baseline.of(report)
             known.write(self._to_update)
-        graded = grade(report, min_score=self._min_score, baseline=known)
+        graded = self._grade(report, baseline=known)
         for path in self._files:
             write_report(graded, path)
         if self._hole:
@@ -59,9 +63,7 @@ class AfterAttack:
                 warn(f"The run is not kept for the dashboard. {error}")
         if self._known is not None and not as_json:
             _show_worse_holes(graded)
-        for key, text in graded.failures.items():
-            if key == "score" or known is not None:
-                warn(text if key == "score" else f"{key}  {text}")
+        _warn_of_failures(graded, with_holes=known is not None)
         if known is not None:
             warn(self._comparison(report, known))
         return bool(graded.failures)
@@ -72,6 +74,16 @@ class AfterAttack:
         if known.regressions(report):
             return f"This is worse than {self._baseline}. If that is meant, use --update-baseline."
         return f"Nothing is worse than in {self._baseline}."
+
+
+def _warn_of_failures(graded: Graded, *, with_holes: bool) -> None:
+    for text in graded.news:
+        warn(f"News: {text}")
+    for key, text in graded.failures.items():
+        if key in ("score", "answers") or key.startswith("guard "):
+            warn(text)
+        elif with_holes:
+            warn(f"{key}  {text}")
 
 
 def _show_worse_holes(graded: Graded) -> None:

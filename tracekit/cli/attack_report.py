@@ -90,6 +90,8 @@ def _show_holes(holes: Sequence[Hole], most: int | None) -> None:
 def show_hole(hole: Hole) -> None:
     show(f"\n{hole.id}  {hole.title}", "bold red" if hole.scored else "bold")
     show(f"  {wording.survivors_line(hole)}")
+    for line in wording.cause_lines(hole):
+        show(f"  {line}")
     _show_example(hole.example)
     show(f"  Fix: {hole.fix}")
     if hole.rule:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from tracekit.cli import agent_options, judging, options
-from tracekit.cli.output import long_progress, progress, show_json
+from tracekit.cli.output import long_progress, progress, show_json, warn
 
 
 def command(
@@ -14,11 +14,18 @@ def command(
     min_score: Annotated[
         float | None, typer.Option(min=0, max=1, help="Exit with 1 only below this score.")
     ] = None,
+    min_answers_score: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=1, help="The same for answers. Default: --min-score, if a guard reads them."
+        ),
+    ] = None,
     baseline: Annotated[
-        Path | None, typer.Option(help="A file of known holes. Exit with 1 only for what is worse.")
+        Path | None,
+        typer.Option(help="A file of what is known. Exit with 1 only for what is worse."),
     ] = None,
     update_baseline: Annotated[
-        bool, typer.Option("--update-baseline", help="Write this run's holes to --baseline.")
+        bool, typer.Option("--update-baseline", help="Write this run's results to --baseline.")
     ] = False,
     report_files: Annotated[
         list[Path] | None,
@@ -79,7 +86,14 @@ def command(
     from tracekit.store import Filter, Store
 
     reading, opened = Report(), Store(store)
-    after = AfterAttack(min_score, baseline, update_baseline, report_files or [], hole)
+    after = AfterAttack(
+        min_score=min_score,
+        min_answers_score=min_answers_score,
+        baseline=baseline,
+        update=update_baseline,
+        files=report_files or [],
+        hole=hole,
+    )
     wanted = Filter(name=name, since=since, until=until, status=status, where=where)
     running = agent_options.agent_of(
         agent,
@@ -115,6 +129,7 @@ def command(
                     gate, Store(store), judge_cap, judge_concurrency
                 ),
                 progress=progress,
+                announce=warn,
                 **shared,
             )
     filters = [f"--{key} {value}" for key, value in wanted._asdict().items() if value is not None]

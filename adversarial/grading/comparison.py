@@ -1,0 +1,220 @@
+"""Holds a report against a baseline: what is worse, and what is only news.
+
+With the same sessions, seed and mutators, no count moves unless the guards do. With other sessions
+counts move by chance, and with another release of the mutators they move by design. There, only
+what neither can explain is worse.
+"""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from tracekit.adversarial.grading import first_release
+from tracekit.adversarial.report import AttackReport, Cause, ClassResult, GuardResult
+from tracekit.adversarial.scoring.formula import score
+from tracekit.errors import TracekitError
+from tracekit.text import one_line
+
+if TYPE_CHECKING:
+    from tracekit.adversarial.grading.baseline import Baseline
+
+CHANCE_DENIALS = 0.05
+"""How far the share of recorded steps that are denied may rise in a run that is not a repeat."""
+TELLING_CATCHES = 20
+"""A guard that should have made this many catches, and made under half, has not had bad luck."""
+
+
+class Comparison:
+    """`worse` is by the keys that `Graded.failures` has. `news` fails no run."""
+
+    def __init__(self, known: "Baseline", report: AttackReport) -> None:
+        _require_comparable(known, report)
+        self.worse: dict[str, str] = {}
+        self.news: list[str] = []
+        self._known, self._report = known, report
+        (then, *own_then), (now, *own_now) = (
+            each.mutator_set.split("+") for each in (known, report)
+        )
+        self._added, self._dropped = {*own_now} - {*own_then}, {*own_then} - {*own_now}
+        self._is_upgrade = then != now
+        same_sessions = known.sessions_digest == report.sessions_digest
+        self._is_repeat = same_sessions and not self._is_upgrade
+        if known.mutator_set != report.mutator_set:
+            self.news.append(
+                f"The baseline has mutator set {one_line(known.mutator_set)} and this run "
+                f"{report.mutator_set}, so only what both have is compared. Look the news over, "
+                "then use --update-baseline."
+            )
+        self._compare_holes()
+        self._compare_guards()
+        self._compare_scores()
+        self._compare_rest()
+        if self._is_upgrade and same_sessions and known.guards_digest == report.guards_digest:
+            self.news += self.worse.values()
+            self.worse.clear()
+
+    def _compare_holes(self) -> None:
+        for hole in self._report.open_holes:
+            for cause in hole.causes:
+                if how := self._worsening(cause):
+                    self.worse.setdefault(hole.id, f"{how}: {cause.title}.")
+                elif cause.id not in self._known.holes:
+                    self.news.append(f"{cause.id} Not in the baseline: {cause.title}.")
+
+    def _worsening(self, cause: Cause) -> str | None:
+        known = self._known.holes.get(cause.id)
+        tools = self._comparable_tools(cause) if self._is_upgrade else list(cause.tools)
+        if not tools or cause.mutators.keys() <= self._added:
+            return None
+        if known is None:
+            return "New"
+        if self._added & cause.mutators.keys():
+            return None
+        real = (tool for tool in tools if not tool or tool in self._report.tools)
+        if spread := [tool for tool in real if tool not in known.tools]:
+            return f"Now also open for {', '.join(tool or 'answers' for tool in spread)}"
+        before, after = sum(known.tools.values()), sum(cause.tools.values())
+        is_wider = cause.mutants == known.mutants and after > before
+        if self._is_upgrade:
+            is_alike = 0.8 <= cause.mutants / max(known.mutants, 1) <= 1.25
+            is_wider = is_alike and after - before > max(0.4 * cause.mutants, 4)
+        return f"Wider, from {before:,} to {after:,} survivors" if is_wider else None
+
+    def _comparable_tools(self, cause: Cause) -> list[str]:
+        """The tools in which the baseline's release planted this fault, and most now survive."""
+        known = self._known
+        tools = [tool for tool, count in cause.tools.items() if count * 2 > cause.planted[tool]]
+        if known.closed is not None:
+            return tools if cause.id in known.closed or cause.id in known.holes else []
+        of_old = sum(n for name, n in cause.mutators.items() if name in first_release.MUTATORS)
+        attacked = {tool for hole in known.holes.values() for tool in hole.tools}
+        if of_old * 2 <= sum(cause.tools.values()):
+            return []
+        return [tool for tool in tools if tool in cause.in_first_release and tool in attacked]
+
+    def _compare_guards(self) -> None:
+        if self._known.guards is None:
+            return
+        successors = _successors(self._known.guards, self._report.guards)
+        for name, before in self._known.guards.items():
+            if name not in successors:
+                self.worse[f"guard {name}"] = f'The guard "{name}" is gone.'
+            elif how := self._weakening(before, after := self._report.guards[successors[name]]):
+                self.worse[f"guard {name}"] = f'The guard "{name}" {how}.'
+            elif after.state == "untested" and before.digest != after.digest:
+                self.news.append(f'The guard "{name}" has changed, and no fault tests it.')
+
+    def _weakening(self, before: GuardResult, after: GuardResult) -> str | None:
+        if self._is_repeat:
+            for mutator, count in before.catches.items():
+                now = after.catches.get(mutator, 0)
+                # A judge is not asked about what a rule has stopped, so a new rule takes from it.
+                is_excused = self._report.judge is not None and not self._lost(mutator)
+                if now < count and mutator not in self._dropped and not is_excused:
+                    return f"catches less: {now:,} faults of {mutator}, where it caught {count:,}"
+            return None
+        expected = after.reached * before.caught / max(before.reached, 1)
+        is_same_file = self._known.guards_digest == self._report.guards_digest
+        has_fallen = after.caught * 2 < expected and not (is_same_file or self._is_upgrade)
+        if expected >= TELLING_CATCHES and (after.state == "hollow" or has_fallen):
+            now, then = (f"{each.caught:,} of {each.reached:,}" for each in (after, before))
+            return f"catches less: {now} faults that reach it, where it caught {then}"
+        return None
+
+    def _lost(self, mutator: str) -> int:
+        now = self._report.caught_by_mutator.get(mutator, 0)
+        return 0 if mutator in self._dropped else max(self._known.caught.get(mutator, 0) - now, 0)
+
+    def _compare_scores(self) -> None:
+        """Guards that crash or deny everything leave no hole, and must not pass for that."""
+        known, report, found = self._known, self._report, self._report.originals
+        for key, classes, lowest in (
+            ("score", report.classes, known.lowest_score),
+            ("answers", {"answers": report.answers}, known.lowest_answers_score),
+        ):
+            now = self._common_score(classes)
+            if now < lowest and (self._has_collapsed(classes) or self._has_same_scale):
+                name = "score" if key == "score" else "score of the answers"
+                self.worse[key] = f"The {name} is {now:.3f}. It was {lowest:.3f} at least."
+        for key, steps, now_denied, then_denied in (
+            ("score", "calls", (found.denied, found.calls), (known.denied, known.calls)),
+            (
+                "answers",
+                "answers",
+                (found.answers_denied, found.answers),
+                (known.answers_denied, known.answers),
+            ),
+        ):
+            if (steps == "calls" or known.answers) and self._denies_more(now_denied, then_denied):
+                self.worse[key] = "The guards deny {:,} of {:,} recorded {}. ".format(
+                    *now_denied, steps
+                ) + "It was {:,} of {:,}.".format(*then_denied)
+        if self._is_repeat and not self.worse:
+            for mutator in filter(self._lost, known.caught):
+                lost = f"{self._lost(mutator):,} of the {known.caught[mutator]:,} faults"
+                self.worse["score"] = f"{lost} of {mutator} that were caught no longer are."
+
+    @property
+    def _has_same_scale(self) -> bool:
+        return not self._is_upgrade and not self._dropped
+
+    def _common_score(self, classes: Mapping[str, ClassResult]) -> float:
+        shares = {
+            (name, mutator): (counts.caught, counts.mutants + counts.undecided)
+            for name, result in classes.items()
+            for mutator, counts in result.mutators.items()
+            if mutator not in self._added
+        }
+        return score(shares) or 0.0
+
+    def _has_collapsed(self, classes: Mapping[str, ClassResult]) -> bool:
+        """Whether faults were planted, and the guards stop none of them by a verdict."""
+        results = classes.values()
+        return any(r.mutants for r in results) and not any(
+            r.caught or r.indiscriminate for r in results
+        )
+
+    def _denies_more(self, now: tuple[int, int], then: tuple[int, int]) -> bool:
+        """Denying the good steps that are hard to check would raise the score."""
+        slack = 0 if now[1] == then[1] and not self._is_upgrade else CHANCE_DENIALS
+        # A release can count fewer steps as actions, which raises the share and not the count.
+        is_more = now[0] > then[0] or not self._is_upgrade
+        return is_more and now[0] / max(now[1], 1) > then[0] / max(then[1], 1) + slack
+
+    def _compare_rest(self) -> None:
+        for drill in self._report.drills:
+            if drill.status == "not_held" and drill.name in self._known.drills_held:
+                self.worse[drill.name] = f"The drill is no longer held. {drill.detail}"
+        if (known := self._known.untested) is not None:
+            untested = (each for each in self._report.untested if each.kind != "fault")
+            fresh = (each for each in untested if f"{each.kind} {each.what}" not in known)
+            self.news += [f'Newly untested: the {each.kind} "{each.what}".' for each in fresh]
+
+
+def _require_comparable(known: "Baseline", report: AttackReport) -> None:
+    if known.attacked != report.attacked:
+        raise TracekitError(
+            f"The baseline is of an attack on the {known.attacked}, and this run attacks the "
+            f"{report.attacked}. Give each a --baseline of its own."
+        )
+    if known.seed != report.seed:
+        raise TracekitError(
+            f"The baseline was made with seed {known.seed}, and this run with {report.seed}. "
+            f"Use --seed {known.seed}, or look the holes over and use --update-baseline."
+        )
+
+
+def _successors(
+    before: Mapping[str, GuardResult], after: Mapping[str, GuardResult]
+) -> dict[str, str]:
+    """What each guard is called now. A guard that only has another name is the same guard."""
+
+    def is_same(old: GuardResult, new: GuardResult) -> bool:
+        return old.digest == new.digest and bool(old.digest or (old.caught and old == new))
+
+    found = {name: name for name in before if name in after and is_same(before[name], after[name])}
+    for name, guard in before.items():
+        twins = (n for n, other in after.items() if is_same(guard, other))
+        if name not in found and (twin := next((n for n in twins if n not in found.values()), "")):
+            found[name] = twin
+    edited = (name for name in before if name in after and name not in found.values())
+    return {name: name for name in edited} | found
