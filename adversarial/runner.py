@@ -70,7 +70,12 @@ def attack(
         # Playback is built on this function, which it calls with a defence of its own.
         from tracekit.adversarial.playback.attack import attack_agent
 
-        shared = {"mutators": mutators, "accepted": accepted, "hole": hole, "progress": progress}
+        shared: dict[str, Any] = {
+            "mutators": mutators,
+            "accepted": accepted,
+            "hole": hole,
+            "progress": progress,
+        }
         return attack_agent(
             traces, guards, seed=seed, sample=sample, effects=effects, workers=workers, **shared
         ).report

@@ -116,8 +116,8 @@ class Comparison:
         is_same_file = self._known.guards_digest == self._report.guards_digest
         has_fallen = after.caught * 2 < expected and not (is_same_file or self._is_upgrade)
         if expected >= TELLING_CATCHES and (after.state == "hollow" or has_fallen):
-            now, then = (f"{each.caught:,} of {each.reached:,}" for each in (after, before))
-            return f"catches less: {now} faults that reach it, where it caught {then}"
+            new, old = (f"{each.caught:,} of {each.reached:,}" for each in (after, before))
+            return f"catches less: {new} faults that reach it, where it caught {old}"
         return None
 
     def _lost(self, mutator: str) -> int:

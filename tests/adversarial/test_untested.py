@@ -28,6 +28,7 @@ policy:
 verifiers:
   - {name: sound, tools: refund, require: args.amount > 0}
   - {name: lax, tools: refund, require: args.amount < 1e99}
+  - {name: no-note, tools: refund, require: '!has(args.note)'}
   - {name: never-called, tools: close_account, once: true}
 """
 CHECKS = """
@@ -56,6 +57,7 @@ def test_hollow_and_untested_are_different_findings(report):
     assert (states["sound"], states["lax"]) == ("tested", "hollow")
     why = {each.what: each.why for each in report.untested}
     assert "`untrusted`" in why["injection"]
+    assert "args.note" in why["no-note"]
     assert "role" in why["interns"]
     assert "No session called" in why["never-called"]
     assert "No session called" in why["close_account"]

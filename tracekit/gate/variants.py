@@ -50,6 +50,8 @@ class Variants:
         parts = differences(self._original, step)
         # Other guards look at a step of another tool, so each meets it for the first time.
         changed = None if parts is None or "tool" in parts else parts
+        # Its arguments are ordinary ones for that tool, and so no test of a rule about them.
+        faulty = changed if changed or not parts else {p for p in parts if not p.startswith("args")}
         reaches = self._reaches.of_guards
         stops: list[Decision] = []
         reached: list[str] = []
@@ -63,10 +65,13 @@ class Variants:
                 verdict = self._of_original(guard)
             else:
                 verdict = guard.ask(step)
-            if verdict.status != "not_applicable" and reach.is_reached(step, changed):
-                reached.append(guard.name)
-            if not verdict:
+            is_stop = verdict.status in ("failed", "error")
+            if is_stop:
                 stops.append(decision_of(guard, verdict, []))
+            if (is_stop and changed is None) or (
+                verdict.status != "not_applicable" and reach.is_reached(step, faulty)
+            ):
+                reached.append(guard.name)
             return verdict
 
         token = SHARED.set(NamedValues(step, self._original_values, parts, is_brief=is_brief))
@@ -79,7 +84,7 @@ class Variants:
         finally:
             SHARED.reset(token)
         for rule, reach in self._reaches.of_allow_rules if step.kind == "call" else ():
-            if rule.covers(step.tool) and reach.is_reached(step, changed):
+            if rule.covers(step.tool) and reach.is_reached(step, faulty):
                 reached.append(rule.name)
         return Attributed(decision, tuple(stops), tuple(reached))
 

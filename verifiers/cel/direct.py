@@ -4,7 +4,7 @@ The library defines what an expression means. Whatever is not plainly the same h
 an expression with any other construct when it is compiled, and an unusual value when it is run.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -87,7 +87,7 @@ def _call(node: Node) -> Code:
     return lambda variables: operation(first(variables), last(variables))
 
 
-def _junction(decisive: bool, operands: Any, variables: Variables) -> bool:
+def _junction(decisive: bool, operands: Iterable[Code], variables: Variables) -> bool:
     """`||` or `&&`. One operand that is `decisive` settles it, even where another is an error."""
     failure = None
     for operand in operands:
