@@ -252,7 +252,7 @@ class _Reader:
         status = self._statuses[record.seq]
         status = (result.outcome or "ok") if result else _STATUS.get(status, status)
         cause = self._records[record.parent or 0]
-        asked = (call.tool for call in asked_calls(self._messages[cause.seq]))
+        asked = [call.tool for call in asked_calls(self._messages[cause.seq])]
         was_timed = result is not None and result.duration_ms is not None
         passed_the_door = was_timed or any(r.kind == "decision" for r in about)
         is_expected = result is not None and self._records[0].actor is not None

@@ -66,7 +66,7 @@ class Observations:
 
     def _in_turns(self) -> list[Tried]:
         turns: Counter[str] = Counter()
-        ranked = []
+        ranked: list[tuple[int, int, Tried]] = []
         for each in self.tried:
             if any(isinstance(edit, SetResult) for edit in each.fault.mutant.edits):
                 turns[each.fault.mutator.name] += 1

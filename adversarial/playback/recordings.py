@@ -6,7 +6,7 @@ from dataclasses import replace
 from tracekit.adversarial.playback.outcome import Outcome
 from tracekit.adversarial.playback.replay import replayed
 from tracekit.adversarial.playback.results import Replayed
-from tracekit.adversarial.playback.script import Reply, Script
+from tracekit.adversarial.playback.script import Reply, Script, Turn
 from tracekit.adversarial.playback.values import words_in
 from tracekit.events.step import Step
 
@@ -24,8 +24,9 @@ class Recordings:
                 continue
             self.clean.append(outcome)
             as_run = _as_the_code_asks(script, outcome)
-            for line in (*script.replies, *script.uses):
-                self._by_session[line.session_id] = as_run, outcome
+            for line in script.lines:
+                if not isinstance(line, Turn):
+                    self._by_session[line.session_id] = as_run, outcome
 
     def __contains__(self, session_id: str) -> bool:
         return session_id in self._by_session

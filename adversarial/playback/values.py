@@ -94,7 +94,8 @@ def _error(text: str) -> BaseException:
 
 
 def _subclasses(kind: type) -> Iterator[type]:
-    for each in kind.__subclasses__():
+    each: type
+    for each in type.__subclasses__(kind):
         yield each
         yield from _subclasses(each)
 

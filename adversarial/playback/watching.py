@@ -270,8 +270,8 @@ class Watching(Run):
         raised = self._blamed(last)
         denial = self._denial or (raised and isinstance(raised.error, Blocked) and raised.error)
         if isinstance(denial, Blocked):
-            outcome = "crash" if denial.by_error else "deny"
-            self._end(Ending(outcome=outcome, by=denial.rule or "", reason=denial.reason))
+            by, reason = denial.rule or "", denial.reason
+            self._end(Ending(outcome="crash" if denial.by_error else "deny", by=by, reason=reason))
         if raised is None:
             self._end(Ending(outcome="deny", by=f"the code {how}", reason=f"The code {how}."))
         self._end(

@@ -44,7 +44,7 @@ class Replay:
         report = replay(
             traces,
             Agent(self.agent, timeout_s=self.timeout_s),
-            load=self.store and self.store.load,
+            load=self.store.load if self.store else None,
             only_session=self.session_id,
             workers=self.workers,
             debug=self.debug,
@@ -66,7 +66,7 @@ class Replay:
             traces,
             Agent(self.agent, timeout_s=self.timeout_s),
             hole,
-            load=self.store and self.store.load,
+            load=self.store.load if self.store else None,
             only_session=self.session_id,
             seed=seed,
             debug=self.debug,

@@ -29,7 +29,7 @@ from tracekit.adversarial.playback.outcome import Outcome
 from tracekit.adversarial.playback.run import Run, Surroundings
 from tracekit.errors import TracekitError
 from tracekit.gate.code import import_object
-from tracekit.store import Store
+from tracekit.store.scratch import ScratchStore
 
 
 def main() -> None:
@@ -130,7 +130,7 @@ class _Child:
             if not self._setup.debug:  # a debugger needs the terminal's process group
                 os.setpgid(0, 0)
             self._hook.allow_only(self._setup.scratch)
-            store = Store(self._setup.scratch / "store", journal="", archive="")
+            store = ScratchStore(self._setup.scratch / "store")
             self._run = job.make_run(Surroundings(store, end, ask_model))
             self._run.perform(self._agent)
         finally:

@@ -43,8 +43,13 @@ class Snapshot:
 
     def __init__(self, folder: Path, keep_in: Path) -> None:
         self._folder = folder
-        self._kept = Path(shutil.copytree(folder, keep_in, symlinks=True))
         self._stamps = dict(_stamps(str(folder)))
+        links = (Path(path) for path, stamp in self._stamps.items() if stamp[0] == "link")
+        self._links = {link: link.readlink() for link in links}
+        self._kept = Path(shutil.copytree(folder, keep_in, ignore=self._links_among))
+
+    def _links_among(self, folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if Path(folder, name) in self._links]
 
     def restore(self) -> None:
         now = dict(_stamps(str(self._folder)))
@@ -58,12 +63,11 @@ class Snapshot:
                 continue
             if stamp[0] == "folder":
                 Path(path).mkdir()
-                continue
-            if stamp[0] == "link":
+            elif stamp[0] == "link":
                 Path(path).unlink(missing_ok=True)
-            # A file is rewritten in place, since the agent's module may hold it open.
-            kept = self._kept / Path(path).relative_to(self._folder)
-            shutil.copy2(kept, path, follow_symlinks=False)
+                Path(path).symlink_to(self._links[Path(path)])
+            else:  # in place, since the agent's module may hold the file open
+                shutil.copy2(self._kept / Path(path).relative_to(self._folder), path)
         self._stamps = dict(_stamps(str(self._folder)))
 
 
