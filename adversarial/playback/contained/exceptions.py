@@ -11,7 +11,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
-import tracekit
+from tracekit import errors
 
 CRASHES = (
     *(KeyError, IndexError, TypeError, AttributeError, NameError, ArithmeticError),
@@ -20,7 +20,7 @@ CRASHES = (
 """What code raises when it trips over a value. A check that means to refuse raises another."""
 
 _NOT_FAILURES = (StopIteration, StopAsyncIteration, GeneratorExit, asyncio.CancelledError)
-_OURS = Path(tracekit.__file__).parent
+_OURS = Path(errors.__file__).parent
 _NOT_THE_USERS = (
     sysconfig.get_path("stdlib"),
     *(str(_OURS / name) for name in ("harness", "integrations", "gate", "events", "store")),

@@ -3,11 +3,15 @@ import re
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 
 from tests.model_server import calls
+from tracekit import Store
+from tracekit.adversarial import Agent, attack
+from tracekit.adversarial.playback.replay import replay
 
 
 def support_model(request):
@@ -45,3 +49,39 @@ def record(project):
         assert done.returncode == 0, done.stderr
 
     return run
+
+
+class Plain:
+    """The agent of `agents/plain.py`, with code of a test's own."""
+
+    function = "plain.py:run"
+
+    def write(self, place, code):
+        """Put code at a marked place, and give the name and number of its last line."""
+        before, marker, after = Path("plain.py").read_text().partition(f"    # {place}\n")
+        assert marker
+        before += textwrap.indent(textwrap.dedent(code).strip(), "    ") + "\n"
+        Path("plain.py").write_text(before + marker + after)
+        return f"plain.py:{len(before.splitlines())}"
+
+    def replace(self, old, new):
+        assert old in Path("plain.py").read_text()
+        Path("plain.py").write_text(Path("plain.py").read_text().replace(old, new))
+
+    def replay(self, **options):
+        return replay(Store().traces(), Agent(self.function, **options), workers=1)
+
+    def attack(self, max_mutants=60, **options):
+        agent = Agent(self.function, max_mutants=max_mutants, **options)
+        return attack(Store().traces(), agent, workers=1)
+
+
+@pytest.fixture
+def unrecorded(project):
+    return Plain()
+
+
+@pytest.fixture
+def plain(unrecorded, record):
+    record("plain.py")
+    return unrecorded

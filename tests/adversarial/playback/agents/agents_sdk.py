@@ -27,7 +27,9 @@ def refund(order_id: str, amount: float) -> str:
     return json.dumps(shop.pay.__wrapped__(order_id, amount))
 
 
-agent = agents.Agent("support", model="m", instructions=shop.INSTRUCTIONS, tools=[get_order, refund])
+agent = agents.Agent(
+    "support", model="m", instructions=shop.INSTRUCTIONS, tools=[get_order, refund]
+)
 
 
 async def run(recording):
