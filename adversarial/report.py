@@ -191,7 +191,7 @@ class GuardResult(Data):
     reached: int = 0
     """The mutants that it was asked about, in which something that it reads was changed."""
     state: State | None = None
-    """None in a report of 0.1.0."""
+    """None for a line of an agent that only crashed, and in a report of 0.1.0."""
     catches: dict[str, int] = {}
     """`caught`, by mutator."""
     digest: str = ""

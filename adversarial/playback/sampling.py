@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tracekit.adversarial.reading.shapes import digest
 
-FAULTS_PER_STEP = 1.5
+FAULTS_PER_STEP = 2.5
 """For each mutator. Each step costs runs of its own for the controls, and more faults on fewer
 steps would save those, but say less."""
 

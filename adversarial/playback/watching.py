@@ -203,7 +203,10 @@ class Watching(Run):
     def raised(self, error: BaseException) -> NoReturn:
         self._exceptions.add(error)
         if any(error is each for each in self._recorded_errors):
-            self._stopped("lets a tool's error end the run")
+            # That is no check, and no false alarm either.
+            outcome: Any = "undecided" if self._watch.harmless else "crash"
+            by = "the code lets a tool's error end the run"
+            self._end(Ending(outcome=outcome, by=by, reason=door.describe_error(error)))
         self._stopped("raises an error", last=error)
 
     def _holds_the_fault(self, returned: Any) -> bool:

@@ -66,7 +66,7 @@ def _of_crashes(credit: Credit) -> Iterator[Finding]:
 
 def _of_guards(guards: Mapping[str, GuardResult], credit: Credit, gate: Gate) -> Iterator[Finding]:
     for name, guard in guards.items():
-        if guard.state == "hollow" and credit.errors_on_well_formed[name]:
+        if guard.state in ("hollow", None) and credit.errors_on_well_formed[name]:
             text = (
                 f"{name} stopped {guard.errors:,} mutants, each by an error and none by a verdict."
             )

@@ -30,6 +30,7 @@ def guard_results(credit: Credit, gate: Gate) -> dict[str, GuardResult]:
         reached = credit.reached[name] + credit.reached_by_malformed[name] * (name in schemas)
         if name in others:
             reached = credit.fired[name] + credit.errors[name]
+        only_crashed = name in others and not credit.fired[name]
         entry = entries[name].model_dump(exclude_defaults=True) if name in entries else {}
         written = {k: v for k, v in entry.items() if k not in ("name", "reason", "review_by")}
         results[name] = GuardResult(
@@ -38,7 +39,7 @@ def guard_results(credit: Credit, gate: Gate) -> dict[str, GuardResult]:
             fired=credit.fired[name],
             errors=credit.errors[name],
             reached=reached,
-            state=_state(credit, name, reached),
+            state=None if only_crashed else _state(credit, name, reached),
             catches=catches,
             digest=f"{digest(repr(written)):016x}" if written else "",
         )

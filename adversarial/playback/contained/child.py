@@ -104,17 +104,17 @@ class _Child:
             with suppress(Exception):
                 importlib.import_module(name)
         if not self._warm:
-            self._warm = True
             warm_up()
-        if modules:
+        if modules or not self._warm:
             gc.freeze()  # or each fork's first collection would copy every page
+        self._warm = True
 
     def _in_fork(self, job: Job, supervisor: Connection) -> NoReturn:
-        known, asking, started = set(sys.modules), threading.Lock(), time.process_time()
+        known, asking, started = len(sys.modules), threading.Lock(), time.process_time()
 
         def end(outcome: Outcome) -> NoReturn:
             outcome.processor_s = time.process_time() - started
-            late = [n for n, m in list(sys.modules.items()) if n not in known and _is_library(m)]
+            late = [name for name in list(sys.modules)[known:] if _is_library(sys.modules[name])]
             sys.stdout.flush()
             with asking:
                 _send(supervisor, outcome=outcome.model_dump(mode="json"), modules=late)
@@ -129,6 +129,7 @@ class _Child:
         try:
             if not self._setup.debug:  # a debugger needs the terminal's process group
                 os.setpgid(0, 0)
+            gc.set_threshold(50_000)
             self._hook.allow_only(self._setup.scratch)
             store = ScratchStore(self._setup.scratch / "store")
             self._run = job.make_run(Surroundings(store, end, ask_model))

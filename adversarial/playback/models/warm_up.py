@@ -4,6 +4,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+import orjson
 from opentelemetry import context
 
 from tracekit.adversarial.playback.models.transport import HttpRequest, HttpResponse, answering
@@ -13,6 +14,7 @@ from tracekit.events.usage import Usage
 _CALL = {"id": "1", "type": "function", "function": {"name": "tool", "arguments": "{}"}}
 _REPLY = {"role": "assistant", "content": "text", "tool_calls": [_CALL]}
 _SCHEMA = {"type": "object", "properties": {}}
+_PLAIN_ONLY = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
 
 
 def warm_up() -> None:
@@ -23,6 +25,27 @@ def warm_up() -> None:
             with suppress(Exception):  # it is only for speed
                 api()
     context.detach(unrecorded)
+    _skip_walking_plain_lists()
+
+
+def _skip_walking_plain_lists() -> None:
+    """OpenAI's client walks every message and tool against its types, on every request.
+
+    That takes 40% of a run, and changes nothing in a list that is JSON already. In a version
+    without this private function, playback is only slower.
+    """
+    module: Any = sys.modules.get("openai._utils._transform")
+    if (walk := getattr(module, "_transform_recursive", None)) is None:
+        return
+
+    def walk_unless_plain(data: Any, **options: Any) -> Any:
+        if type(data) is list:
+            with suppress(TypeError):
+                orjson.dumps(data, option=_PLAIN_ONLY)
+                return data
+        return walk(data, **options)
+
+    module._transform_recursive = walk_unless_plain
 
 
 def _reply(request: HttpRequest) -> HttpResponse:

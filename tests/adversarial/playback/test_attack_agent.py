@@ -165,5 +165,5 @@ def test_the_draw_gives_a_rare_mutator_its_share_and_follows_the_seed():
 
     assert len(drawn) == 100
     assert set(rare) <= drawn
-    assert len({fault.event_id for fault in drawn}) >= 45
+    assert len({fault.event_id for fault in drawn}) >= 35
     assert drawn == draw(reversed(common + rare), 100, seed=0) != draw(common + rare, 100, seed=1)
