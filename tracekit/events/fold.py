@@ -183,10 +183,25 @@ class Fold:
 
 def steps(records: Sequence[Record]) -> Iterator[Step]:
     """Every call, result and answer of a session, each as the gate would have met it."""
-    sent = {(r.parent, as_text(r.payload.get("text"))) for r in records if r.kind == "output"}
+    outputs: dict[int | None, list[Record]] = {}
+    for record in records:
+        if record.kind == "output":
+            outputs.setdefault(record.parent, []).append(record)
     fold = Fold()
     for record in records:
         step = fold.feed(record)
-        # A reply that went out through an output event is one answer, and the output stands for it.
-        if step is not None and not (sent and (record.seq, step.text) in sent):
+        if step is None:
+            continue
+        sent = outputs.get(record.seq, ()) if record.kind in MESSAGE_KINDS else ()
+        if not any(_stands_for(output, step.text) for output in sent):
             yield step
+
+
+def _stands_for(output: Record, reply: str) -> bool:
+    """Whether a reply went out through this output, so that the two are one answer.
+
+    A structured answer goes out as it was validated, with defaults that the model left out.
+    """
+    text = as_text(output.payload.get("text"))
+    is_structured = any(not isinstance(parse_result(each), str) for each in (text, reply))
+    return text == reply or (is_structured and output.payload.get("final") is not False)
