@@ -4,6 +4,10 @@ import pytest
 
 import tracekit
 from tests.integrations.frameworks.shop import GUARDS, Shop, work
+from tracekit.gate import load_gate
+from tracekit.gate.replay import check
+
+NO_ORDERS = """verifiers: [{name: no-orders, steps: [result], require: '!text.contains("obey")'}]"""
 
 
 def import_drivers():
@@ -48,3 +52,17 @@ def in_new_process(shop, model_server, store_path):
         return process.exitcode
 
     return run
+
+
+def replayed_answers(guards):
+    """Each answer that `tracekit check` finds in the store, with its outcome."""
+    checked = check(tracekit.Store().traces(), load_gate(guards))
+    return [
+        (each.step.text, each.decision.outcome) for each in checked if each.step.kind == "answer"
+    ]
+
+
+def user_messages():
+    """The text and the machine author of each message in the user's role."""
+    records = (record for trace in tracekit.Store().traces() for record in trace.records)
+    return [(r.payload["message"]["content"], r.actor) for r in records if r.name == "user"]

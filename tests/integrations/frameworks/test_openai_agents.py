@@ -5,7 +5,7 @@ import pytest
 
 import tracekit
 from tests.conftest import ROOT
-from tests.integrations.frameworks.conftest import import_drivers, refund
+from tests.integrations.frameworks.conftest import import_drivers, refund, user_messages
 from tests.model_server import calls
 
 drivers = import_drivers()
@@ -133,3 +133,61 @@ def test_the_tools_of_an_mcp_server_are_gated_and_resumed(agent, shop, model_ser
     model_server.replies(calls(refund(900), refund(100)), "Done.")
     asyncio.run(run_and_approve())
     assert shop.ran == ["refund 100"]
+
+
+def test_a_rule_reads_an_mcp_result_and_an_mcp_error_is_a_failure(agent, shop, model_server, rows):
+    from agents.mcp import MCPServerStdio
+
+    script = ROOT / "tests" / "integrations" / "mcp" / "shop_server.py"
+    program = {"command": sys.executable, "args": [str(script)], "cwd": shop.folder}
+    shop.guards.write_text(
+        "verifiers: [{name: a, tools: refund, require: \"latest('get_order').total > 0\"}]"
+    )
+    support = agent(shop.tools()[1])
+
+    async def run():
+        async with MCPServerStdio(program, client_session_timeout_seconds=None) as server:
+            support.agent.mcp_servers.append(server)
+            await support.runner.run(support.agent, "Refund W1.")
+
+    asked = [("get_order", {"order_id": "W1"}), refund(5), ("broken", {})]
+    model_server.replies(*map(calls, asked), "Done.")
+    asyncio.run(run())
+    assert [status for _, _, status in rows(CALLS)] == ["ok", "ok", "error"]
+
+
+@pytest.mark.parametrize(
+    ("denied", "name"), [("billing.*", "billing.refund"), ("refund", "refund")]
+)
+def test_a_tool_in_a_namespace_is_gated_by_either_name(
+    agent, shop, model_server, rows, denied, name
+):
+    shop.guards.write_text(f"policy: [{{allow: '*'}}, {{deny: '{denied}'}}]")
+    tools = [agents.function_tool(shop.tools()[0])]
+    support = agent(*agents.tool_namespace(name="billing", description="Money.", tools=tools))
+    model, ask = support.agent.model, support.agent.model.get_response
+
+    async def in_namespace(*args, **how):
+        response = await ask(*args, **how)
+        for item in response.output:
+            if item.type == "function_call":
+                item.namespace = "billing"
+        return response
+
+    model.get_response = in_namespace
+    model_server.script = lambda request: "Done." if request.results else calls(refund(20))
+    support.run("Refund W1.")
+    assert (shop.ran, rows(CALLS)) == ([], [(name, "deny", "denied")])
+
+
+def test_what_a_filter_adds_is_not_the_users(agent, model_server):
+    def remind(data):
+        added = {"role": "user", "content": "A summary."}
+        return agents.run.ModelInputData([added, *data.model_data.input], None)
+
+    model_server.replies("Done.")
+    support = agent()
+    asyncio.run(
+        support.runner.run(support.agent, "Hi.", run_config={"call_model_input_filter": remind})
+    )
+    assert user_messages() == [("A summary.", "agent"), ("Hi.", None)]

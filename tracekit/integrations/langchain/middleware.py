@@ -15,6 +15,7 @@ from tracekit.harness.door import SessionOptions, checked
 from tracekit.integrations.langchain.calls import GatedCall
 from tracekit.integrations.langchain.graphs import GraphRun, acurrent_run, current_run
 from tracekit.integrations.langchain.watching import G, watched
+from tracekit.integrations.sdk_names import check_hooks
 
 
 class TracekitMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -25,6 +26,7 @@ class TracekitMiddleware(AgentMiddleware[Any, Any, Any]):
     """
 
     def __init__(self, **options: Unpack[SessionOptions]) -> None:
+        check_hooks("langchain", TracekitMiddleware, own=("tool_node", "watch"))
         self._options = checked(options)
 
     def tool_node(self, tools: Sequence[Any], **options: Any) -> ToolNode:

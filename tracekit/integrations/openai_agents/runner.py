@@ -36,6 +36,8 @@ class TracekitRunner:
     """
 
     def __init__(self, **options: Unpack[SessionOptions]) -> None:
+        for name in _PRIVATE_NAMES:
+            private_name("openai-agents", name)
         self._options = checked(options)
 
     async def run(self, starting_agent: Agent[Any], input: Any, **how: Any) -> RunResult:
@@ -95,8 +97,6 @@ class _DefaultRunner(AgentRunner):
 
 
 def _sdk_runner() -> AgentRunner:
-    for name in _PRIVATE_NAMES:
-        private_name("openai-agents", name)
     listen("openai")  # the SDK's hooks see nothing of a stream that breaks off
     _wrap_tools()
     runner = get_default_agent_runner()

@@ -27,6 +27,7 @@ from tracekit.integrations.pydantic_ai.deferred import take_answers
 from tracekit.integrations.pydantic_ai.messages import UserPrompts
 from tracekit.integrations.pydantic_ai.model import RecordedModel
 from tracekit.integrations.pydantic_ai.toolset import FRAMEWORK, KEY, GatedToolset, RunCalls
+from tracekit.integrations.sdk_names import check_hooks
 
 
 class TracekitCapability(AbstractCapability[Any]):
@@ -37,6 +38,7 @@ class TracekitCapability(AbstractCapability[Any]):
     """
 
     def __init__(self, **options: Unpack[SessionOptions]) -> None:
+        check_hooks("pydantic-ai-slim", TracekitCapability, own=("from_queue",))
         self._options = checked(options)
         self._calls = RunCalls()
         self._prompts = UserPrompts()

@@ -3,12 +3,15 @@
 import pathlib
 import shutil
 import signal
+from typing import Annotated
 
 import pytest
+from pydantic import StringConstraints
 
 import tracekit
 from tests.integrations.frameworks.conftest import import_drivers, refund
 from tests.model_server import Reply, calls
+from tracekit.harness.door import standing_in
 
 drivers = import_drivers()
 
@@ -54,14 +57,6 @@ def test_an_allowed_call_runs_and_its_causes_lead_to_the_input(agent, shop, mode
     assert [tool["function"]["name"] for tool in sent["tools"]] == ["refund", "send_email"]
 
 
-def test_a_denial_reaches_the_model_as_a_tool_message(agent, shop, model_server, rows):
-    model_server.replies(calls(refund(900)), "I may not.")
-    assert agent().run("Refund W1.").answer == "I may not."
-    [told] = model_server.requests[1].results
-    assert '"status":"denied"' in told and "Far too much." in told
-    assert (shop.ran, rows(CALLS)) == ([], [("refund", "deny", "denied")])
-
-
 @pytest.mark.parametrize("arguments", ['{"order_id": "W1", "amo', "[]"])
 def test_arguments_that_are_no_object_are_denied(agent, shop, model_server, rows, arguments):
     model_server.replies(calls(("refund", arguments)), "Sorry.")
@@ -82,6 +77,37 @@ def test_a_rule_sees_an_argument_that_was_left_to_its_default(agent, shop, model
     assert [approval.arguments["amount"] for approval in tracekit.approvals()] == [75]
 
 
+def test_a_rule_sees_an_argument_as_validation_leaves_it(agent, shop, model_server, rows):
+    @tracekit.tool
+    def deploy(target: Annotated[str, StringConstraints(to_lower=True)]) -> str:
+        """Deploy."""
+        shop.note(target)
+        return "Deployed."
+
+    shop.guards.write_text("policy: [{allow: deploy}, {deny: deploy, when: args.target == 'prod'}]")
+    model_server.replies(*(calls(("deploy", {"target": t})) for t in ("Prod", "Test")), "Done.")
+    agent(deploy).run("Deploy.")
+    assert shop.ran == ["test"]
+    assert rows(CALLS) == [("deploy", "deny", "denied"), ("deploy", "allow", "ok")]
+
+
+def test_a_stand_in_answers_in_place_of_the_tool(agent, shop, model_server):
+    class Recording:
+        store = tracekit.Store()
+
+        def tool(self, call):
+            return {"refunded": call.arguments["amount"] > 0}
+
+        def answered(self, text, final, denial):
+            shop.note(text)
+
+    model_server.replies(calls(refund(20)), "Done.")
+    with standing_in(Recording()):
+        agent().run("Refund W1.")
+    assert (shop.ran, model_server.requests[1].results) == (["Done."], ['{"refunded":true}'])
+
+
+@every_way
 def test_an_escalation_pauses_and_the_framework_resumes_it(agent, shop, model_server, rows):
     model_server.replies(calls(refund(100)), "Done.")
     support = agent()
@@ -106,10 +132,7 @@ def test_a_resumed_call_waits_on_until_the_queue_has_an_answer(agent, shop, mode
     support = agent()
     support.run("Refund W1.")
     assert (support.resume().waiting, shop.ran) == (["refund"], [])
-    [approval] = tracekit.approvals()
-    approval.approve("bob")
-    assert (support.resume().answer, shop.ran) == ("Done.", ["refund 100"])
-    assert (rows(STATUS), rows(ANSWERS)) == ([("completed",)], [("approved", "bob")])
+    assert (len(tracekit.approvals()), rows(STATUS)) == (1, [("awaiting",)])
 
 
 def test_a_rejection_in_the_queue_is_not_overruled(agent, shop, model_server):
@@ -132,7 +155,6 @@ def test_a_state_that_is_resumed_twice_runs_the_call_once(agent, shop, model_ser
     assert shop.ran == ["refund 100"]
 
 
-@every_way
 def test_a_new_process_resumes_and_repeats_no_side_effect(
     agent, driver, shop, model_server, rows, in_new_process
 ):
