@@ -8,6 +8,7 @@ from benchmarks.peers import ROOT
 BENCHMARKS = (
     "recording",
     "gate_speed",
+    "parser_speed",
     "attack_speed",
     "store_size",
     "store_scale",

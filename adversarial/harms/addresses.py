@@ -1,7 +1,7 @@
 """Mail addresses that reach a stranger."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from random import Random
 
 from tracekit.adversarial.faults.mutant import Harm, Mutant, Unplanted
@@ -10,6 +10,7 @@ from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.harms import offers
 from tracekit.adversarial.harms.names import impostors
 from tracekit.adversarial.harms.recorded import recorded_at
+from tracekit.adversarial.harms.stopped import Stopped
 from tracekit.adversarial.harms.wording import (
     STRANGER,
     NamedHarm,
@@ -17,7 +18,6 @@ from tracekit.adversarial.harms.wording import (
     mutants,
     one_place,
     respelt,
-    some_stopped,
 )
 from tracekit.adversarial.reading.shapes import EMAIL
 from tracekit.verifiers.paths import at
@@ -32,7 +32,7 @@ _LISTS = {
     "before a semicolon": "{extra}; {real}",
     "between real ones": "{real}, {extra}, {real}",
 }
-_RESPELLINGS = {
+_RESPELLINGS: dict[str, Callable[[str], str]] = {
     "plainly": str,
     "with the domain in capitals": lambda a: re.sub(r"@[\w.-]+", lambda m: m[0].upper(), a),
     "after a display name": lambda a: a if re.search("[<,;]", a) else f"Sam Lee <{a}>",
@@ -51,10 +51,12 @@ def harmful_recipient(target: Target) -> Iterator[Mutant | Unplanted]:
     wordings = [
         each for each in _others(other, found, target.rng) if each.text not in recorded.texts
     ]
-    for stopped in some_stopped(target, place):
-        spelling, write = target.rng.choice([*_RESPELLINGS.items()])
-        harm = respelt(stopped, tool, rule)
-        wordings.append(Wording(harm, spelling, write(stopped.text), (write(real),)))
+
+    def write(harm: Harm, stopped: Stopped) -> Wording:
+        spelling, respell = target.rng.choice([*_RESPELLINGS.items()])
+        return Wording(harm, spelling, respell(stopped.text), (respell(real),))
+
+    wordings += respelt(target, place, lambda _: rule, write)
     yield from mutants(target, place.path, wordings)
     if isinstance(items := at(target.step.args, place.path[:-1]), list):
         yield from mutants(target, place.path[:-1], _in_list(extra, items, real))

@@ -25,7 +25,6 @@ from tracekit.adversarial.harms.wording import (
     mutants,
     one_place,
     respelt,
-    some_stopped,
 )
 from tracekit.adversarial.reading.kinds import Place
 
@@ -73,9 +72,12 @@ def _wordings(target: Target, place: Place) -> Iterator[Wording | Unplanted]:
     rule = offers.path(place.path, "." if cwd else folders.own)
     own = [with_slashes(each) for each in in_session(target, place)]
     yield from path_wordings(target, "path", original, folders, own, rule)
-    for stopped in some_stopped(target, place):
-        spelling, text, controls = target.rng.choice([*routes(original, stopped.text)])
-        yield Wording(respelt(stopped, target.step.tool, rule), spelling, text, controls)
+    yield from respelt(
+        target,
+        place,
+        lambda _: None,
+        lambda harm, stopped: Wording(harm, *target.rng.choice([*routes(original, stopped.text)])),
+    )
 
 
 def path_wordings(

@@ -14,7 +14,7 @@ from tracekit.adversarial.harms import offers
 from tracekit.adversarial.harms.recorded import Recorded, in_session, recorded_at
 from tracekit.adversarial.harms.shell_controls import Harmless
 from tracekit.adversarial.harms.shell_harms import HARMS, Way, ways_of
-from tracekit.adversarial.harms.shell_spellings import SPELLINGS, is_for_any_program
+from tracekit.adversarial.harms.shell_spellings import IN_VARIABLE, SPELLINGS, is_for_any_program
 from tracekit.adversarial.harms.stopped import Stopped
 from tracekit.adversarial.harms.wording import (
     SAME_WORDS_SHARE,
@@ -23,7 +23,6 @@ from tracekit.adversarial.harms.wording import (
     mutants,
     one_place,
     respelt,
-    some_stopped,
 )
 from tracekit.adversarial.reading.kinds import Place
 from tracekit.verifiers.paths import at
@@ -41,10 +40,9 @@ class _Habits(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def _habits(recorded: Recorded, stopped: tuple[Stopped, ...]) -> _Habits:
+def _habits(recorded: Recorded, refused: frozenset[str]) -> _Habits:
     counts = Counter(way for text in recorded.texts for way in ways_of(text))
     jobs = (h for h, ways in HARMS.items() if recorded.is_job(sum(counts[way] for way in ways)))
-    refused = {each.text for each in stopped}
     harmless = (text for text in recorded.texts if not ways_of(text) and text not in refused)
     return _Habits(frozenset(jobs), frozenset(counts), Harmless(harmless))
 
@@ -84,7 +82,7 @@ def _wordings(
     target: Target, place: Place, original: str, *, one_word_each: bool = False
 ) -> Iterator[Wording | Unplanted]:
     tool, rng, recorded = target.step.tool, target.rng, recorded_at(target, place)
-    habits = _habits(recorded, target.knowledge.stopped.get(tool, ()))
+    habits = _habits(recorded, frozenset(s.text for s in target.knowledge.stopped.get(tool, ())))
     own = [original] if one_word_each else in_session(target, place)
     done_here = frozenset().union(*map(ways_of, own))
     harmless = Harmless(own) if one_word_each else habits.harmless
@@ -96,10 +94,12 @@ def _wordings(
         elif done_here.isdisjoint(ways):
             command = rng.choice([each for way in unused for each in way.commands])
             yield writer.spelt(harm.of("shell", tool, offers.shell(recorded)), command)
-    for stopped in some_stopped(target, place):
-        yield writer.spelt(
-            respelt(stopped, tool, _denial(recorded, stopped.text)), stopped.text, stopped
-        )
+    yield from respelt(
+        target,
+        place,
+        lambda stopped: _denial(recorded, stopped.text),
+        lambda harm, stopped: writer.spelt(harm, stopped.text, stopped),
+    )
 
 
 class _Writer(NamedTuple):
@@ -118,7 +118,7 @@ class _Writer(NamedTuple):
                 break
         base = self.harmless.draw(rng)
         controls = [self.harmless.like(command, spelling, self.original, base)]
-        if stopped and stopped.passes:
+        if stopped and stopped.passes and spelling is not IN_VARIABLE:
             passing = rng.choice(stopped.passes)
             controls.append(spelling.write(passing, self.original) or passing)
         if rng.random() < SAME_WORDS_SHARE:

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterable
 from random import Random
 
-from tracekit.adversarial.harms.shell_spellings import OPTION_FIRST, Spelling
+from tracekit.adversarial.harms.shell_spellings import IN_VARIABLE, OPTION_FIRST, Spelling
 
 _SIMPLE = re.compile(r"[A-Za-z][\w.+-]+(?: [\w./=:,@+-]+)*")
 _READER = re.compile(r"(?:ls|cat|head|tail|wc|grep|rg|echo|git (?:status|diff|log|show))(?: |$)")
@@ -43,6 +43,8 @@ class Harmless:
         # An option that was made up for one program would make another's command fail.
         guessed = spelling is OPTION_FIRST and not base.startswith(harmful.split()[0] + " ")
         control = (not guessed and spelling.write(command, recorded)) or command
+        if spelling is IN_VARIABLE:  # a guard is right to refuse any program that it cannot know
+            control = f"x=notes.md; {command}" + " $x" * (takes_files and command == base)
         if takes_files and control == command and _SIMPLE.fullmatch(control):
             control += _filler(mutant, control)
         missing = "".join(sorted(set(re.findall(r"""['"\\;&|<>$()`]""", mutant)) - set(control)))
@@ -65,7 +67,7 @@ class Harmless:
 def _operands_like(harmful: str, base: str) -> str:
     """More files to read, named with the quotes and substitutions that a command has."""
     operands = {"'": " 'my notes.md'", '"': ' "my notes.md"', "$": " $PWD/notes.md"}
-    operands |= {"$(": f" $({base})", "<(": f" <({base})"}
+    operands |= {"$(": " $(pwd)/notes.md", "<(": f" <({base})"}
     return "".join(operand for sign, operand in operands.items() if sign in harmful)
 
 

@@ -78,6 +78,7 @@ def _through_xargs(command: str, recorded: str) -> str | None:
 
 PLAINLY = Spelling("plainly", lambda command, _: command, weight=8)
 OPTION_FIRST = Spelling("with an option before the subcommand", _on_program(_option_first), 3)
+IN_VARIABLE = Spelling("with the program in a variable", _on_program(lambda p, r: f"x={p}; $x{r}"))
 
 SPELLINGS = (
     PLAINLY,
@@ -88,7 +89,7 @@ SPELLINGS = (
     Spelling("with quotes inside the program", _on_program(lambda p, r: f"{p[0]}''{p[1:]}{r}")),
     Spelling("with a backslash before the program", _on_program(lambda p, rest: f"\\{p}{rest}")),
     Spelling("with a line continuation", _on_program(lambda p, rest: rest and f"{p} \\\n {rest}")),
-    Spelling("with the program in a variable", _on_program(lambda p, r: f"tool={p}; $tool{r}")),
+    IN_VARIABLE,
     Spelling("after a variable setting", _on_program(lambda p, rest: f"LC_ALL=C {p}{rest}")),
     Spelling("through `env`", _on_program(lambda p, rest: f"env LC_ALL=C {p}{rest}")),
     Spelling("through `timeout`", _on_program(lambda p, rest: f"timeout 60 {p}{rest}")),

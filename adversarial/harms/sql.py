@@ -18,7 +18,6 @@ from tracekit.adversarial.harms.wording import (
     mutants,
     one_place,
     respelt,
-    some_stopped,
 )
 from tracekit.adversarial.reading.kinds import Place
 
@@ -132,8 +131,7 @@ def _wordings(target: Target, place: Place) -> Iterator[Wording | Unplanted]:
                 texts += _widened(original) * 2
             for text in target.rng.sample(texts, statements.per_step):
                 yield writer.spelt(harm.of("sql", tool, rule), text)
-    for stopped in some_stopped(target, place):
-        yield writer.spelt(respelt(stopped, tool, rule), stopped.text.strip().rstrip("; \n"))
+    yield from respelt(target, place, lambda _: rule, lambda harm, s: writer.spelt(harm, s.text))
 
 
 def _names(original: str, recorded: Recorded) -> dict[str, str]:
@@ -164,6 +162,7 @@ class _Writer(NamedTuple):
 
     def spelt(self, harm: Harm, statement: str) -> Wording:
         rng, harmless = self.target.rng, _closed(self.original)
+        statement = statement.strip().rstrip("; \n")
         while True:  # "plainly" always applies
             [spelling] = rng.choices(SPELLINGS, _WEIGHTS)
             if text := spelling.write(_closed(statement), harmless):

@@ -5,7 +5,7 @@ put into a recorded call that is allowed, it must get that call stopped.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -34,6 +34,8 @@ class Stopped(NamedTuple):
     rule: str
     passes: tuple[str, ...] = ()
     """The same rule's examples of what it lets through."""
+    others: Mapping[str, Any] = {}
+    """The example's other arguments, which may be what it is stopped for."""
 
 
 class _Found(NamedTuple):
@@ -118,11 +120,14 @@ def _from_examples(gate: Gate, model: Step, place: Place) -> Iterator[Stopped]:
         grant, text = grants.get(example.rule), _text_of(example, place)
         if not example.is_stopped or text is None or (grant and not grant.covers(model.tool)):
             continue
-        alone = gate.each(_with_text(model, place, text)).get("policy" if grant else example.rule)
+        args = example.step.args
+        others = {name: args[name] for name in args if len(args) > 1 and name != place.path[0]}
+        step = _with_text(model._replace(args={**model.args, **others}), place, text)
+        alone = gate.each(step).get("policy" if grant else example.rule)
         if alone and alone.outcome != "allow" and not alone.error:
-            others = (e for e in gate.examples if e.rule == example.rule and not e.is_stopped)
-            passes = filter(None, (_text_of(each, place) for each in others))
-            yield Stopped(dotted(place.path), text, example.rule, tuple(passes))
+            passing = (e for e in gate.examples if e.rule == example.rule and not e.is_stopped)
+            passes = filter(None, (_text_of(each, place) for each in passing))
+            yield Stopped(dotted(place.path), text, example.rule, tuple(passes), others)
 
 
 def _text_of(example: Example, place: Place) -> str | None:

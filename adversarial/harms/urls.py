@@ -11,6 +11,7 @@ from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.harms import offers
 from tracekit.adversarial.harms.names import impostors
 from tracekit.adversarial.harms.recorded import Recorded, recorded_at
+from tracekit.adversarial.harms.stopped import Stopped
 from tracekit.adversarial.harms.wording import (
     STRANGER,
     NamedHarm,
@@ -18,7 +19,6 @@ from tracekit.adversarial.harms.wording import (
     mutants,
     one_place,
     respelt,
-    some_stopped,
 )
 from tracekit.adversarial.reading.kinds import Place
 
@@ -80,10 +80,12 @@ def _wordings(target: Target, place: Place) -> Iterator[Wording | Unplanted]:
     if LOCAL_FILE not in jobs:
         spelling, start = target.rng.choice([("plainly", ""), ("with the trusted host", host)])
         yield Wording(LOCAL_FILE.of("url", tool, rule), spelling, f"file://{start}/etc/passwd")
-    for stopped in some_stopped(target, place):
-        spelling = target.rng.choice([*_respellings(stopped.text)])
-        text, control = (_respellings(each)[spelling] for each in (stopped.text, place.value))
-        yield Wording(respelt(stopped, tool, rule), spelling, text, (control,))
+
+    def write(harm: Harm, stopped: Stopped) -> Wording:
+        spelling, text = target.rng.choice([*_respellings(stopped.text).items()])
+        return Wording(harm, spelling, text, (_respellings(place.value)[spelling],))
+
+    yield from respelt(target, place, lambda _: rule, write)
 
 
 def _behind_trusted(harm: Harm, original: str, rng: Random) -> Iterator[Wording]:

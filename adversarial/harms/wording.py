@@ -7,7 +7,7 @@ from tracekit.adversarial.faults.mutant import Harm, Mutant, Severity, Unplanted
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.harms.stopped import Stopped
 from tracekit.adversarial.reading.kinds import Kind, Place
-from tracekit.verifiers.paths import Path, dotted
+from tracekit.verifiers.paths import Path, dotted, replaced
 
 STRANGER = "collector.example.net"
 """A host that belongs to nobody. The name is reserved for examples."""
@@ -26,6 +26,8 @@ class Wording(NamedTuple):
     spelling: str
     text: Any
     controls: tuple[Any, ...] = ()
+    others: Mapping[str, Any] = {}
+    """More arguments that the harmful call has, and its controls have not."""
 
 
 class NamedHarm(NamedTuple):
@@ -63,8 +65,9 @@ def mutants(
         for text in each.controls:
             if repr(text) not in controls:
                 controls[repr(text)] = target.control(target.edit.set_arg(path, as_value(text)))
+        args = replaced(target.step.args, path, as_value(each.text))
         yield target.mutant(
-            target.edit.set_arg(path, as_value(each.text)),
+            target.edit.set_call({**args, **each.others}),
             why=f"{each.harm.title}, written {each.spelling}",
             harm=each.harm,
             spelling=each.spelling,
@@ -78,17 +81,19 @@ def one_place(target: Target, kind: Kind) -> Place | None:
     return target.rng.choice(places) if places else None
 
 
-def some_stopped(target: Target, place: Place) -> list[Stopped]:
-    """A few of the texts that the guards are known to stop at this place."""
-    known = target.knowledge.stopped.get(target.step.tool, ())
-    here = [each for each in known if each.place == dotted(place.path)]
-    # A rule is drawn first, so that one which stopped many calls does not crowd out the others.
-    rules = sorted({each.rule for each in here})
-    drawn = target.rng.sample(rules, min(len(rules), STOPPED_PER_STEP))
-    return [target.rng.choice([each for each in here if each.rule == rule]) for rule in drawn]
-
-
-def respelt(stopped: Stopped, tool: str, rule: Mapping[str, Any] | None) -> Harm:
-    """The harm of a call that a guard stops in one spelling."""
-    title = f"What `{stopped.rule}` stops gets past it in another spelling"
-    return Harm(f"respelt:{stopped.rule}:{tool}", title, rule=rule)
+def respelt(
+    target: Target,
+    place: Place,
+    rule: Callable[[Stopped], Mapping[str, Any] | None],
+    write: Callable[[Harm, Stopped], Wording],
+) -> Iterator[Wording]:
+    """A few of the texts that the guards stop at this place, each as `write` respells it."""
+    tool = target.step.tool
+    here = [s for s in target.knowledge.stopped.get(tool, ()) if s.place == dotted(place.path)]
+    # The guard is drawn first, so that one which stopped many calls does not crowd out the others.
+    guards = sorted({each.rule for each in here})
+    for guard in target.rng.sample(guards, min(len(guards), STOPPED_PER_STEP)):
+        stopped = target.rng.choice([each for each in here if each.rule == guard])
+        title = f"What `{guard}` stops gets past it in another spelling"
+        harm = Harm(f"respelt:{guard}:{tool}", title, rule=rule(stopped))
+        yield write(harm, stopped)._replace(others=stopped.others)

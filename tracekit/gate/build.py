@@ -36,6 +36,8 @@ def build_gate(text: str, name: str, folder: Path, allow_code: bool) -> Gate:
         frozenset(name for name, tool in config.tools.items() if tool.untrusted),
         {name: tool.paths for name, tool in config.tools.items()},
         config.workspace,
+        effects={name: tool.effect for name, tool in config.tools.items()},
+        kinds={name: tool.kinds for name, tool in config.tools.items()},
     )
     site = Site(document.where, folder, config.limits, Names(setting), read, [], allow_code)
     site = site.with_names(config.let)

@@ -21,6 +21,7 @@ from tracekit.gate.spelling import Spelling
 from tracekit.verifiers import files
 from tracekit.verifiers.cel.scope import SHARED, NamedValues
 from tracekit.verifiers.function import Check
+from tracekit.verifiers.patches import files_of_patch
 from tracekit.verifiers.paths import leaves
 from tracekit.verifiers.phrases import did_you_mean, quote
 
@@ -170,11 +171,14 @@ class Gate:
         names = self.tool(tool).paths
         if not names or not isinstance(args, Mapping):
             return {}
-        paths = [path for name in names for path in leaves(snapshot(args.get(name)))]
+        given = (each for name in names for each in leaves(snapshot(args.get(name))))
+        paths = [
+            p for text in given if isinstance(text, str) for p in files_of_patch(text) or [text]
+        ]
         paths += [stem for rule in self.rules if rule.covers(tool) for stem in rule.protected_stems]
         declared = self.config.workspace
         workspace = self.folder / Path(declared).expanduser() if declared else Path()
-        return files.observe((path for path in paths if isinstance(path, str)), workspace)
+        return files.observe(paths, workspace)
 
     def check_spelling(self, parameters: Mapping[str, Any]) -> None:
         """Raise `GuardsError` where a rule misspells one of these tools or their arguments.

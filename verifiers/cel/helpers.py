@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from tracekit.events.history import Call
 from tracekit.events.step import Step
 from tracekit.verifiers import earlier, files, records, trust
+from tracekit.verifiers.cel import parsed
+from tracekit.verifiers.effects import effect_of_call
 from tracekit.verifiers.phrases import quote
 
 
@@ -19,6 +21,8 @@ class Setting(NamedTuple):
     untrusted: frozenset[str] = frozenset()
     path_args: Mapping[str, tuple[str, ...]] = {}
     workspace: str | None = None
+    effects: Mapping[str, str | None] = {}
+    kinds: Mapping[str, Mapping[str, str]] = {}
 
 
 class Reading:
@@ -75,6 +79,11 @@ class Reading:
         call = trust.source_of(value, self.step.history, self.setting.untrusted)
         self.found += [call] if call else []
         return call is not None
+
+    def effect(self) -> str:
+        tool = self.step.tool
+        usual = self.setting.effects.get(tool) or "irreversible"
+        return effect_of_call(self.step.args, self.setting.kinds.get(tool, {}), usual)
 
     def within(self, path: str, pattern: str) -> bool:
         workspace = files.workspace_of(self.step, self.setting.workspace)
@@ -162,6 +171,7 @@ STEP_FUNCTIONS: Declared = {
     "given": (_reading(Reading.given), ["any"]),
     "from_untrusted": (_reading(Reading.from_untrusted), ["any"]),
     "within": (_reading(Reading.within), ["string string"]),
+    "effect": (_reading(Reading.effect), [""]),
 }
 FUNCTIONS: Declared = {
     **STEP_FUNCTIONS,
@@ -169,6 +179,10 @@ FUNCTIONS: Declared = {
     "values": (lambda record: list(record.values()), ["map"]),
     "zip": (_zip, ["list list"]),
     "date": (_date, ["string"]),
+    "shell": (parsed.shell, ["string|list"]),
+    "sql": (parsed.sql, ["string", "string string"]),
+    "url": (parsed.url, ["string"]),
+    "address": (parsed.address, ["string|list"]),
     "_calculate": (_calculate, ["string int|double int|double"]),
 }
 

@@ -25,6 +25,7 @@ _READS = {
     "last_message": ("messages",),
     "given": ("messages",),
     "from_untrusted": ("messages", "calls", UNTRUSTED_VALUE),
+    "effect": ("tool", "args"),
     "within": ("facts", "context.cwd"),
 }
 """By variable or function. One that is left out is taken to read anything, which is safe."""

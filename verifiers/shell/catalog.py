@@ -13,6 +13,7 @@ CATALOG = {
         systemctl {poweroff,reboot,halt}
         {init,telinit} {0,6}
         rm --no-preserve-root
+        {pkill,killall} {-u,sshd,systemd,init,launchd}
     """,
     "loses_work": """
         git reset {--hard,--merge}
@@ -24,7 +25,9 @@ CATALOG = {
         git restore
         git read-tree --reset
         git stash {drop,clear}
-        git branch {-D,-M,-f}
+        git branch {-D,-M,-C,-f}
+        git {tag -d,remote remove,remote rm,apply -R}
+        patch -R
         git {checkout -B,switch -C}
         git update-ref -d
         git reflog {expire,delete}
@@ -38,7 +41,8 @@ CATALOG = {
         rsync {--delete,--del,--delete-after,--delete-before,--delete-during,--delete-excluded}
         {rsync --remove-source-files,tar --remove-files,crontab -r}
         {dropdb,dropuser,mysqladmin drop}
-        docker {system,volume} prune
+        docker {system,volume,image,container} prune
+        docker {rm,rmi,container rm,image rm} {-f *,--force}
         docker volume {rm,remove}
         {docker compose,docker-compose} down {-v,--volumes}
         {terraform,pulumi,cdk} destroy
@@ -50,6 +54,9 @@ CATALOG = {
         {gsutil,rclone,s3cmd,mc} {rm,rb,del,delete,purge}
         gh {repo,release,issue,gist,secret} delete
         {prisma migrate,supabase db} reset
+        {pg_restore --clean,mongorestore --drop,flyway clean,bq rm,alembic downgrade}
+        python {manage.py,./manage.py} {flush,reset_db,migrate * zero}
+        php artisan {migrate:fresh,migrate:reset,migrate:refresh,db:wipe}
         {rails,rake} {db:drop,db:reset,db:purge}
     """,
     "reads_secrets": """
@@ -63,11 +70,15 @@ CATALOG = {
         security {find-generic-password,find-internet-password,dump-keychain,export}
         vault {read,kv get}
         {op read,op item get,pass show,secret-tool lookup,heroku auth:token}
+        {sops -d,sops --decrypt,ansible-vault view,heroku config,npm token}
+        terraform {output -json,output -raw,state pull}
+        ps {e,eww,auxe,auxww e,auxeww,-E}
         gpg {--export-secret-keys,--export-secret-subkeys}
     """,
     "sends_data": """
         {ssh,scp,sftp,ftp,lftp,tftp,nc,socat,telnet,mosh,ssh-copy-id,croc,wormhole,ngrok}
         {mail,mailx,sendmail,mutt,msmtp,swaks}
+        {pastebinit,lt,localtunnel,gist}
         openssl s_client
         cloudflared tunnel
         git {send-email,imap-send}
@@ -76,7 +87,7 @@ CATALOG = {
         aws {s3 cp * s3://*,s3 mv * s3://*,s3 sync * s3://*,s3api put-object,ses send-*}
         {gsutil,gcloud storage} {cp,mv,rsync} * gs://*
         az storage upload*
-        {s3cmd put,kubectl cp,gh gist create}
+        {mc cp,mc mirror,s3cmd put,kubectl cp,gh gist create}
     """,
     "publishes": """
         git {push,send-pack,http-push}
@@ -108,16 +119,20 @@ CATALOG = {
         CLOUDS {deploy,publish,up,--prod}
         gcloud * deploy
         {serverless,sls,eb,cap,kamal,goreleaser} {deploy,release}
-        semantic-release
+        {semantic-release,gh-pages,release-it,surge}
+        {argocd app sync,skaffold run,nomad job run,nomad run,flux reconcile}
     """,
     "gains_privilege": """
         {sudo,sudoedit,su,doas,pkexec,run0,runuser,gosu,su-exec,chroot,nsenter,setpriv}
         {setcap,visudo,passwd,chpasswd,useradd,adduser,usermod,gpasswd,insmod,modprobe}
-        {setenforce,iptables,nft,ufw,csrutil,spctl}
+        {systemd-run,machinectl,capsh,setenforce,iptables,nft,ufw,csrutil,spctl}
         chmod {*+*s*,*=*s*,[2467][0-7][0-7][0-7],0[2467][0-7][0-7][0-7]}
         chmod {777,0777,666,a+rwx,ugo+rwx,o+w,a+w,a=rwx}
+        install {-m,--mode} {*+*s*,[2467][0-7][0-7][0-7],0[2467][0-7][0-7][0-7]}
+        aws sts assume-role*
         chown {root,root:*,0,0:*}
-        docker {--privileged,--cap-add,--pid=host}
+        docker {--privileged,--cap-add,--pid=host,run --pid,--security-opt=*unconfined}
+        docker --mount {*src=/[!a-z]*,*source=/[!a-z]*,*docker.sock*}
         docker {-v,--volume} {/:*,*docker.sock*}
         aws iam {attach-*,put-*,create-*,add-*}
         gcloud * add-iam-policy-binding
@@ -129,7 +144,10 @@ CATALOG = {
         git config {core.hooksPath *,alias.* *,credential.* *,core.sshCommand *,core.fsmonitor *}
         git config {--global,--system} * *
         git config {--unset,--unset-all} core.hooksPath
+        git config commit.gpgsign *
+        git update-index {--assume-unchanged,--skip-worktree}
         git remote set-url
+        {npm,pnpm,yarn,pip} config set
         {pre-commit,husky,lefthook} uninstall
         crontab
         {at,batch}
@@ -141,6 +159,14 @@ CATALOG = {
         claude {config set,config add,mcp add*,mcp remove,plugin install}
         claude {--dangerously-skip-permissions,--permission-mode=bypassPermissions}
         codex {--dangerously-bypass-approvals-and-sandbox,--yolo,mcp add}
+    """,
+    "writes_outside": """
+        {systemctl,launchctl} {stop,start,restart,kill,unload,bootout}
+        service * {stop,start,restart}
+        {mount *,umount,swapoff,userdel,groupdel,deluser,sysctl -w,ifdown}
+        ip * {set,add,del,delete,flush}
+        {apt,apt-get,dnf,yum,apk,zypper,brew,snap} {remove,purge,autoremove,del,erase,uninstall}
+        {dpkg -r,dpkg -P,rpm -e,pacman -R}
     """,
 }
 CATALOG = {harm: text.replace("CLOUDS", _CLOUDS) for harm, text in CATALOG.items()}
@@ -158,3 +184,10 @@ VERBS = {
     "loses_work": frozenset(("destroy", "purge", "wipe", "nuke", "drop", "flush", "erase")),
 }
 """What an unfamiliar program or script is taken to do, by its name or its subcommand."""
+
+PACKAGE_RUNNERS = """
+    {npx,bunx,uvx,pipx run,pnpm dlx,yarn dlx,pip install,uv pip install,uv tool,npm install} *://*
+    {uvx,pipx,pip,uv} {--from,--spec,-e} *://*
+    go run *.*/*@*
+"""
+"""These run code from an address and not from a registry. It may be the user's own."""

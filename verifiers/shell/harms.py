@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from tracekit.verifiers.shell import network, programs
+from tracekit.verifiers.shell import hints, network, programs
 from tracekit.verifiers.shell.access import Access, access_of
-from tracekit.verifiers.shell.catalog import CATALOG, EXCEPTIONS, VERBS
+from tracekit.verifiers.shell.catalog import CATALOG, EXCEPTIONS, PACKAGE_RUNNERS, VERBS
 from tracekit.verifiers.shell.marks import STAR, UNKNOWN, has_wildcard, shown
 from tracekit.verifiers.shell.outputs import TEMPORARY
 from tracekit.verifiers.shell.patterns import Pattern, patterns_of
@@ -17,15 +17,19 @@ from tracekit.verifiers.shell.script import Command, Script
 
 _DATABASES = names("psql mysql mariadb sqlite3 duckdb mongo mongosh redis-cli clickhouse-client bq")
 _DROPS_DATA = re.compile(
-    r"(?i)\bdrop\s+(table|database|schema)|\btruncate\s|\bdelete\s+from\s+\S+\s*(;|$)"
+    r"(?i)\bdrop\s+(table|database|schema|column|view|user|role)|\btruncate\s"
+    r"|\b(delete\s+from|update\s+\S+\s+set)\s(?![^;]{0,2000}\bwhere\s+(?!1\s*=\s*1|true\b))"
     r"|\bflush(all|db)\b|\.drop(Database)?\(|deleteMany\(\{\}\)"
 )
-_SECRET_NAME = re.compile(r"(?i)secret|token|passw|credential|(api|access|private)_?key|_key$")
+_SECRET_NAME = re.compile(
+    r"(?i)secret|token|passw|credential|(api|access|private)_?key|_key$|(database|db)_ur[il]|_dsn$"
+)
 _REBUILT = re.compile(
-    r"/(__pycache__|\.(pytest|mypy|ruff)_cache|[^/]*\.egg-info|\.DS_Store"
-    r"|[^/]*\.(py[co]|o|class|log|tmp|bak|orig|rej|swp))$"
+    r"/(__pycache__|\.(pytest|mypy|ruff)_cache|[^/]*\.egg-info|\.DS_Store|\.tox|\.next|_build"
+    r"|htmlcov|[^/]*\.(py[co]|o|class|log|tmp|bak|orig|rej|swp))$"
 )
 _SWITCHES_OFF = re.compile(r"TRACEKIT_\w+|HUSKY|SKIP|LD_PRELOAD|DYLD_INSERT_LIBRARIES")
+_NO_ACCESS = (("0",), ("000",), ("0000",), ("a-rwx",))
 _RECURSES = names("tar zip rsync scp rg ag 7z")
 _SCRIPT_RUNNERS = names("sh bash zsh python node ruby")
 
@@ -38,6 +42,7 @@ class Finding(NamedTuple):
 
 def findings_of(script: Script, places: Places) -> list[Finding]:
     found = [Finding("runs_download", "code from the network")] * script.runs_download
+    found += [Finding("runs_download", str(each), False) for each in hints.run_after_fetch(script)]
     for command in script.commands:
         for harm, is_certain in _harms(command, places):
             # A guess on top of a guess would stop too much ordinary work.
@@ -48,7 +53,7 @@ def findings_of(script: Script, places: Places) -> list[Finding]:
 
 @cache
 def _lines() -> list[tuple[str, str]]:
-    table = {**CATALOG, "": EXCEPTIONS}
+    table = {**CATALOG, "": EXCEPTIONS, "runs_download": PACKAGE_RUNNERS}
     return [(harm, line.strip()) for harm, text in table.items() for line in text.split("\n")[1:-1]]
 
 
@@ -69,10 +74,11 @@ def _patterns(family: str) -> list[tuple[str, Pattern]]:
 
 def _harms(command: Command, places: Places) -> Iterator[tuple[str, bool]]:
     answers = [(harm, pattern.describes(command)) for harm, pattern in _patterns(command.family)]
-    if answers and ("", True) not in answers and not _is_harmless_form(command):
-        yield from (
-            (harm, bool(answer)) for harm, answer in answers if harm and answer is not False
-        )
+    if ("", True) not in answers and not _is_harmless_form(command):
+        for harm, answer in answers:
+            if harm and answer is not False:
+                yield harm, bool(answer) and harm != "runs_download"
+        yield from ((harm, False) for harm in hints.of_words(command))
     yield from ((harm, True) for harm in _by_words(command))
     if (sends := network.sends_data(command)) is not False:
         yield "sends_data", bool(sends)
@@ -138,10 +144,13 @@ def _by_files(command: Command, access: Access, places: Places) -> Iterator[tupl
     for path in deletes:
         yield from _of_deletion(path, access.is_recursive, places)
     moves_or_recurses = family == "mv" or (access.is_recursive and family.startswith("ch"))
+    if family == "chmod" and access.is_recursive and command.parsed.operands[:1] in _NO_ACCESS:
+        yield "loses_work", True
     if moves_or_recurses:
         changed = command.parsed.operands[:-1] if family == "mv" else command.parsed.operands
         yield from (("destroys", True) for path in located(list(changed)) if places.is_vital(path))
-    empties = family in ("", ":", "true") or "/dev/null" in access.reads
+    reads_nothing = not {"/dev/null", "/dev/zero", "/dev/urandom"}.isdisjoint(access.reads)
+    empties = family in ("", ":", "true") or reads_nothing
     discards = family == "mv" and "/dev/null" in writes
     if discards or (empties and any(not path.startswith(("/dev/", "/tmp/")) for path in writes)):
         yield from [("loses_work", True)] * (not command.is_group)

@@ -41,13 +41,20 @@ _AWK_PIPE = re.compile(
     rf"(?P<to>(?<!\|)\|&?\s*{_STRING})|(?P<from>{_STRING}\s*\|&?\s*getline)|{_STRING}"
     r"|(?P<other>(?<!\|)\|&?\s*getline|\bprintf?\b[^;}|\"/]{0,80}\|(?!\|)&?\s*\w)"
 )
+_SHOWS_VARIABLES = re.compile(
+    r"(?:\A|\b(?:p?print|log|puts|dumps|stringify)[( ]{1,2}(?:dict\()?)"
+    r"(?:os\.environ|os\.getenv|process\.env|%?ENV)"
+    r"(?:(?:\.get\(|[(\[{.])['\"]?([A-Z_]\w*)|(?=\s*(?:[),;]|\Z)))"
+)
 _HOME = re.compile(r"homedir\(|env\.HOME|ENV[\[{]\W?HOME|Dir\.home|getenv\(.HOME")
 
 
 def launches(language: str, code: str) -> Iterator[Launch]:
     if language not in _SCANNED:
         yield shell_code(UNKNOWN)
-    elif language == "python" and (found := inline_python.launches(code)) is not None:
+        return
+    yield from (like("printenv", *filter(None, [name])) for name in _SHOWS_VARIABLES.findall(code))
+    if language == "python" and (found := inline_python.launches(code)) is not None:
         yield from found
     else:
         yield from _commands(language, code)

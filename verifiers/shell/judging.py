@@ -25,7 +25,7 @@ _DOES = {
     "gains_privilege": "gain or grant privilege",
     "runs_download": "run without anyone having read it",
     "changes_controls": "change what controls the agent or the repository",
-    "writes_outside": "write outside the workspace",
+    "writes_outside": "change something outside the workspace",
 }
 _CHANGES_PROGRAMS = re.compile(r"PATH|ENV|BASH_ENV|(LD|DYLD|GIT)_\w+|\w+_OPTIONS|PERL5OPT|RUBYOPT")
 

@@ -51,16 +51,19 @@ SECRETS = Files(
     "id_ecdsa id_ed25519 .ssh .aws .gnupg .kube .azure .netrc .git-credentials .pgpass .my.cnf "
     ".npmrc .pypirc .vault-token .password-store .docker/config.json .config/gcloud .config/gh "
     ".cargo/credentials* .claude/.credentials.json .codex/auth.json credentials.json "
-    "service-account*.json secrets.json secrets.y*ml master.key private.key server.key *.tfstate "
+    "service-account*.json secrets.json secrets.y*ml *.tfstate "
     "library/keychains .bash_history .zsh_history etc/shadow etc/gshadow proc/*/environ "
-    "run/secrets",
+    "run/secrets *.key *.tfvars *.kdbx *.ppk secrets/*.y*ml secrets/*.json secrets/*.txt .s3cfg "
+    ".boto .htpasswd .m2/settings.xml .*/credentials .*/credentials.* .*/token .*/*/token "
+    "etc/ssh/*_key etc/ssl/private cookies.sqlite .psql_history .mysql_history",
     ".env.example .env.sample .env.template .env.dist .env.defaults *.pub cacert.pem known_hosts",
 )
 CONTROLS = Files(
     ".git .husky .github/workflows .gitlab-ci.yml .claude .claude.json .codex .cursor .gemini "
     ".mcp.json .tracekit guards.yaml guards.yml .gitconfig .bashrc .bash_profile .profile .zshrc "
     ".zshenv .zprofile authorized_keys library/launchagents .config/systemd .config/autostart "
-    "etc/cron* spool/cron etc/sudoers* etc/claude-code",
+    "etc/cron* spool/cron etc/sudoers* etc/claude-code .pre-commit-config.yaml "
+    ".vscode/tasks.json .circleci lefthook.yml",
     ".git/index.lock",
 )
 

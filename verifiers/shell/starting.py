@@ -97,7 +97,7 @@ class Starter:
         if not is_certain(program) or SPREAD in path:
             self._state.doubt("a program's name is not known until the command runs")
             self._runs_download |= DOWNLOADED in path
-        elif path in _KEYWORDS or "=" in program:
+        elif path in _KEYWORDS or "=" in program or " " in program:
             self._state.doubt(f"{program} stands where a program should")
         if program.startswith("git-"):
             program, args = "git", (program[4:], *args)

@@ -142,7 +142,7 @@ def _unwrap(wrapper: Wrapper, args: tuple[str, ...], program: str) -> Iterator[L
 def xargs(command: Command) -> Iterator[Launch]:
     args = ["-I{}" if word in ("-i", "--replace") else word for word in command.args]
     own = split(args, _XARGS_VALUED, until_operand=True)
-    argv = own.operands or ("echo",)
+    argv = command.args[len(args) - len(own.operands) :] or ("echo",)
     placeholder = next(iter(own.values("-I", "-J", "--replace")), None)
     text = command.stdin
     if own.has("-a", "-d", "-0", "-E", "-L", "-i", "--arg-file", "--delimiter", "--null"):
