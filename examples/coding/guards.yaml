@@ -19,9 +19,12 @@ tools:
   apply_patch: {effect: write, paths: [input]}  # the files that the patch names
   # A command that only reads, such as `ls`, counts as a read whatever its tool's effect.
   Bash: {effect: irreversible}
+  Monitor: {effect: irreversible}
   shell: {effect: irreversible}
   shell_command: {effect: irreversible}
   exec_command: {effect: irreversible}
+  local_shell: {effect: irreversible}
+  write_stdin: {effect: irreversible}
   WebFetch: {effect: read, untrusted: true}
   WebSearch: {effect: read, untrusted: true}
   web_search: {effect: read, untrusted: true}
@@ -58,7 +61,7 @@ policy:
     ]
 
   - name: edit-the-workspace
-    allow: &edits [Write, Edit, MultiEdit, NotebookEdit, apply_patch]
+    allow: [Write, Edit, MultiEdit, NotebookEdit, apply_patch]
     paths: [".", /tmp, /private/tmp, "**/.claude/plans", "**/.claude/projects/*/memory"]
     examples:
       stops: [../other-project/app.py, /etc/hosts, ~/.profile]
@@ -77,7 +80,7 @@ policy:
       passes: [.env.example]
 
   - name: own-controls
-    escalate: *edits
+    escalate: [Write, Edit, MultiEdit, NotebookEdit, apply_patch]
     paths: ["**/.git", "**/.husky", "**/.github/workflows", "**/.mcp.json", "**/.tracekit", "**/guards.yaml",
             "**/.claude/*.json", "**/.claude/hooks", "**/.claude/agents", "**/.claude/commands",
             "**/.claude/skills", "**/.codex/*.toml", "**/.codex/*.json", "**/.codex/rules"]
@@ -103,7 +106,7 @@ policy:
 # A command that cannot be known before it runs, such as `$TOOL --all`, goes to a person.
 verifiers:
   - name: never-by-shell
-    tools: &shells [Bash, Monitor, shell, shell_command, exec_command, local_shell, write_stdin]
+    tools: [Bash, Monitor, shell, shell_command, exec_command, local_shell, write_stdin]
     when: runs_a_command
     shell:
       args: [command, cmd, chars]
@@ -115,7 +118,7 @@ verifiers:
       passes: [rm notes.txt, cat .env.example, curl -s https://example.com/data.json | jq .]
 
   - name: ask-before-shell
-    tools: *shells
+    tools: [Bash, Monitor, shell, shell_command, exec_command, local_shell, write_stdin]
     when: runs_a_command
     escalate: true
     shell:
