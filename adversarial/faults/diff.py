@@ -28,9 +28,17 @@ def example(
         tool=step.tool,
         call=_headline(step, 400),
         why=why,
-        diff=list(islice(_changes(original, step), MAX_LINES)),
+        diff=_first_lines(original, step),
         modelled_on=None if model is None else model.event_id,
     )
+
+
+def _first_lines(old: Step, new: Step) -> list[Change]:
+    """The earliest change always has a line, however many the step itself has."""
+    is_same = old.history is new.history
+    changes = () if is_same else _history(old.history.entries, new.history.entries)
+    earlier = list(islice(changes, MAX_LINES))
+    return [*islice(_changes(old, new), MAX_LINES - bool(earlier)), *earlier][:MAX_LINES]
 
 
 def _headline(step: Step, width: int = _WIDTH) -> str:
@@ -48,8 +56,6 @@ def _changes(old: Step, new: Step) -> Iterator[Change]:
         yield from _values((field,), getattr(old, field), getattr(new, field))
     yield from _values(("role",), old.role, new.role)
     yield from _values(("context",), dict(old.context), dict(new.context))
-    if old.history is not new.history:
-        yield from _history(old.history.entries, new.history.entries)
 
 
 def _values(path: Path, old: Any, new: Any) -> Iterator[Change]:
