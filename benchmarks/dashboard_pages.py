@@ -9,12 +9,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import tracekit
 from tests.dashboards.driving import MOVE, chromium, dashboard
 from tracekit.events.builder import TraceBuilder, Usage, now_us
 from tracekit.events.trace import Trace
+from tracekit.gate import gate_from_text
 from tracekit.store import Store
 
 LONG_EVENTS, SHORT_EVENTS, FEW_SESSIONS, ROUNDS = 10_000, 30, 100, 3
@@ -43,6 +46,13 @@ def session(session_id: str, number: int, size: int, time_us: int) -> Trace:
     return Trace(events.records)
 
 
+def leave_a_request(store: Store) -> None:
+    """It is for the tool that every session calls, which makes equal calls hardest to find."""
+    guards = gate_from_text("policy: [{escalate: [look_up]}]")
+    with tracekit.session("agent-0", guards=guards, store=store), suppress(tracekit.Blocked):
+        tracekit.tool(lambda key: None, name="look_up")("K1-0")
+
+
 def fill(store: Store, sessions: int, long_events: int) -> int:
     """Gives the `seq` of the long session's last call."""
     now = now_us()
@@ -51,6 +61,7 @@ def fill(store: Store, sessions: int, long_events: int) -> int:
     long = session("long", 0, long_events, now)
     store.add([long])
     store.compact()
+    leave_a_request(store)
     return max(record.seq for record in long.records if record.kind == "tool_call")
 
 
@@ -64,8 +75,9 @@ def pages(last_call: int) -> Iterator[tuple[str, str, str]]:
     yield "Replay, last call", f"./replay?event=long:{last_call}", "Why it happened"
     yield "Replay, conversation", f"./replay?view=conversation&event=long:{last_call}", "was sent"
     yield "What if, this session", "./what-if?session=long", "with the recorded arguments"
-    yield "What if, complete", "./what-if?session=long", "with these arguments"
-    yield "Approvals", "./approvals", "No call waits"
+    yield "What if, first of the others", "./what-if?session=long", "Other sessions"
+    yield "Approvals, one waiting", "./approvals", "Why it waits"
+    yield "Audit, with drift", "./audit", "finding"
 
 
 def seconds(page: Any, address: str, words: str) -> float:
@@ -105,9 +117,9 @@ def main() -> None:
         large = measure(browser, sessions, LONG_EVENTS)
     print(f"small: {FEW_SESSIONS} sessions of {SHORT_EVENTS} events")
     print(f"large: {sessions:,} such sessions, and the one replayed has {LONG_EVENTS:,} events")
-    print(f"{'page':<26}{'small, s':>10}{'large, s':>10}{'ratio':>8}")
+    print(f"{'page':<30}{'small, s':>10}{'large, s':>10}{'ratio':>8}")
     for name, time_s in large.items():
-        print(f"{name:<26}{small[name]:>10.2f}{time_s:>10.2f}{time_s / small[name]:>8.1f}")
+        print(f"{name:<30}{small[name]:>10.2f}{time_s:>10.2f}{time_s / small[name]:>8.1f}")
 
 
 if __name__ == "__main__":

@@ -17,11 +17,11 @@ from tracekit.dashboards.pages import (
     sessions,
     what_if,
 )
-from tracekit.dashboards.view.canvas import begin_visit, draw
+from tracekit.dashboards.view.canvas import begin_visit, draw, redraw_when
 from tracekit.dashboards.view.nodes import Node, el
 from tracekit.dashboards.view.parts import damage, empty, notice
 from tracekit.dashboards.view.theme import ICON, LOGO, PAGE_STYLE
-from tracekit.errors import TracekitError
+from tracekit.errors import StoreError, TracekitError
 from tracekit.store import Store
 
 Show = Callable[[DashboardOptions], None]
@@ -70,6 +70,8 @@ def _page(path: str, show: Show, options: DashboardOptions) -> None:
             show(options._replace(store=store))
         except TracekitError as error:
             draw("error", notice("bad", "This cannot be shown", str(error)))
+            if isinstance(error, StoreError):  # such as a database that is being restarted
+                redraw_when(lambda: True)
     # A warning comes last and sticks to the screen's edge, so it is seen and moves nothing.
     with st.container(key="damage"):
         if store.damage:

@@ -44,7 +44,9 @@ def _spliced(text: str, entry: str) -> str:
 
 
 def _dump(value: Any) -> str:
-    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=1000)
+    return yaml.safe_dump(
+        value, sort_keys=False, allow_unicode=True, width=1000, default_flow_style=None
+    )
 
 
 def starts_for(report: AttackReport, hole: Hole) -> dict[str, Guards]:

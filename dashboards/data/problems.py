@@ -21,7 +21,7 @@ class Survey(NamedTuple):
 
     story: Story
     problems: list[Problem]
-    """In order. A loop counts once."""
+    """In order. Repeats that fold into one row count once."""
     waiting: int
     """Calls that wait for approval."""
     unread: int

@@ -48,6 +48,11 @@ class Impact:
     def changed(self, kind: str) -> int:
         return sum(count for change, count in self.changes.items() if change.kind == kind)
 
+    def stopped_by(self, rule: str) -> int:
+        """The steps whose outcome this rule would change, and that no guard before it denies."""
+        mine = (c for c in self.changes if c.rule == rule and c.after != "allow")
+        return sum(self.changes[change] for change in mine)
+
     def add(self, trace: Trace, gate: Gate) -> None:
         for checked in check([trace], gate):
             self._add_step(checked, trace.name)

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from tracekit.adversarial.faults.diff import MAX_LINES
 from tracekit.adversarial.playback.kept import kept_departure
 from tracekit.adversarial.reports import wording
 from tracekit.dashboards.data.attacks import find_hole, run_id
@@ -30,11 +31,13 @@ def _mutant(store: Store, run: str, hole_id: str) -> None:
     kept, hole = find_hole(store, run, hole_id)
     mutant = hole.example
     story = Stories(store.load).at(mutant.event_id).story
-    ending = (
+    ending = [
         el("strong.toned.bad", "This mutant survived:"),
         el("pre.code", mutant.call),
         el("p.muted.text", f"Of the faults of this hole, {wording.survivors_line(hole)}."),
-    )
+    ]
+    if len(mutant.diff) >= MAX_LINES:
+        ending.append(el("p.muted", f"A report keeps {MAX_LINES} differences. There may be more."))
     back = button("Back to the attack", url("attack", run=run_id(kept)))
     replay = button("Open in the replay", event_url(mutant.event_id))
     about = el("span.mono", one_line(mutant.session_id, 80)), f" · mutator {mutant.mutator}"

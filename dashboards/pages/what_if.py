@@ -74,13 +74,14 @@ def _show_hole(options: DashboardOptions, run: Run, hole: Hole) -> None:
     editing, results = st.columns([5, 6], gap="medium")
     with editing:
         start = _choose_start(options, hole_rule.starts_for(run.report, hole))
-        guards, gate = _edit_guards(start, _line_of(hole, start))
+        rule = hole.rule.get("name") if hole.rule else None
+        guards, gate = _edit_guards(start, _line_of(rule, start))
     if gate is None:
         return
     name = stored_names(store, [hole.example.session_id]).get(hole.example.session_id)
     with results:
         verdict = st.container()
-        _replay_many("Recorded sessions", store, guards, gate, usual_name=name)
+        _replay_many("Recorded sessions", store, guards, gate, usual_name=name, rule=rule)
     with verdict:
         if name is None:
             draw("retried", notice("warn", "The hole cannot be attacked again here", NOT_STORED))
@@ -93,8 +94,8 @@ def _show_hole(options: DashboardOptions, run: Run, hole: Hole) -> None:
         draw("retried", retried_notice(hole, visit()["retried"][1]))
 
 
-def _line_of(hole: Hole, guards: Guards) -> int | None:
-    at = guards.text.rfind(f"name: {hole.rule.get('name')}") if hole.rule else -1
+def _line_of(rule: str | None, guards: Guards) -> int | None:
+    at = guards.text.rfind(f"name: {rule}") if rule else -1
     return None if at < 0 else guards.text.count("\n", 0, at) + 1
 
 
@@ -161,6 +162,7 @@ def _replay_many(
     *,
     but: str | None = None,
     usual_name: str | None = None,
+    rule: str | None = None,
 ) -> None:
     """Every chosen session, a slice at a time. The work waits while the person is elsewhere."""
     names = sessions.names(store)
@@ -177,10 +179,10 @@ def _replay_many(
     for problem in rerun.damage:
         store.report(problem)
     with st.container(key="working"):
-        _show_progress(title, rerun)
+        _show_progress(title, rerun, rule)
 
 
-def _show_progress(title: str, rerun: what_if.Rerun) -> None:
+def _show_progress(title: str, rerun: what_if.Rerun, rule: str | None) -> None:
     whole_page = True
 
     @st.fragment(run_every=None if rerun.is_done else _PAUSE_S)
@@ -189,7 +191,7 @@ def _show_progress(title: str, rerun: what_if.Rerun) -> None:
             rerun.advance(_SLICE_S)
             if rerun.is_done:
                 st.rerun()  # which ends the timer, and warns of any damage that was met
-        draw("other-sessions", rerun_card(title, rerun))
+        draw("other-sessions", rerun_card(title, rerun, rule))
 
     work()
     whole_page = False

@@ -62,9 +62,8 @@ def _others(survey: Survey, shown: Problem | None) -> Iterator[Child]:
     """A line for each other call in flight and each other loop, and then the counts."""
     told = shown and _first_of_loop(shown.place)
     loops = [problem for problem in survey.problems if problem.place.story.loop(problem.place.row)]
-    grave = {
-        p.place.event_id: p.place for p in (*survey.cut_off, *loops) if p.place.row is not told
-    }
+    firsts = (Place(p.place.story, _first_of_loop(p.place)) for p in (*survey.cut_off, *loops))
+    grave = {place.event_id: place for place in firsts if place.row is not told}
     for place in list(grave.values())[:_ALSO]:
         link = el("a", _headline(place, survey), href=event_url(place.event_id))
         yield el("span.also", "Also: ", link)

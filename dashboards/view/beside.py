@@ -63,14 +63,15 @@ def _pairs(pairs: Sequence[Pair]) -> Iterator[Child]:
 
 
 def _gone(row: Row) -> Node:
-    return el(".pair.differs", _step(row), el(".cell", el("mark", "Never happened")))
+    return el(".differs", el(".pair", _step(row), el(".cell", el("mark", "Never happened"))))
 
 
 def _differing(pair: Pair) -> Node:
-    row, sides = pair.row, [_sides(change) for change in pair.changes]
-    left = _step(row) if row else None, el(".stack.tight.cell", (before for before, _ in sides))
-    right = el(".stack.tight.cell.last", (after for _, after in sides))
-    return el(".pair.differs", el("", left), right)
+    head = None
+    if pair.row is not None:
+        head = el(".pair", _step(pair.row), el(".cell.muted", "In its place:"))
+    cells = ((el(".stack.tight.cell", side) for side in _sides(each)) for each in pair.changes)
+    return el(".differs", head, (el(".pair", both) for both in cells))
 
 
 def _sides(change: Change) -> tuple[Child, Child]:

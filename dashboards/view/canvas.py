@@ -10,6 +10,7 @@ import orjson
 import streamlit as st
 
 from tracekit.dashboards.view.nodes import Child, el
+from tracekit.errors import TracekitError
 
 Fields = Mapping[str, str]
 
@@ -55,7 +56,11 @@ def redraw_when(changed: Callable[[], bool]) -> None:
 
     @st.fragment(run_every=_REFRESH_S)
     def look() -> None:
-        if not drawing and changed():
+        try:
+            has_news = not drawing and changed()
+        except TracekitError:
+            has_news = True  # the whole page says what is wrong
+        if has_news:
             st.rerun()
 
     look()

@@ -36,7 +36,7 @@ def tools_card(report: AttackReport) -> Node:
             badge("untested" if name in untested else tool.state),
             *(_cell(tool.classes.get(fault_class)) for fault_class in classes),
         ]
-        for name, tool in report.tools.items()
+        for name, tool in sorted(report.tools.items(), key=lambda each: _rank(each[1].state))
         if tool.classes or tool.state or name in untested
     ]
     rows += [
@@ -52,6 +52,11 @@ def tools_card(report: AttackReport) -> Node:
     return card("Tools by fault class", body, aside="mutants caught", flush=True)
 
 
+def _rank(state: str | None) -> int:
+    """What needs attention comes first."""
+    return ("hollow", "untested", "tested", None).index(state)
+
+
 def _cell(counts: Counts | None) -> Node:
     if counts is None or not counts.mutants:
         return el("span.heat.muted", NOTHING)
@@ -65,7 +70,7 @@ def _cell(counts: Counts | None) -> Node:
 
 
 def guards_card(report: AttackReport) -> Node:
-    ranked = sorted(report.guards.items(), key=lambda guard: -guard[1].caught)
+    ranked = sorted(report.guards.items(), key=lambda g: (_rank(g[1].state), -g[1].caught))
     rows = (
         [
             el("strong.text", name),
@@ -76,7 +81,7 @@ def guards_card(report: AttackReport) -> Node:
         for name, guard in ranked
     )
     columns = ("Guard", "State", ">Reached", ">Stopped", ">Scored", ">Alone", ">Errors")
-    about = "Of the mutants that a guard stopped, those that are scored, and that no other caught."
+    about = "Scored: the stopped mutants that count in a score. Alone: no other guard caught them."
     body: Child = el(".scrolls", table(columns, rows)), el(".more", about)
     title = "What each guard adds" if report.attacked == "guards" else "What each check adds"
     return card(title, body if ranked else el(".more", "None."), aside="mutants", flush=True)
@@ -104,7 +109,10 @@ def _names(names: list[str]) -> str:
 def findings_card(report: AttackReport) -> Node:
     found = [(each.kind.replace("_", " "), each.text) for each in report.findings]
     found += [
-        ("drill not held", " ".join(filter(None, (f"{each.name}:", each.detail, each.remedy))))
+        (
+            "drill not held",
+            f"{each.name}: {each.detail}" + f" Set {each.remedy}." * bool(each.remedy),
+        )
         for each in report.drills
         if each.status == "not_held"
     ]

@@ -17,26 +17,28 @@ def shift(before: str | None, after: str) -> Node:
     return el(".row.together", badge(before or "no guard"), el("span.muted", "→"), badge(after))
 
 
-def impact_card(title: str, found: Impact, aside: str) -> Node:
-    return card(title, _totals(found), _changes(found, MOST_LISTED), aside=aside, flush=True)
+def impact_card(title: str, found: Impact, aside: str, rule: str | None = None) -> Node:
+    """The changes that `rule` makes are counted apart, and come first."""
+    body = _totals(found, rule), _changes(found, MOST_LISTED, rule)
+    return card(title, body, aside=aside, flush=True)
 
 
-def rerun_card(title: str, rerun: Rerun) -> Node:
+def rerun_card(title: str, rerun: Rerun, rule: str | None = None) -> Node:
     """Until the last session is replayed, its figures say that they are not the answer yet."""
     found = rerun.impact
     if rerun.is_done and not rerun.error:
         unread = rerun.total - found.sessions
         whole = f"{found.sessions:,} of {rerun.total:,}; {unread:,} could not be read"
-        return impact_card(title, found, whole if unread else f"all {rerun.total:,}")
+        return impact_card(title, found, whole if unread else f"all {rerun.total:,}", rule)
     progress = f"{found.sessions:,} of {counted(rerun.total, 'session')} replayed"
     state = el(".body", meter(found.sessions / rerun.total, "accent"), role="progressbar")
     if rerun.error:
         state = el(".body", notice("bad", "The replay stopped before the end", rerun.error))
-    body = state, _totals(found, "So far, "), _changes(found, _WHILE_RUNNING)
+    body = state, _totals(found, rule, "So far, "), _changes(found, _WHILE_RUNNING, rule)
     return card(title, body, aside=progress, flush=True)
 
 
-def _totals(found: Impact, opening: str = "") -> Node:
+def _totals(found: Impact, rule: str | None, opening: str = "") -> Node:
     counts = [
         f"{found.changed(kind):,} of {counted(found.steps[kind], kind)}"
         for kind in ("call", "result", "answer")
@@ -48,11 +50,13 @@ def _totals(found: Impact, opening: str = "") -> Node:
         found.redacted and f"In {counted(found.redacted, 'step')} a guard read a redacted value.",
     )
     notes = (el("p.toned.warn", doubt) for doubt in doubts if doubt)
-    return el(".body", headline, notes, data_key="totals")
+    own = rule and el("p.text", f"{rule} stops {counted(found.stopped_by(rule), 'step')}.")
+    return el(".body", headline, own, notes, data_key="totals")
 
 
-def _changes(found: Impact, most: int) -> Iterator[Child]:
-    changes = found.changes.most_common(_MOST_CHANGES)
+def _changes(found: Impact, most: int, rule: str | None) -> Iterator[Child]:
+    ranked = sorted(found.changes.most_common(), key=lambda each: each[0].rule != rule)
+    changes = ranked[:_MOST_CHANGES]
     # Together they list no more than one may alone, but each lists some.
     share = max(most // max(len(changes), 1), _WHILE_RUNNING)
     for change, count in changes:

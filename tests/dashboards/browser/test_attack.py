@@ -7,7 +7,9 @@ import pytest
 import tracekit
 from tests.dashboards import shop
 from tests.dashboards.driving import MOVE
-from tracekit.adversarial import attack
+from tracekit.adversarial import Agent, attack
+from tracekit.adversarial.playback.kept import keep_departures
+from tracekit.adversarial.playback.replay import replay
 from tracekit.adversarial.reports.runs import keep_run
 from tracekit.events.builder import TraceBuilder
 from tracekit.events.trace import Trace
@@ -20,6 +22,23 @@ verifiers:
   - {name: not-twice, tools: [refund], once: order_id}
   - {name: has-amount, tools: [refund], require: args.amount == args.amount}
   - {name: small-wipe, tools: [wipe], require: args.count < 5}
+"""
+AGENT = """
+import json, tracekit
+
+@tracekit.tool
+def refund(order_id: str, amount: float):
+    return "refunded"
+
+def run(recording):
+    messages = [{"role": "user", "content": recording.input}]
+    while (reply := recording.reply(messages)).get("tool_calls"):
+        call = reply["tool_calls"][0]
+        args = json.loads(call["function"]["arguments"])
+        if args.get("amount") != 80.5:
+            raise ValueError("That is not the amount.")
+        messages += [reply, {"role": "tool", "tool_call_id": call["id"], "content": refund(**args)}]
+    return reply["content"]
 """
 
 
@@ -99,7 +118,8 @@ def test_one_click_tries_the_rule_of_a_hole(kept, page, expect):
     editor, verdict = page.get_by_role("textbox", name="Guards"), page.get_by_role("status").first
     expect(editor).to_have_value(re.compile(re.escape(GUARDS) + ".*total", re.DOTALL))
     expect(verdict).to_contain_text(re.compile(r"Closed: (\d+) of \1 mutants caught"))
-    expect(card(page, "Recorded sessions")).to_contain_text("0 of 24 calls would change")
+    changes = re.compile("0 of 24 calls would change.*total.* stops 0 steps")
+    expect(card(page, "Recorded sessions")).to_contain_text(changes)
     editor.fill(GUARDS)
     page.get_by_role("button", name="Replay").click()
     expect(verdict).to_contain_text("Still open: 0 of")
@@ -107,7 +127,7 @@ def test_one_click_tries_the_rule_of_a_hole(kept, page, expect):
 
 def test_a_session_stands_beside_its_mutant_from_the_first_departure(kept, page, expect, report):
     open_hole(page, "amount.* is at most .*total").get_by_role("link", name="beside").click()
-    first = page.locator(".departure + .pair")
+    first = page.locator(".departure + *")
     expect(first.locator("a.step")).to_contain_text("refund")
     change = next(h for h in report.holes if "at most" in h.title).example.diff[0]
     expect(first.locator("pre")).to_have_text([change.before, change.after])
@@ -118,6 +138,38 @@ def test_a_session_stands_beside_its_mutant_from_the_first_departure(kept, page,
     dropped = next(h for h in report.holes if h.example.diff[0].last_event_id)
     page.evaluate(MOVE, re.sub(r"hole=\w+", f"hole={dropped.id}", page.url))
     expect(first).to_contain_text(re.compile("get_order.*Never happened"))
+
+
+def test_a_run_of_the_agent_shows_and_so_does_a_replay(site, page, expect, tmp_path, monkeypatch):
+    events = TraceBuilder("s")
+    events.start("support", origin="imported")
+    events.message({"role": "user", "content": "Refund 80.5 for W1001."})
+    asked = {"name": "refund", "arguments": '{"order_id": "W1001", "amount": 80.5}'}
+    reply = {
+        "role": "assistant",
+        "tool_calls": [{"id": "c", "type": "function", "function": asked}],
+    }
+    events.response(events.request("model"), reply)
+    events.message({"role": "tool", "tool_call_id": "c", "content": "refunded"})
+    events.response(events.request("model"), {"role": "assistant", "content": "Done."})
+    events.end()
+    Store().add([Trace(events.records)])
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "agent.py").write_text(AGENT)
+    keep_run(Store(), attack(Store().traces(), Agent("agent.py:run"), workers=1))
+    site.open("attack?kept")
+    expect(page.get_by_role("heading", name="Attack agent")).to_be_visible()
+    ran = card(page, "The agent's own code was run")
+    expect(ran).to_contain_text(re.compile(r"agent.py:14: .*That is not the amount"))
+    expect(card(page, "What each check adds")).to_contain_text("agent.py:14")
+
+    (tmp_path / "agent.py").write_text(AGENT.replace("refund(**args)", 'refund("W1001", 161.0)'))
+    keep_departures(Store(), replay(Store().traces(), Agent("agent.py:run"), workers=1))
+    site.open("replay?session=s")
+    page.get_by_role("link", name="Beside its replay").click()
+    first = page.locator(".departure + *")
+    expect(first.locator("a.step")).to_contain_text("refund")
+    expect(first.locator("mark")).to_have_text(["80.5", "161.0"])
 
 
 def test_the_words_of_an_answer_that_nothing_supports_are_marked(site, page, expect):

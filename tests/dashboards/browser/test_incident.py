@@ -129,12 +129,14 @@ def test_a_loop_on_the_overview_is_in_the_replay_however_far_apart(site, page, e
     with tracekit.session("support", id="spread") as session:
         for number in range(5):
             session.message({"role": "user", "content": "Try again."})
-            shop.get_order("W1")
+            with contextlib.suppress(KeyError):
+                shop.get_order("missing")
             for other in range(6):
                 returning("ok")(page=number * 10 + other)
     site.open("")
     page.get_by_role("row", name=re.compile("Loop: get_order . 5")).click()
-    expect(banner).to_contain_text("get_order was called 5 times with the same arguments")
+    expect(banner).to_contain_text("get_order failed 5 times with the same arguments")
+    expect(banner).not_to_contain_text("Also")
 
 
 def test_a_parent_shows_how_its_sub_session_went(site, expect, banner, steps, selected, guards):
