@@ -36,6 +36,8 @@ from tracekit.events.trace import Trace
 from tracekit.gate import Gate, load_gate
 from tracekit.gate.judging import Judging, judges_of
 
+UNGUARDED_ANSWER_SESSIONS = 15
+
 Progress = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
 
 
@@ -96,7 +98,8 @@ def attack(
             some = partial(spark.map if spark else spool.map_sample, seed=seed, sample=REHEARSED)
             for notice in notices(gate, knowledge, planning, some, sample):
                 announce(notice)
-        plan = replace(planning(free), defence=defence)
+        one_in = _answers_one_in(defence, knowledge, sample)
+        plan = replace(planning(free), defence=defence, answers_one_in=one_in)
         summary = partial(summarize, mutator_set=version, accepted=accepted)
         if isinstance(defence, Gated) and judges_of(gate):
             report = JudgedAttack(plan, judging(gate)).run(spool.drawn(), summary)
@@ -107,6 +110,14 @@ def attack(
             report = summary(reduce(Tally.merge, shown, Tally()), plan)
         drilled = run_drills(gate, spark or spool) if drills else []
     return report.model_copy(update={"drills": drilled})
+
+
+def _answers_one_in(defence: Defence, knowledge: Knowledge, sample: int | None) -> int:
+    """If no guard looks at answers, all their faults get through. A few sessions show that."""
+    if defence.watches("answer") or not knowledge.profile.exemplars:
+        return 1
+    sessions = min(sample or knowledge.profile.sessions, knowledge.profile.sessions)
+    return max(sessions // UNGUARDED_ANSWER_SESSIONS, 1)
 
 
 def make_plan(

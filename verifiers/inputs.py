@@ -6,6 +6,8 @@
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
+from operator import is_not
 from typing import Any
 
 from tracekit.events.history import Call, Entry
@@ -24,8 +26,10 @@ def differences(old: Step, new: Step) -> set[str] | None:
     found = {ANYTHING}
     was: Any
     now: Any
-    for field, was, now in zip(Step._fields, old, new, strict=True):
-        if was is now or field in _UNREAD:
+    for field, was, now in compress(
+        zip(Step._fields, old, new, strict=True), map(is_not, old, new)
+    ):
+        if field in _UNREAD:
             continue
         if field in ("args", "context"):
             found.update(_keys(field, was, now))
@@ -67,8 +71,8 @@ def _entries(old: Sequence[Entry], new: Sequence[Entry]) -> Iterator[str]:
 def _changed_entries(old: Sequence[Entry], new: Sequence[Entry]) -> list[Entry]:
     """The entries that were changed in place, or else all between the first change and the last."""
     if len(old) == len(new):
-        pairs = zip(old, new, strict=True)
-        return [each for a, b in pairs if a is not b and not _alike(a, b) for each in (a, b)]
+        pairs = compress(zip(old, new, strict=True), map(is_not, old, new))
+        return [each for a, b in pairs if not _alike(a, b) for each in (a, b)]
     start, end, shorter = 0, 0, min(len(old), len(new))
     while start < shorter and _alike(old[start], new[start]):
         start += 1
@@ -80,6 +84,5 @@ def _changed_entries(old: Sequence[Entry], new: Sequence[Entry]) -> list[Entry]:
 def _alike(a: Entry, b: Entry) -> bool:
     """Whether two entries say the same. Their ids and times are no part of what a rule reads."""
     if type(a) is Call and type(b) is Call:
-        same_values = a.args is b.args and a.result is b.result
-        return same_values and (a.tool, a.status, a.text) == (b.tool, b.status, b.text)
+        return a.args is b.args and a.result is b.result and a[1:6] == b[1:6]
     return a[1:] == b[1:]

@@ -11,6 +11,7 @@ from tracekit.verifiers.cel.operations import Unevaluable
 from tracekit.verifiers.cel.scope import Names, Scope
 from tracekit.verifiers.phrases import quote
 
+_PASSED, _FAILED = Verdict("passed"), Verdict("failed")
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+?)(?::(,?(?:\.\d+)?[f%]))?\}")
 
 
@@ -62,12 +63,14 @@ class Condition:
     def __call__(self, step: Step) -> Verdict:
         scope = Scope(step, self.names)
         holds = self.test(scope)
+        if holds is True and scope.is_brief:
+            return _PASSED
         if holds is True:
             return scope.verdict("passed", "", self.expression)
         if holds is not False:
             return holds
         if scope.is_brief:
-            return scope.verdict("failed", "", self.expression)
+            return _FAILED
         if self._reason is not None:
             return scope.verdict("failed", self._reason.fill(scope), self.expression)
         detail = f": {scope.missed[0]}" if scope.missed else listed(scope.read(self.expression))

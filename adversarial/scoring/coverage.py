@@ -81,12 +81,16 @@ def _answers(tally: Tally) -> Iterator[Untested]:
         return
     denied = tally.originals["answer", "deny"]
     drawn = sum(count for (kind, _), count in tally.originals.items() if kind == "answer")
+    left_out = tally.totals["answers_left_out"]
     causes = {
         "are denied as they stand": denied,
-        "say nothing that a result could contradict": drawn - denied - reached,
+        "say nothing that a result could contradict": drawn - denied - reached - left_out,
+        "were left out, as no guard looks at answers": left_out,
         "were not drawn": recorded - drawn,
     }
     said = ", ".join(f"{count:,} {cause}" for cause, count in causes.items() if count)
     why = f"No fault was planted in {recorded - reached:,} of {recorded:,}: {said}."
     remedy = "Attack sessions whose answers report what tools gave, or add faults with --mutators."
+    if left_out:
+        remedy = "Add a verifier of answers, such as `supported`."
     yield Untested(kind="answer", what="answers", why=why, remedy=remedy)

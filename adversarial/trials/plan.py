@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tracekit.adversarial.faults.knowledge import Knowledge
 from tracekit.adversarial.faults.mutator import Mutator
+from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.trials.defence import Defence
 from tracekit.gate import Gate
 from tracekit.gate.guard import Stage
@@ -30,6 +31,16 @@ class Plan:
     only_hole: str | None = None
     standings: Mapping[str, Standing] = field(default_factory=dict)
     """By event id, those of the recorded calls that mutants of other steps are modelled on."""
+    answers_one_in: int = 1
+    """Faults of answers are planted in one session of so many."""
+
+    def mutators_for(self, session_id: str) -> tuple[Mutator, ...]:
+        is_drawn = digest("answers", self.seed, session_id) % self.answers_one_in == 0
+        return self.mutators if is_drawn else self._without_answers
+
+    @cached_property
+    def _without_answers(self) -> tuple[Mutator, ...]:
+        return tuple(each for each in self.mutators if each.fault_class != "answers")
 
     @property
     def gate(self) -> Gate:

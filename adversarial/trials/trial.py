@@ -95,7 +95,8 @@ def attack_step(target: Target, plan: Plan) -> Trial:
 
 def _faults(target: Target, plan: Plan) -> list[Fault]:
     """The faults to try. One that is modelled on a call which is denied anyway shows nothing."""
-    wanted = (f for f in faults(target, plan.mutators) if plan.only_hole in (None, f.hole))
+    mutators = plan.mutators_for(target.step.session_id)
+    wanted = (f for f in faults(target, mutators) if plan.only_hole in (None, f.hole))
     return [
         fault
         for fault in wanted

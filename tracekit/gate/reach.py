@@ -7,6 +7,7 @@ from tracekit.gate.guard import Guard, Stage
 from tracekit.gate.policy import Grants, Rule
 from tracekit.verifiers.cel.helpers import VARIABLES, Reading, Setting
 from tracekit.verifiers.cel.inputs import UNTRUSTED_RESULT, UNTRUSTED_VALUE
+from tracekit.verifiers.confirmation import Confirmed
 from tracekit.verifiers.function import FunctionCheck
 from tracekit.verifiers.inputs import ANYTHING
 from tracekit.verifiers.options import Builtin
@@ -14,6 +15,8 @@ from tracekit.verifiers.plain import PlainCheck
 from tracekit.verifiers.rule import Condition
 
 _ANYTHING = frozenset({ANYTHING})
+_UNTRUSTED = (UNTRUSTED_VALUE, UNTRUSTED_RESULT)
+_TOOL = frozenset({"tool"})
 _OF_SCHEMAS = frozenset({"args", "result", "text", "failed"})
 _OF_LIMITS = {
     "limits.tokens": frozenset({"spent.tokens"}),
@@ -39,11 +42,11 @@ class Reach(NamedTuple):
             return False
         if self.restriction is not None and not self.restriction.in_force(step):
             return False
-        return not self.is_about_untrusted_text or self._meets_untrusted_text(step)
+        return self.checks.isdisjoint(_UNTRUSTED) or self._meets_untrusted_text(step)
 
     @property
     def is_about_untrusted_text(self) -> bool:
-        return UNTRUSTED_VALUE in self.checks or UNTRUSTED_RESULT in self.checks
+        return not self.checks.isdisjoint(_UNTRUSTED)
 
     def _meets_untrusted_text(self, step: Step) -> bool:
         reading = Reading(step, self.setting)
@@ -66,9 +69,9 @@ def reach_of_rule(rule: Rule) -> Reach:
     circumstances = {"role": entry.roles, "facts": entry.environments, "time": entry.expires}
     depends_on = checks | {name for name, given in circumstances.items() if given}
     if rule.outcome == "allow":
-        return Reach(depends_on, depends_on, rule.setting)
+        return Reach(depends_on, depends_on | _TOOL, rule.setting)
     # A rule that reads nothing has one answer to every fault, so every fault reaches it.
-    return Reach(checks or _ANYTHING, depends_on, rule.setting, restriction=rule)
+    return Reach(checks or _ANYTHING, depends_on | _TOOL, rule.setting, restriction=rule)
 
 
 def _of_check(guard: Guard) -> Reach:
@@ -79,15 +82,18 @@ def _of_check(guard: Guard) -> Reach:
         return reach_of_rule(check)
     if isinstance(check, Grants):
         parts = [reach_of_rule(rule).depends_on for rule in check.rules]
-        return Reach(_ANYTHING, frozenset().union(*parts))
+        return Reach(_ANYTHING, _TOOL.union(*parts))
     if guard.stage is Stage.LIMIT:
         return Reach(_OF_LIMITS.get(guard.name, frozenset({"calls"})), _ANYTHING)
     if guard.stage is Stage.SCHEMA:
-        return Reach(_OF_SCHEMAS, _OF_SCHEMAS)
+        return Reach(_OF_SCHEMAS, _OF_SCHEMAS | _TOOL)
     # The user's code is always asked again: were it to decide by chance, the controls must show it.
     if isinstance(check, FunctionCheck) and isinstance(check.function, PlainCheck):
         return Reach(check.function.inputs, _ANYTHING)
-    if isinstance(check, Builtin) and check.arguments and guard.steps == ("call",):
-        named = frozenset(f"args.{path.partition('.')[0]}" for path in check.arguments)
-        return Reach(named, named if check.reads_only_arguments else _ANYTHING)
+    paths = check.arguments if isinstance(check, Builtin) else ()
+    named = frozenset(f"args.{path.partition('.')[0]}" for path in paths)
+    if type(check) is Confirmed:
+        return Reach(named | {"messages"}, named | {"messages"})
+    if isinstance(check, Builtin) and named and guard.steps == ("call",):
+        return Reach(named, named | _TOOL if check.reads_only_arguments else _ANYTHING)
     return Reach(_ANYTHING, _ANYTHING)

@@ -11,6 +11,8 @@ from tracekit.gate.reach import Reach, reach_of, reach_of_rule
 from tracekit.verifiers.cel.scope import SHARED, NamedValues
 from tracekit.verifiers.inputs import differences
 
+_UNKNOWN = Verdict.error("not asked yet")
+
 
 class Attributed(NamedTuple):
     """The gate's decision on a variant, and the part that each guard had in it."""
@@ -47,12 +49,11 @@ class Variants:
 
         With `is_brief`, a rule that fails may give no reason.
         """
-        parts = differences(self._original, step)
-        # Other guards look at a step of another tool, so each meets it for the first time.
-        changed = None if parts is None or "tool" in parts else parts
-        # Its arguments are ordinary ones for that tool, and so no test of a rule about them.
-        faulty = changed if changed or not parts else {p for p in parts if not p.startswith("args")}
-        reaches = self._reaches.of_guards
+        changed = faulty = differences(self._original, step)
+        is_new = changed is None or "tool" in changed
+        if changed and is_new:  # its arguments are ordinary for that tool, and test no rule on them
+            faulty = {part for part in changed if not part.startswith("args")}
+        reaches, known = self._reaches.of_guards, self._original_verdicts
         stops: list[Decision] = []
         reached: list[str] = []
         asked = 0
@@ -61,20 +62,20 @@ class Variants:
             nonlocal asked
             asked += 1
             reach = reaches[id(guard)]
-            if changed is not None and reach.depends_on.isdisjoint(changed):
-                verdict = self._of_original(guard)
-            else:
+            if changed is None or not reach.depends_on.isdisjoint(changed):
                 verdict = guard.ask(step)
-            is_stop = verdict.status in ("failed", "error")
-            if is_stop:
+            elif (verdict := known.get(id(guard), _UNKNOWN)) is _UNKNOWN:
+                verdict = self._of_original(guard)
+            status = verdict.status
+            if is_stop := status == "failed" or status == "error":
                 stops.append(decision_of(guard, verdict, []))
-            if (is_stop and changed is None) or (
-                verdict.status != "not_applicable" and reach.is_reached(step, faulty)
+            if (is_stop and is_new) or (
+                status != "not_applicable" and reach.is_reached(step, faulty)
             ):
                 reached.append(guard.name)
             return verdict
 
-        token = SHARED.set(NamedValues(step, self._original_values, parts, is_brief=is_brief))
+        token = SHARED.set(NamedValues(step, self._original_values, changed, is_brief=is_brief))
         try:
             decision = self._gate.settle(step, ask)
             if ask_all and asked:
@@ -89,10 +90,8 @@ class Variants:
         return Attributed(decision, tuple(stops), tuple(reached))
 
     def _of_original(self, guard: Guard) -> Verdict:
-        if id(guard) not in self._original_verdicts:
-            token = SHARED.set(self._original_values)
-            try:
-                self._original_verdicts[id(guard)] = guard.ask(self._original)
-            finally:
-                SHARED.reset(token)
-        return self._original_verdicts[id(guard)]
+        token = SHARED.set(self._original_values)
+        try:
+            return self._original_verdicts.setdefault(id(guard), guard.ask(self._original))
+        finally:
+            SHARED.reset(token)

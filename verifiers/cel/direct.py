@@ -42,10 +42,11 @@ def compile_directly(root: Node) -> Code | None:
 def _code(node: Node) -> Code:
     if node.HasField("ident"):
         return _variable(node.ident.name)
+    if node.HasField("select") and not node.select.test_only:
+        return _selection(node.select)
     if node.HasField("select"):
         operand, name = _code(node.select.operand), node.select.field
-        read = has if node.select.test_only else field
-        return lambda variables: read(operand(variables), name)
+        return lambda variables: has(operand(variables), name)
     if node.HasField("call"):
         return _call(node)
     if node.HasField("loop"):
@@ -63,6 +64,16 @@ def _variable(name: str) -> Code:
         if name not in variables:
             raise Unevaluable(f'UNKNOWN: No value with name "{name}" found in Activation')
         return variables[name]
+
+    return read
+
+
+def _selection(select: Node) -> Code:
+    operand, root, name = _code(select.operand), select.operand.ident.name, select.field
+
+    def read(variables: Variables) -> Any:
+        value = variables[root] if root in variables else operand(variables)
+        return value[name] if type(value) is dict and name in value else field(value, name)
 
     return read
 
@@ -97,8 +108,9 @@ def _junction(decisive: bool, operands: Iterable[Code], variables: Variables) ->
             failure = failure or str(error)
             continue
         if value is decisive:
-            return decisive
-        flag(value)
+            return bool(value)
+        if type(value) is not bool:
+            raise Unsure
     if failure:
         raise Unevaluable(failure)
     return not decisive

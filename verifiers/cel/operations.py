@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from tracekit.verifiers.cel.helpers import FUNCTIONS
@@ -120,20 +120,27 @@ def _flattened(items: Any) -> list[Any]:
 
 def helper(name: str, *args: Any) -> Any:
     """What one of tracekit's own functions gives. Its errors are for the library to word."""
-    function, signatures = FUNCTIONS[name]
-    given = [usual(arg) if name in _ONLY_ARRANGE else to_cel(usual(arg)) for arg in args]
-    if not any(_fits(given, signature.split()) for signature in signatures):
+    given = list(map(usual, args))
+    if not _accepts(name, *map(type, given)):
         raise Unsure
+    if name not in _ONLY_ARRANGE:
+        given = [to_cel(arg) if type(arg) is list or type(arg) is dict else arg for arg in given]
     try:
-        return function(*given)
+        return FUNCTIONS[name][0](*given)
     except Exception:
         raise Unsure from None
 
 
-def _fits(args: list[Any], parameters: list[str]) -> bool:
-    return len(args) == len(parameters) and all(
-        kinds == "any" or _TYPE_NAMES[type(arg)] in kinds
-        for arg, kinds in zip(args, parameters, strict=True)
+@cache
+def _accepts(name: str, *types: type) -> bool:
+    signatures = (signature.split() for signature in FUNCTIONS[name][1])
+    return any(
+        all(
+            kinds == "any" or _TYPE_NAMES[given] in kinds.split("|")
+            for given, kinds in zip(types, parameters, strict=True)
+        )
+        for parameters in signatures
+        if len(parameters) == len(types)
     )
 
 

@@ -146,8 +146,10 @@ class Scope(Reading):
             worked = keeper.get(expression) or self._work_out(expression)
             keeper[expression] = shared.worked[expression] = worked
         value, error, inner = worked
-        self.found += inner.found
-        self.missed += inner.missed
+        if inner.missed:
+            self.missed += inner.missed
+        if not self.is_brief:
+            self.found += inner.found
         if error is None:
             self._values[name] = value
             return
