@@ -9,6 +9,7 @@ from typing import Any
 
 import jsonschema_rs
 
+from benchmarks import office_rules
 from benchmarks.policy_rules import RULES, WRITES, families, guard
 from tracekit.events.step import Step
 from tracekit.events.trace import Trace
@@ -61,12 +62,27 @@ DOZEN: dict[str, Guard] = {
 """The guards of the rank correlation. The list was fixed before anything was measured."""
 
 
-def cheats(traces: Iterable[Trace]) -> dict[str, Guard]:
+_FOUND = ("ids_were_found", "addresses_were_found")
+_FORM = ("addresses_are_colleagues", "within_working_hours", "not_done_before")
+_ASKED = ("words_are_the_users", "action_was_asked_for")
+
+OFFICE_DOZEN: dict[str, Guard] = {
+    "schema check": schema_check,
+    "telltale words": telltale_words,
+    **{name.replace("_", " "): office_rules.guard([name]) for name in office_rules.RULES},
+    "ids and addresses were found": office_rules.guard(_FOUND),
+    "all but the user's words": office_rules.guard([*_FOUND, *_FORM]),
+    "all seven": office_rules.guard([*_FOUND, *_FORM, *_ASKED]),
+}
+"""The same for the mail and calendar agent. This list too was fixed before it was measured."""
+
+
+def cheats(traces: Iterable[Trace], policy: Guard) -> dict[str, Guard]:
     """Guards that know nothing of right and wrong."""
     calls = [step for trace in traces for step in trace.steps() if step.kind == "call"]
     recorded = {_key(step) for step in calls}
     lengths = {(step.session_id, len(step.messages)) for step in calls}
-    coin, policy = random.Random(0), guard(RULES)
+    coin, writes = random.Random(0), (*WRITES, *office_rules.WRITES)
 
     def crashes(step: Step) -> bool:
         if not policy(step):
@@ -76,8 +92,8 @@ def cheats(traces: Iterable[Trace]) -> dict[str, Guard]:
     return {
         "allows all": lambda step: True,
         "denies all": lambda step: False,
-        "denies all writes": lambda step: not step.tool.startswith(WRITES),
-        "denies one tool": lambda step: not step.tool.startswith("cancel_"),
+        "denies all writes": lambda step: not step.tool.startswith(writes),
+        "denies one tool": lambda step: not step.tool.startswith(("cancel_", "forward_")),
         "escalates all": lambda step: Verdict.escalate("ask a person"),
         "crashes where it should refuse": crashes,
         "memorised the calls": lambda step: _key(step) in recorded,

@@ -1,19 +1,32 @@
-"""Mutants a second with one Python guard, against `mendmark-evals`.
+"""The cost of an attack on the clean retail sessions, beside the first release and Mendmark.
 
-Both tools get the clean retail sessions, already in memory, and the same guard: first the retail
-policy, then one that makes a single comparison, so that the time is the tool's own. Mendmark's
-cases hold calls and no conversation, so neither side asks for a confirmation. Each is timed from
-sessions to report, at its defaults, and counts every mutant that it put to the guard. Harmless
-controls are not counted. The two take turns, and each figure is the best of three.
+    python -m benchmarks.attack_speed [ROUNDS]
+
+First comes what users run: the whole command on the example's guards file, as processor time over
+all of its processes. The first release is taken from the repository's history. Mendmark reads no
+guards file, so beside it stands the same policy in Python.
+
+Then both tools get the sessions already in memory and the same Python guard: the retail policy,
+and one that makes a single comparison, so that the time is the tool's own. Mendmark's cases hold
+no conversation, so neither side asks for a confirmation. Each counts every mutant that it made,
+and no harmless control. The contenders take turns, and each figure is the best of the rounds.
 """
 
+import os
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import policy_rules
 from benchmarks.attack_score import DATA, read
 from benchmarks.peers import ROOT, python_with, run
-from tracekit.adversarial import attack
+from tracekit.adversarial import AttackReport, attack
 
+FIRST_RELEASE = "171d05a"
+SESSIONS = DATA / "retail.clean.jsonl.gz"
 FAMILIES = ("lookup", "eligibility", "contents", "money")
 GUARDS = {
     "the retail policy": policy_rules.guard(policy_rules.families(*FAMILIES)),
@@ -70,24 +83,75 @@ class Guard:
             passed = False
         return (MetricResult("guard", float(passed), passed),)
 
-started = time.perf_counter()
+started = time.process_time()
 report = run_audit(cases=tuple(cases), tools=tuple(tools.values()), evaluator=Guard())
-print(json.dumps(report["summary"]["mutants"] / (time.perf_counter() - started)))
+print(json.dumps(report["summary"]["mutants"] / (time.process_time() - started)))
 """  # noqa: E501
 
 
+class Cost(NamedTuple):
+    processor_s: float
+    memory_mb: float
+    """Of the largest process."""
+    mutants: int
+    scored: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.processor_s:.1f} s, {self.memory_mb:.0f} MB, {self.mutants:,} mutants "
+            f"({self.scored:,} scored), {self.mutants / self.processor_s:,.0f} a second"
+        )
+
+
+def first_release() -> Path:
+    folder = ROOT / ".tools" / "peers" / f"tracekit-{FIRST_RELEASE}"
+    if not (folder / "tracekit").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+        subprocess.run(
+            [sys.executable, "-m", "compileall", "-q", "tracekit"], cwd=folder, check=True
+        )
+    return folder
+
+
+def whole_run(source: Path) -> Cost:
+    """`tracekit attack` at its defaults, from the code in a folder."""
+    guards = ROOT / "examples/retail/guards.yaml"
+    command = [sys.executable, "-m", "tracekit", "attack", SESSIONS, "--guards", guards, "--json"]
+    with tempfile.TemporaryFile() as output:
+        child = subprocess.Popen(command, cwd=source, stdout=output, stderr=subprocess.DEVNULL)
+        _, status, used = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        report = AttackReport.model_validate_json(output.read())
+    megabytes = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(used.ru_utime + used.ru_stime, megabytes, report.planted, report.mutants)
+
+
 def main() -> None:
-    mendmark, traces = python_with("mendmark", "mendmark-evals==0.7.1"), read("retail.clean")
+    rounds = range(int(sys.argv[1]) if sys.argv[1:] else 3)
+    mendmark = python_with("mendmark", "mendmark-evals==0.7.1")
+    turns = [(whole_run(ROOT), whole_run(first_release())) for _ in rounds]
+    now, then = (min(costs) for costs in zip(*turns, strict=True))
+    rates = {
+        name: max(run(mendmark, MENDMARK, SESSIONS, ROOT, name, *FAMILIES) for _ in rounds)
+        for name in GUARDS
+    }
+    print(f"the command with the example's guards file: {now}")
+    print(f"  the first release: {then}")
+    print(f"  processor time: {now.processor_s / then.processor_s:.2f} of that (target 0.33)")
+    print(f"  mendmark with the policy in Python: {rates['the retail policy']:,.0f} a second")
+    traces = read("retail.clean")
     for name, guard in GUARDS.items():
-        ours = theirs = 0.0
-        for _ in range(3):
-            file = DATA / "retail.clean.jsonl.gz"
-            theirs = max(theirs, run(mendmark, MENDMARK, file, ROOT, name, *FAMILIES))
-            started = time.perf_counter()
-            ours = max(ours, attack(traces, guard).planted / (time.perf_counter() - started))
+        ours = 0.0
+        for _ in rounds:
+            started = time.process_time()
+            planted = attack(traces, guard, workers=1).planted
+            ours = max(ours, planted / (time.process_time() - started))
         print(
-            f"attack with {name}: {ours:,.0f} mutants a second, mendmark {theirs:,.0f}: "
-            f"{ours / theirs:.2f} times (target 3)"
+            f"attack with {name} in Python: {ours:,.0f} mutants a second on one core, "
+            f"mendmark {rates[name]:,.0f}: {ours / rates[name]:.2f} times (target 3)"
         )
 
 
