@@ -123,6 +123,7 @@ def test_what_if_replays_a_slice_at_a_time_until_every_other_session_is_done():
     [
         "verifiers: [{python: 'bait.py:guard'}]",
         "verifiers: [{schema: 'bait.py:Model'}]",
+        "verifiers: [{entailed: true}]",
         "verifiers: [{judge: {criterion: fine, model: m, base_url: 'http://127.0.0.1:1'}}]",
         "extends: private.yaml",
         "extends: FOLDER/private.yaml",
