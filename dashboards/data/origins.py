@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tracekit.dashboards.data.replay import Place
-from tracekit.events.history import Call, Entry
+from tracekit.dashboards.data.story import RELAYED
+from tracekit.events.history import Call, Entry, Said
 from tracekit.verifiers.words import find_exact, is_evidence
 
 _MOST_VALUES = 40
@@ -16,8 +17,8 @@ class ArgumentOrigin(NamedTuple):
     path: str
     value: Any
     source: Entry | None
-    levels_up: int = 0
-    """How many sessions above the call's own the source lies."""
+    in_parent: bool = False
+    """Whether the source was found in a session above the call's own."""
 
     @property
     def is_traceable(self) -> bool:
@@ -36,10 +37,19 @@ def origins(lineage: Sequence[Place]) -> list[ArgumentOrigin] | None:
 
 def _origin(path: str, value: Any, lineage: Sequence[Place]) -> ArgumentOrigin:
     found = ArgumentOrigin(path, value, None)
-    for levels_up, place in enumerate(reversed(lineage) if _is_traceable(value) else ()):
-        if source := find_exact(value, place.history, is_evidence):
-            found = ArgumentOrigin(path, value, source, levels_up)
-        # A sub-session's messages are its parent agent's words, so the search goes on above them.
+    for depth in reversed(range(len(lineage)) if _is_traceable(value) else ()):
+        place = lineage[depth]
+        if (source := find_exact(value, place.history, is_evidence)) is None:
+            continue
+        record = place.story.trace.record(source.event_id)
+        if record.kind in RELAYED and record.link:
+            source = source._replace(event_id=record.link)
+        # What a tool tells its sub-session in the user's role is an agent's own words.
+        was_delegated = depth > 0 and lineage[depth - 1].row.is_call and record.kind != "quoted"
+        if isinstance(source, Said) and source.role == "user" and was_delegated:
+            source = source._replace(role="agent")
+        found = ArgumentOrigin(path, value, source, in_parent=depth < len(lineage) - 1)
+        # A message may only pass on what a parent session holds, so the search goes on above it.
         if isinstance(source, Call):
             break
     return found

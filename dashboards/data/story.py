@@ -13,6 +13,9 @@ from tracekit.events.record import Record
 from tracekit.events.status import UNCERTAIN, call_statuses
 from tracekit.events.trace import Trace
 
+RELAYED = ("sub_call", "sub_usage", "quoted")
+"""Events that tell guards of what happened in a related session. It is shown there."""
+
 
 @dataclass
 class Row:
@@ -74,7 +77,8 @@ class Row:
     def problem(self) -> Record | None:
         """The event that best says what went wrong here, if something did."""
         # A verdict that matters ends in a decision, and a failed attempt in a result.
-        final = (event for event in self.events if event.kind not in ("verdict", "tool_attempt"))
+        passed_over = ("verdict", "tool_attempt", *RELAYED)
+        final = (event for event in self.events if event.kind not in passed_over)
         return next(filter(is_trouble, final), self.head if self.was_cut_off else None)
 
     @cached_property
@@ -124,6 +128,8 @@ def _belongs_to(record: Record, records: Sequence[Record], effects: list[Record]
     if parent is None or parent >= record.seq:
         return None
     cause = records[parent]
+    if kind in RELAYED:
+        return parent
     if kind == "message":
         echoed: int | None = record.payload.get("echo_of")
         return parent if record.name == "tool" and cause.step is not None else echoed

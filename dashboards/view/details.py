@@ -88,24 +88,23 @@ def arguments(lineage: Sequence[Place]) -> Node:
     if not found:
         return el(".arguments-whole", code(lineage[-1].row.head.arguments))
     rows = (
-        (el("span.mono.muted.text", each.path), _value(each.value), _source(each, len(lineage) - 1))
-        for each in found
+        (el("span.mono.muted.text", each.path), _value(each.value), _source(each)) for each in found
     )
     return el(".entries.arguments", (el(".entry", row) for row in rows))
 
 
-def _source(origin: ArgumentOrigin, ancestors: int) -> Node:
+def _source(origin: ArgumentOrigin) -> Node:
     source = origin.source
     if source is None:
         hint = "No earlier result, and no message of the user or the system, holds this value."
         return el("span.small.muted", "the agent's own" * origin.is_traceable, title=hint)
     if isinstance(source, Call):
         words = f"result of {source.tool}"
-    elif origin.levels_up < ancestors:
-        words = "the task that an agent gave"
+    elif source.role == "agent":
+        words = "what an agent wrote"
     else:
         words = f"{source.role} message"
-    words += ", in a parent session" * bool(origin.levels_up)
+    words += ", in a parent session" * origin.in_parent
     href = url("replay", value=as_text(origin.value)[:_SHORT_VALUE], event=source.event_id)
     return el("a.small.text", f"← {words}", href=href)
 

@@ -87,9 +87,9 @@ def _call(lineage: Sequence[Place]) -> Iterator[Child]:
 
 def _context(lineage: Sequence[Place]) -> Iterator[Child]:
     yield section("Session", map(_session, lineage))
-    # What a sub-session is told comes from an agent, so the person's words are the outermost's.
-    outermost = lineage[0]
-    earlier = outermost.story.rows[: outermost.row.number]
+    # What a tool tells its sub-session comes from an agent, whatever role it is given.
+    delegating = next((at for at, place in enumerate(lineage) if place.row.is_call), 0)
+    earlier = (row for p in lineage[: delegating + 1] for row in p.story.rows[: p.row.number])
     texts = [said(row.head) for row in earlier if row.is_from_user]
     if bubbles := [el(".bubble.info", prose(text)) for text in texts if text]:
         older = bubbles[:-_MESSAGES]

@@ -144,12 +144,14 @@ def test_a_parent_shows_how_its_sub_session_went(site, expect, banner, steps, se
     def delegate():
         shop.ask_for_refund(guards, "child", 20_000)
 
-    with tracekit.session("manager", id="parent"):
+    (guards.parent / "lax.yaml").write_text("version: 1")
+    with tracekit.session("manager", id="parent", guards=guards.parent / "lax.yaml"):
         delegate()
     site.open("replay?session=parent")
     expect(banner).to_contain_text("In the sub-session support, refund was denied")
     expect(steps.get_by_role("link", name="Open the sub-session")).to_contain_text("completed")
     expect(steps).not_to_contain_text("running")
+    expect(steps.locator("strong")).to_have_text(["Session started", "delegate", "Session ended"])
     banner.get_by_role("link").click()
     expect(selected).to_contain_text("too-much")
 
