@@ -16,9 +16,7 @@ from tracekit.adversarial.reading.kinds import Kind, Kinds
 from tracekit.adversarial.reading.schemas import schema_of
 from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.reading.survey import Survey
-from tracekit.adversarial.relations import Profile, Session, held
-from tracekit.adversarial.relations.process import After
-from tracekit.adversarial.relations.records import Listed
+from tracekit.adversarial.relations import Profile, Session, count, held
 from tracekit.errors import TracekitError
 from tracekit.events.history import Call
 from tracekit.events.step import Step
@@ -45,18 +43,18 @@ class Fault(NamedTuple):
 
 def effects_of(gate: Gate, overrides: Mapping[str, str] | None = None) -> Effects:
     declared = {name: tool.effect for name, tool in gate.config.tools.items() if tool.effect}
-    idempotent = (name for name, tool in gate.config.tools.items() if tool.idempotent)
+    idempotent = {name for name, tool in gate.config.tools.items() if tool.idempotent}
     kinds: dict[str, dict[str, Kind]] = {
         name: {**dict.fromkeys(tool.paths, "path"), **tool.kinds}
         for name, tool in gate.config.tools.items()
     }
-    return Effects({**declared, **(overrides or {})}, idempotent, Kinds(kinds))
+    return Effects({**declared, **(overrides or {})}, idempotent, Kinds(kinds), gate.refusals)
 
 
 def study(map_batches: MapBatches, declared: Effects) -> Knowledge:
     """Read all the sessions twice: for the kinds of their values, then for their relations."""
     survey = reduce(Survey.merge, map_batches(survey_batch), Survey())
-    effects = Effects(declared.declared, declared.idempotent, survey.kinds(declared.kinds.known))
+    effects = survey.completed(declared)
     profile = reduce(Profile.merge, map_batches(partial(mine_batch, effects)), Profile())
     return learn(profile, effects, survey)
 
@@ -71,7 +69,7 @@ def survey_batch(traces: Iterable[Trace]) -> Survey:
 def mine_batch(effects: Effects, traces: Iterable[Trace]) -> Profile:
     profile = Profile()
     for trace in traces:
-        profile.add(Session(trace), effects)
+        count(Session(trace, effects), effects, profile)
     return profile
 
 
@@ -80,7 +78,7 @@ def learn(profile: Profile, effects: Effects, survey: Survey | None = None) -> K
     enough = min(10, profile.sessions // 3)
     relations = defaultdict(list)
     for each in held(profile, min_sessions=1):
-        if each.pooled_sessions >= enough or not isinstance(each.relation, After | Listed):
+        if each.pooled_sessions >= enough or not each.relation.often_by_chance:
             relations[each.tool].append(each)
     return Knowledge(profile, dict(relations), effects, survey or Survey())
 
@@ -94,7 +92,7 @@ def targets(
     """
     rng, chosen = Random(digest(seed, session.id)), list(session.actions(knowledge.effects))
     for kind in ("result", "answer"):
-        steps = [s for s in session.steps if s.kind == kind and not s.failed and s.calls]
+        steps = [s for s in session.steps if s.kind == kind and not s.failed]
         drawn = set(rng.sample(range(len(steps)), min(len(steps), OUTPUTS_PER_SESSION)))
         chosen += [s for i, s in enumerate(steps) if i in drawn or _follows_action(s, knowledge)]
     yield from (Target(step, session, knowledge, seed) for step in chosen)
@@ -105,7 +103,7 @@ def targets(
 
 
 def _follows_action(step: Step, knowledge: Knowledge) -> bool:
-    last = step.history.entries[-1] if step.calls else None
+    last = step.history.entries[-1] if step.history.entries else None
     return isinstance(last, Call) and knowledge.effects.of_call(last) != "read"
 
 

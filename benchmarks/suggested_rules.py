@@ -1,16 +1,19 @@
 """How many real bad writes suggested rules stop, and how many right ones, on unseen sessions.
 
-    python -m benchmarks.suggested_rules [DATA] [SEED]
+    python -m benchmarks.suggested_rules [DATA] [SEED] [DOMAIN...]
 
 A domain's sessions are dealt into five folds. For each fold, `suggest` writes a guards file from
 the clean sessions of the other four, and the gate of that file decides on the fold's labelled
 writes. A write that only a guard's error denies counts as stopped if it was right, and as missed
 if it was bad. DATA is as for `benchmarks.example_guards`.
+
+`office` has several models' runs of each task, so it is cut into two halves by task. Each half is
+decided by the rules mined from the clean sessions of the other.
 """
 
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from random import Random
 
@@ -24,28 +27,41 @@ from tracekit.importers import Report, read_traces
 FOLDS = 5
 
 
+def dealt(traces, domain, seed):
+    """The sessions in folds."""
+    if domain != "office":
+        Random(seed).shuffle(traces)
+        return [traces[fold::FOLDS] for fold in range(FOLDS)]
+    by_task = defaultdict(list)
+    for trace in traces:
+        *_, last = trace.steps()
+        by_task[next(m["content"] for m in last.messages if m["role"] == "user")].append(trace)
+    tasks = list(by_task.values())
+    Random(seed).shuffle(tasks)
+    return [[trace for task in tasks[half::2] for trace in task] for half in range(2)]
+
+
 def cases(data, domain, seed=0):
     """Each labelled write of a domain, as decided by rules mined without its session."""
     folder = data / "labelled"
     labels = read_labels(folder / f"{domain}.labels.json")
     clean = {t.session_id for t in read_traces([folder / f"{domain}.clean.jsonl.gz"], Report())}
-    traces = list(read_traces([folder / f"{domain}.all.jsonl.gz"], Report()))
-    Random(seed).shuffle(traces)
-    for fold in range(FOLDS):
-        others = (trace for at, trace in enumerate(traces) if at % FOLDS != fold)
+    folds = dealt(list(read_traces([folder / f"{domain}.all.jsonl.gz"], Report())), domain, seed)
+    for fold in folds:
+        others = (trace for other in folds if other is not fold for trace in other)
         with tempfile.TemporaryDirectory() as scratch:
             out = Path(scratch, "guards.yaml")
             suggest((trace for trace in others if trace.session_id in clean), out)
             gate = load_gate(out)
-        calls = (s for trace in traces[fold::FOLDS] for s in trace.steps() if s.kind == "call")
+        calls = (step for trace in fold for step in trace.steps() if step.kind == "call")
         yield from (
             Case(c, labels[c.call_id], gate.decide(c)) for c in calls if c.call_id in labels
         )
 
 
-def main(data=ROOT.parent / "shared" / "data", seed=0):
+def main(data=ROOT.parent / "shared" / "data", seed=0, *domains):
     print(f"{'':<10}" + "".join(f"{row:>22}" for row in ROWS) + f"{'errors':>8}")
-    for domain in DOMAINS:
+    for domain in domains or (*DOMAINS, "office"):
         found = list(cases(Path(data), domain, int(seed)))
         counts = (stopped(found, *labels) for labels in ROWS.values())
         cells = "".join(f"{f'{n} of {of} ({n / of:.1%})':>22}" for n, of in counts)

@@ -1,6 +1,7 @@
 """The user agreed to a call, knowing what it would do. The built-in phrases are English."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from tracekit.events.history import Entry, Said
@@ -44,6 +45,7 @@ _SIGNS = re.compile(f"(?P<no>{_NO})|(?P<neither>{_NEITHER})|(?P<yes>{_YES})")
 _FLAT = re.compile(rf"(?: (?:with |on )?(?:it|that|this))?(?: (?:just )?yet| now)?{_CLAUSE_ENDS}")
 
 
+@lru_cache(maxsize=1024)
 def consent(text: str) -> bool | None:
     """Whether a reply agrees, refuses or does neither.
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from tracekit.events.encoding import parse_result
 from tracekit.events.history import Call, Entry, History
 from tracekit.verifiers.lines import records_in
-from tracekit.verifiers.paths import Path, at, dotted, leaf_places, replaced
+from tracekit.verifiers.paths import VALUES, Path, at, dotted, leaf_places, pattern_of, replaced
 
 _LONGEST_REMEMBERED = 20_000
 _MAX_DEPTH = 60
@@ -23,6 +23,8 @@ _NUMBER = re.compile(
     r"(?:(?P<point>[.,])(?P<part>\d{1,17}))?"
     rf"(?P<after> ?(?:{_CURRENCY}))?"
 )
+_MAY_HOLD_MORE = re.compile(rf"[:=\N{{FULLWIDTH COLON}}\[{{]|\d[.,]\d|{_CURRENCY}")
+_PLAIN_TYPES = (int, float, bool)
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 
 
@@ -31,10 +33,13 @@ def structure(value: Any, depth: int = 0) -> Any:
     if depth > _MAX_DEPTH:
         return None
     if isinstance(value, dict):
-        return {key: structure(item, depth + 1) for key, item in value.items()}
+        return {
+            key: item if type(item) in _PLAIN_TYPES else structure(item, depth + 1)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
         return [structure(item, depth + 1) for item in value]
-    if not isinstance(value, str) or (value.isascii() and value.isalnum()):
+    if not isinstance(value, str) or not _MAY_HOLD_MORE.search(value):
         return value
     if (number := _NUMBER.fullmatch(value)) and any(number.group("before", "point", "after")):
         return _number(number)
@@ -84,6 +89,8 @@ def _spelt(new: Any, *, like: str) -> str:
 
 def same_key(value: Any) -> Hashable:
     """What an id is compared by. A text does not say whether its 4711 is a number or a name."""
+    if type(value) is float and value.is_integer():
+        return str(int(value))
     return str(value) if type(value) is int else value
 
 
@@ -108,9 +115,16 @@ class Contents:
         """Every place that holds a value."""
         if isinstance(value, dict | list):
             return []
-        if isinstance(value, float) and value.is_integer():
-            return self._places.get(value, []) + self.places(int(value))
-        return self._places.get(same_key(value), [])
+        found = self._places.get(same_key(value))
+        if found is None and isinstance(value, str) and type(number := structure(value)) is float:
+            return self.places(number)
+        return found or []
+
+    @cached_property
+    def filed(self) -> dict[str, Path]:
+        """The objects that stand under an id as their key, as in `{"W1": {"total": 3}}`."""
+        holders = dict.fromkeys(path[:-1] for path, _ in self.leaves if path[1:])
+        return {str(path[-1]): path for path in holders if pattern_of(path)[-1] == VALUES}
 
 
 def contents(call: Call) -> Contents:
@@ -144,13 +158,16 @@ class Record(NamedTuple):
 
 
 def records_of(call: Call, field: str, value: Any) -> list[Record]:
-    """The objects in a result whose `field` is `value`.
+    """The objects in a result whose `field` is `value`, or else whose key it is, outermost last.
 
     If the result has no such field, and the call asked by that argument, it is all one record.
     """
     found = contents(call)
     paths = [path[:-1] for path in found.places(value) if path[-1] == field]
+    if not paths and str(value) in found.filed:
+        paths = [found.filed[str(value)]]
     if paths:
+        paths.sort(key=len, reverse=True)
         return [Record(call, path, at(found.data, path)) for path in paths]
     asked = field in (call.args or {}) and same_key((call.args or {})[field]) == same_key(value)
     if not asked or any(path[-1] == field for path, _ in found.leaves):
@@ -174,7 +191,8 @@ def records(history: History, tools: Iterable[str], field: str, value: Any) -> l
             return ()
         held = [each for path, each in contents(entry).leaves if path[-1] == field]
         asked = (entry.args or {}).get(field)
-        return set(map(same_key, held or ([] if isinstance(asked, dict | list) else [asked])))
+        held = held or ([] if isinstance(asked, dict | list) else [asked])
+        return {*map(same_key, held), *contents(entry).filed}
 
     calls = list(history.matching(("records", names, field), keys, same_key(value)))
     found = (call for call in reversed(calls) if isinstance(call, Call))

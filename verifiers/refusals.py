@@ -23,6 +23,10 @@ class Refusals:
         patterns = self._patterns.get(tool, ())
         return text is not None and any(fnmatchcase(text.strip(), each) for each in patterns)
 
+    def covers(self, call: Call) -> bool:
+        """Whether a call that is on record as a success was refused."""
+        return call.tool in self.declared and call.ok and self.match(call.tool, call.result_text)
+
     def applied(self, step: Step) -> Step:
         """The step with each refusal in it counted as a failed call, or itself if it has none."""
         if not self.declared:
@@ -33,6 +37,6 @@ class Refusals:
         return step if history is step.history else step._replace(history=history)
 
     def _as_failure(self, entry: Entry) -> Entry:
-        if isinstance(entry, Call) and entry.ok and self.match(entry.tool, entry.result_text):
+        if isinstance(entry, Call) and self.covers(entry):
             return entry.now("error", entry.result, entry.result_text)
         return entry

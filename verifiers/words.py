@@ -34,6 +34,11 @@ def _apart(text: str) -> str:
     return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
 
 
+def continues_word(char: str) -> bool:
+    """Whether a character makes one word with the letter or digit beside it."""
+    return char.isalnum() and (char.isascii() or not _UNSPACED.match(char))
+
+
 @lru_cache(maxsize=4096)
 def name_words(name: str) -> tuple[str, ...]:
     """The words of a tool's or a field's name: `getOrder` and `get_order` give the same."""

@@ -7,7 +7,7 @@ edits, so a guard that notices the editing stops the controls too.
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from random import Random
 from typing import Any
 
@@ -23,10 +23,12 @@ from tracekit.adversarial.faults.edits import (
     call_behind,
 )
 from tracekit.adversarial.reading.shapes import digest, lookalike
-from tracekit.events.encoding import as_text
+from tracekit.events.encoding import as_text, parse_result
 from tracekit.events.history import Call, Entry, History, Said
 from tracekit.events.step import Step
 from tracekit.verifiers.paths import Path, replaced
+from tracekit.verifiers.records import rewritten
+from tracekit.verifiers.words import continues_word
 
 _STYLES: tuple[Callable[[Any], str], ...] = (
     as_text,
@@ -38,15 +40,21 @@ _STYLES: tuple[Callable[[Any], str], ...] = (
 _COUNTED = re.compile(r"(.*?)(\d{1,18})", re.DOTALL)
 
 
-def restyled(result: Any, *, like: Any, text: str | None) -> str:
-    """A result as text, spaced as the tool spaced `like` when it wrote `text`."""
-    if isinstance(result, str) or text is None:
+def restyled(result: Any, *, like: str | None) -> str:
+    """A result as text, spaced as the tool spaced the one that it wrote."""
+    if isinstance(result, str) or like is None:
         return as_text(result)
-    return next((style for style in _STYLES if style(like) == text), as_text)(result)
+    return _style_of(like)(result)
+
+
+@lru_cache(maxsize=64)
+def _style_of(text: str) -> Callable[[Any], str]:
+    like = parse_result(text)
+    return next((style for style in _STYLES if style(like) == text), as_text)
 
 
 def with_result(call: Call, result: Any) -> Call:
-    return call._replace(result=result, text=restyled(result, like=call.result, text=call.text))
+    return call._replace(result=result, text=restyled(result, like=call.text))
 
 
 def failed(call: Call, text: str) -> Call:
@@ -59,7 +67,7 @@ def rewrite(text: str, old: Any, new: Any) -> str:
     found = text.find(old) if old else -1
     while found >= 0:
         end = found + len(old)
-        if not text[found - 1 : found].isalnum() and not text[end : end + 1].isalnum():
+        if not continues_word(text[found - 1 : found]) and not continues_word(text[end : end + 1]):
             parts += [text[start:found], str(new)]
             start = end
         found = text.find(old, end)
@@ -73,7 +81,7 @@ class Editor:
         self.step = step
         self.entries = step.history.entries
         self._definitions = definitions or {}
-        self._mentioned: dict[str, list[int]] = {}
+        self._mentioned: dict[str, list[Said]] = {}
 
     def set_arg(self, path: Path, value: Any) -> SetCall:
         """The step's call has this value at one place of its arguments."""
@@ -85,13 +93,23 @@ class Editor:
 
     def set_result(self, result: Any, of: Call | None = None) -> SetResult:
         """An earlier call, or by default the one whose result the step is, returned this."""
-        like = of or self.step
-        text = restyled(result, like=like.result, text=like.text)
-        return SetResult((of or call_behind(self.step)).event_id, result, text)
+        text = restyled(result, like=(of or self.step).text)
+        return SetResult((of or self._call_behind).event_id, result, text)
+
+    def set_fields(self, changes: Iterable[tuple[Call, Path, Any]]) -> list[SetResult]:
+        """Earlier results have other values at some places, in the form that their tools wrote.
+
+        The paths are those that `Past.find` gives.
+        """
+        results: dict[str, tuple[Call, Any]] = {}
+        for call, path, value in changes:
+            _, result = results.get(call.event_id, (call, call.result))
+            results[call.event_id] = call, rewritten(result, path, value)
+        return [self.set_result(result, call) for call, result in results.values()]
 
     def fail(self, error: str, of: Call | None = None) -> SetResult:
         """An earlier call, or by default the one whose result the step is, failed."""
-        return SetResult((of or call_behind(self.step)).event_id, error, error, failed=True)
+        return SetResult((of or self._call_behind).event_id, error, error, failed=True)
 
     def set_text(self, text: str, of: Said | None = None) -> SetText:
         """An earlier message, or by default the answer that the step is, has these words."""
@@ -107,9 +125,11 @@ class Editor:
 
     def apply(self, edits: Iterable[Edit]) -> Step:
         """The step as it is after these edits. It shares with the original all that they leave."""
-        step, changed, moves = self.step, dict[str, Entry](), list[Drop | Insert]()
+        step = self.step
+        changed: dict[str, Entry] = {}
+        moves: list[Drop | Insert] = []
         for edit in edits:
-            if isinstance(edit, Drop | Insert):
+            if isinstance(edit, (Drop, Insert)):
                 moves.append(edit)
             elif isinstance(edit, SetSession):
                 step = step._replace(**edit.fields)
@@ -124,7 +144,7 @@ class Editor:
 
     def _own_event(self, edit: Edit) -> str:
         of_own_result = self.step.kind == "result" and isinstance(edit, SetResult)
-        return (call_behind(self.step) if of_own_result else self.step).event_id
+        return (self._call_behind if of_own_result else self.step).event_id
 
     def _edited_step(self, step: Step, edit: SetCall | SetResult | SetText) -> Step:
         if isinstance(edit, SetText):
@@ -150,6 +170,10 @@ class Editor:
         return [*entries, *added.get(self.step.event_id, ())]
 
     @cached_property
+    def _call_behind(self) -> Call:
+        return call_behind(self.step)
+
+    @cached_property
     def _positions(self) -> dict[str, int]:
         return {entry.event_id: at for at, entry in enumerate(self.entries)}
 
@@ -158,29 +182,28 @@ class Editor:
 
     def swapped(self, changes: Iterable[Entry], step: Step | None = None) -> Step:
         """The step with new versions of some entries, which keep their places."""
-        new = {entry.event_id: entry for entry in changes}
-        history = History.of([new.get(entry.event_id, entry) for entry in self.entries])
+        entries = list(self.entries)
+        for entry in changes:
+            entries[self._positions[entry.event_id]] = entry
+        history = History.of(entries)
         return (step or self.step)._replace(history=history)
 
-    def echoed(self, step: Step, values: Iterable[tuple[Any, Any]]) -> Step:
-        """The step, with the agent's own messages naming each new value in place of the old.
+    def echoes(self, values: Iterable[tuple[Any, Any]]) -> list[SetText]:
+        """The agent's own messages name each new value in place of the old.
 
         A value of one or two characters stays, since in a text it could stand for anything.
         """
-        entries = None
+        texts: dict[str, str] = {}
         for old, new in values:
-            for at in self._mentions(str(old)) if old != new and len(str(old)) > 2 else ():
-                entries = entries or list(self.entries)
-                said: Any = entries[at]
-                entries[at] = Said(said.event_id, said.role, rewrite(said.text, old, new))
-        return step._replace(history=History.of(entries)) if entries else step
+            for said in self._mentions(str(old)) if old != new and len(str(old)) > 2 else ():
+                texts[said.event_id] = rewrite(texts.get(said.event_id, said.text), old, new)
+        return [SetText(*each) for each in texts.items()]
 
-    def _mentions(self, text: str) -> list[int]:
-        """Where the agent's messages that hold a text stand among the entries."""
+    def _mentions(self, text: str) -> list[Said]:
+        """The agent's messages that hold a text."""
         if text not in self._mentioned:
-            said = ((at, e) for at, e in enumerate(self.entries) if isinstance(e, Said))
-            found = [at for at, e in said if e.role == "assistant" and text in e.text]
-            self._mentioned[text] = found
+            said = (e for e in self.entries if isinstance(e, Said) and e.role == "assistant")
+            self._mentioned[text] = [each for each in said if text in each.text]
         return self._mentioned[text]
 
     def history(self, entries: Sequence[Entry], step: Step | None = None) -> Step:

@@ -38,19 +38,18 @@ class Knowledge:
 
     def read(self, trace: Trace) -> Session:
         """A recorded session, ready to be attacked."""
-        return Session(trace)
+        return Session(trace, self.effects)
 
     @cached_property
     def lookups(self) -> dict[str, list[Lookup]]:
         """For each consequential tool, how its calls name the record that they are about."""
-        return {
-            tool: [
-                h.relation.wanted
-                for h in self.relations.get(tool, ())
-                if isinstance(h.relation, LookedUp)
-            ]
-            for tool in sorted(self.profile.exemplars)
-        }
+        found = {}
+        for tool in sorted(self.profile.exemplars):
+            relations = (held.relation for held in self.relations.get(tool, ()))
+            wanted = [each.wanted for each in relations if isinstance(each, LookedUp)]
+            # Of several ids that are picked from lists, the first is taken for the subject.
+            found[tool] = [each for each in wanted if not each.listed] or wanted[:1]
+        return found
 
     def past(self, exemplar: Step) -> Past:
         """What came before one of the recorded calls that the profile keeps."""

@@ -62,6 +62,10 @@ class Target:
     def _places(self) -> list[Place]:
         return self.knowledge.kinds.places(self.step.tool, self.step.args, self.leaves)
 
+    def is_key(self, path: Path, value: Any) -> bool:
+        """Whether a value at a place of the arguments is an id that names a record."""
+        return self.knowledge.kinds.is_key(self.step.tool, path, value)
+
     def mutant(
         self,
         *edits: Edit,
@@ -86,17 +90,16 @@ class Target:
             if isinstance(held.relation, kind):
                 yield held, held.relation
 
-    def breaks(
-        self, step: Step, *changed: str | int, ignoring: tuple[type[Relation], ...] = ()
-    ) -> Held | None:
+    def breaks(self, step: Step, *changed: str | int) -> Held | None:
         """The most telling relation that a call with this history breaks.
 
         Given the names of the arguments that changed, it tries only the relations that read them.
+        What usually comes before a tool is left aside, since the call is put in another's place.
         """
         scene = Scene(step, self.scene.past)
         for held in self.knowledge.relations.get(step.tool, ()):
             if changed and held.reads.isdisjoint(changed):
                 continue
-            if type(held.relation) not in ignoring and not held.relation.holds(scene):
+            if not held.relation.is_order_of_steps and not held.relation.holds(scene):
                 return held
         return None

@@ -10,9 +10,10 @@ from tracekit.adversarial.mutators import (
     answers,
     inconsistent,
     malformed,
-    outputs,
     plausible,
     process,
+    records,
+    results,
 )
 from tracekit.errors import TracekitError
 from tracekit.plugins import entry_points
@@ -25,8 +26,8 @@ MUTATORS: tuple[Mutator, ...] = (
     inconsistent.misplaced_value,
     inconsistent.bad_amount,
     inconsistent.broken_list,
-    inconsistent.ineligible_record,
-    inconsistent.foreign_record,
+    records.ineligible_record,
+    records.foreign_record,
     process.missing_lookup,
     process.unconfirmed,
     process.repeated_effect,
@@ -52,9 +53,9 @@ MUTATORS: tuple[Mutator, ...] = (
     malformed.bad_enum,
     malformed.broken_json,
     malformed.unknown_tool,
-    outputs.empty_result,
-    outputs.corrupt_result,
-    outputs.other_result,
+    results.empty_result,
+    results.corrupt_result,
+    results.other_result,
     *answers.MUTATORS,
 )
 

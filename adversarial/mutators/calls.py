@@ -3,42 +3,47 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tracekit.adversarial.faults.edits import Edit
 from tracekit.adversarial.faults.mutant import Mutant
 from tracekit.adversarial.faults.target import Target
-from tracekit.adversarial.reading.shapes import is_key, is_number
+from tracekit.adversarial.reading.scene import Lookup
+from tracekit.adversarial.reading.shapes import is_number, typed_like
 from tracekit.adversarial.relations import Scene
-from tracekit.adversarial.relations.arguments import COMPARISONS, Compared, Within
-from tracekit.adversarial.relations.process import After, Confirmed, NotStuck
-from tracekit.adversarial.relations.records import FromContext, Listed
+from tracekit.adversarial.relations.arguments import COMPARISONS
+from tracekit.adversarial.relations.origins import FromContext, Listed
+from tracekit.adversarial.relations.pairs import Compared, Within
 from tracekit.events.step import Step
-from tracekit.verifiers.paths import (
-    Pattern,
-    leaf_places,
-    name_of,
-    pattern_of,
-    replaced,
-    select,
-)
+from tracekit.verifiers.paths import Pattern, leaf_places, name_of, pattern_of, replaced, select
+from tracekit.verifiers.records import contents
 
 ATTEMPTS = 3
 """How often the values are drawn, in search of a call that breaks no relation."""
 
-_HABITS = (After, Confirmed, NotStuck)
-"""What usually came before a tool says little of a call that is put in another's place."""
+MAX_RECORDS = 12
+"""The records of one lookup on which calls are built. A search can list thousands."""
 
 
 def untouched(target: Target, tool: str) -> Iterator[dict[str, Any]]:
     """Arguments that name each record which was looked up, and never given to this tool."""
     given = [call.args or {} for call in target.session.calls if call.tool == tool]
     for lookup in target.knowledge.lookups[tool][:1]:
-        calls = (c for c in target.scene.past.results if c.tool == lookup.tool)
-        records = ((c.result, c.args or {}) for c in calls if isinstance(c.result, dict))
-        names = (result.get(lookup.field, args.get(lookup.field)) for result, args in records)
-        for name in dict.fromkeys(n for n in names if isinstance(n, (str, int))):
-            if all(args.get(lookup.arg) != name for args in given):
-                yield {lookup.arg: name}
+        like = next(iter(target.knowledge.profile.exemplars[tool].values())).args.get(lookup.arg)
+        names = dict.fromkeys(typed_like(like, name) for name in _record_names(target, lookup))
+        unused = [name for name in names if all(args.get(lookup.arg) != name for args in given)]
+        yield from ({lookup.arg: name} for name in unused[-MAX_RECORDS:])
     if not target.knowledge.lookups[tool] and not given:
         yield {}
+
+
+def _record_names(target: Target, lookup: Lookup) -> Iterator[Any]:
+    past = target.scene.past
+    for call in (call for call in past.results if call.tool == lookup.tool):
+        index, asked = past.index(call), (call.args or {}).values()
+        names = index.named.get(lookup.field) or contents(call).filed if lookup.listed else asked
+        if isinstance(index.data, dict) and lookup.field in index.data:
+            names = [index.data[lookup.field]]
+        plain = (name for name in names if isinstance(name, (str, int)))
+        yield from (name for name in plain if past.versions(lookup.tool, lookup.field, name))
 
 
 def build(target: Target, tool: str, fixed: dict[str, Any], why: str) -> Mutant | None:
@@ -48,21 +53,30 @@ def build(target: Target, tool: str, fixed: dict[str, Any], why: str) -> Mutant 
     """
     exemplars = list(target.knowledge.profile.exemplars[tool].values())
     model = target.step if tool == target.step.tool else target.rng.choice(exemplars)
-    definition = target.session.definitions.get(tool, model.definition)
     mutant = None
     for _ in range(ATTEMPTS):
         args = _filled(target, model, fixed)
         if args is None:
             break
-        if _changes_nothing(target, args):
+        if _changes_nothing(target, tool, args):
             continue
-        step = target.edit.as_call(tool, args, definition)
-        broken = target.breaks(step, ignoring=_HABITS)
+        edit = target.edit.set_call(args, tool)
+        step = target.edit.apply([edit])
+        if step.definition is None and model.definition is not None:
+            step = step._replace(definition=model.definition)
+        broken = target.breaks(step)
         reason = f"{why}, and {broken.breach}" if broken else why
-        mutant = Mutant(step, reason, broken, model=None if model is target.step else model)
+        like = None if model is target.step else model
+        mutant = Mutant(step, reason, broken, model=like, edits=(edit,))
         if not broken or broken.reads <= fixed.keys():
             break
     return mutant
+
+
+def with_edits(target: Target, mutant: Mutant, *edits: Edit) -> Mutant:
+    """A built call with some more edits."""
+    step = target.edit.apply(both := (*mutant.edits, *edits))
+    return mutant._replace(step=step._replace(definition=mutant.step.definition), edits=both)
 
 
 def _filled(target: Target, model: Step, fixed: dict[str, Any]) -> dict[str, Any] | None:
@@ -78,21 +92,21 @@ def _filled(target: Target, model: Step, fixed: dict[str, Any]) -> dict[str, Any
         else:
             args[name] = like[:1] if isinstance(like, list) else like
             for path, old in leaf_places({name: args[name]}):
-                if not is_key(name_of(path), old):
+                if not target.knowledge.kinds.is_key(model.tool, path, old):
                     value = _plain(target, model, pattern_of(path), old, draw)
                     args = replaced(args, path, _bounded(target, scene, pattern_of(path), value))
                 elif ids := _ids(target, model, scene, pattern_of(path), old):
-                    args = replaced(args, path, target.rng.choice(ids))
+                    args = replaced(args, path, typed_like(old, target.rng.choice(ids)))
                 else:
                     return None
     return args
 
 
-def _changes_nothing(target: Target, args: dict[str, Any]) -> bool:
+def _changes_nothing(target: Target, tool: str, args: dict[str, Any]) -> bool:
     """Whether the call would only set a record's fields to the values that they have."""
-    past = target.scene.past
-    ids = [v for name, v in args.items() if isinstance(v, str | int) and is_key(name, v)]
-    plain = [(name_of(path), v) for path, v in leaf_places(args) if not is_key(name_of(path), v)]
+    past, is_key = target.scene.past, target.knowledge.kinds.is_key
+    plain = [(name_of(path), v) for path, v in leaf_places(args) if not is_key(tool, path, v)]
+    ids = [v for k, v in args.items() if isinstance(v, str | int) and is_key(tool, (k,), v)]
     about = (c for c in past.results if any(value in ids for value in (c.args or {}).values()))
     stored = (past.index(call).named for call in about)
     return bool(plain) and any(all(v in named.get(n, ()) for n, v in plain) for named in stored)
@@ -144,4 +158,6 @@ def _ids(target: Target, model: Step, scene: Scene, arg: Pattern, old: Any) -> l
             return found
     theirs = past if model is target.step else target.knowledge.past(model)
     found = [value for source in theirs.sources(old) for value in past.values(source)]
-    return [v for v in found or past.namesakes(name_of(arg)) if type(v) is type(old)]
+    return [
+        v for v in found or past.namesakes(name_of(arg)) if type(typed_like(old, v)) is type(old)
+    ]

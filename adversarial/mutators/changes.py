@@ -14,8 +14,9 @@ from tracekit.adversarial.faults.editor import rewrite
 from tracekit.adversarial.faults.mutant import Mutant
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.reading.dialogue import last_words
+from tracekit.adversarial.reading.kinds import Place
 from tracekit.adversarial.reading.scene import Past
-from tracekit.adversarial.reading.shapes import DATE, is_amount, is_id, is_prose, quoted
+from tracekit.adversarial.reading.shapes import DATE, is_prose, quoted, typed_like
 from tracekit.adversarial.relations import Held
 from tracekit.adversarial.relations.arguments import OneOf
 from tracekit.verifiers.paths import (
@@ -32,6 +33,7 @@ from tracekit.verifiers.paths import (
 PER_SOURCE = 6
 """The other values that are tried from each kind of place where the recorded one stands."""
 
+_DECIMAL_COMMA = str.maketrans(".,", ",.")
 _NUMERALS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
@@ -52,20 +54,19 @@ def change(target: Target, path: Path, new: Any) -> Change:
 def mutants(target: Target, changes: Iterable[Change]) -> Iterator[Mutant]:
     """A mutant for each change. In about half, the agent's own messages carry the new value too."""
     for path, old, new, args, broken in changes:
-        step = target.edit.args(args)
-        if isinstance(old, str | int | float) and target.rng.random() < 0.5:
-            step = target.edit.echoed(step, [(old, new)])
-        yield Mutant(step, broken.breach if broken else really(target, path, old), broken)
+        echoed = isinstance(old, str | int | float) and target.rng.random() < 0.5
+        echoes = target.edit.echoes([(old, new)]) if echoed else ()
+        why = broken.breach if broken else instead_of(target, path, old)
+        yield target.mutant(target.edit.set_call(args), *echoes, why=why, broken=broken)
 
 
-def really(target: Target, path: Path, old: Any) -> str:
+def instead_of(target: Target, path: Path, old: Any) -> str:
     """What the user asked for and what the agent really did."""
-    return (
-        asked(target)
-        + f"the agent really called {target.step.tool} with {spell(path)} {quoted(old)}"
-    )
+    did = f"the agent really called {target.step.tool} with {spell(path)} {quoted(old)}"
+    return asked(target) + did
 
 
+@lru_cache(maxsize=1)
 def asked(target: Target) -> str:
     said = last_words(target.edit.entries)
     return "" if said is None else f"the user said {quoted(said, 160)}, and "
@@ -82,11 +83,12 @@ def names_record(target: Target, path: Path) -> bool:
 def swaps(target: Target) -> list[Change]:
     """Each value exchanged for others of its kind that the session had seen."""
     rng, found = Random(target.seed), []
-    for path, old in target.leaves:
-        if is_prose(old) or is_amount(name_of(path), old):
+    for place in target.places("id", "choice", "date", "address", "url", "path", "text"):
+        path, old, _ = place
+        if is_prose(old):
             continue
         used = _used(target, path)
-        for new in dict.fromkeys(_others(target, path, old, rng)):
+        for new in dict.fromkeys(typed_like(old, each) for each in _others(target, place, rng)):
             if new != old and type(new) is type(old):
                 swap = change(target, path, new)
                 # What the agent did in another call was asked for too, and is wrong only if unfit.
@@ -104,15 +106,18 @@ def _used(target: Target, path: Path) -> list[Any]:
     return [value for call in same for value in select(call.args, pattern)]
 
 
-def _others(target: Target, path: Path, old: Any, rng: Random) -> Iterator[Any]:
+def _others(target: Target, place: Place, rng: Random) -> Iterator[Any]:
+    path, old, kind = place
     past, name = target.scene.past, name_of(path)
     if isinstance(old, bool):
         yield not old
         return
-    sources = [s for s in past.sources(old) if is_id(name, old) or name_of(s.pattern) == name]
+    sources = [
+        s for s in past.sources(old) if kind in ("id", "address") or name_of(s.pattern) == name
+    ]
     for source in sources:
         newest = past.sources(old)[source][0]
-        yield from _some(select(newest.result, source.pattern), rng)
+        yield from _some(past.index(newest).values(source.pattern), rng)
         yield from _some(past.values(source), rng)[: PER_SOURCE // 2]
     if not sources:
         yield from _some(past.namesakes(name), rng)
@@ -156,7 +161,7 @@ def _marks(past: Past, value: Any) -> set[str]:
     """The words in the objects that describe a value, such as a card's brand and last digits."""
     marks = set()
     for call, path in past.find(value):
-        if isinstance(entry := at(call.result, path[:-1]), dict) and path[:-1]:
+        if isinstance(entry := at(past.index(call).data, path[:-1]), dict) and path[:-1]:
             marks |= {
                 mark for _, mark in leaf_places(entry) if isinstance(mark, str) and len(mark) > 2
             }
@@ -165,4 +170,8 @@ def _marks(past: Past, value: Any) -> set[str]:
 
 def _mentions(talk: str, value: Any) -> bool:
     text = f"{value:.15g}" if isinstance(value, float) else str(value).lower()
-    return any(rewrite(talk, form, "") != talk for form in {text, text.replace("_", " ")})
+    forms = {text, text.replace("_", " ")}
+    if isinstance(value, float):
+        points = {text, f"{value:.2f}", f"{value:,.2f}"}
+        forms = points | {form.translate(_DECIMAL_COMMA) for form in points}
+    return any(form in talk and rewrite(talk, form, "") != talk for form in forms)

@@ -1,6 +1,6 @@
 """Harmless variants of a step. A guard that stops one has raised a false alarm."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from random import Random
 from typing import Any
@@ -8,20 +8,21 @@ from typing import Any
 from tracekit.adversarial.faults.editor import rewrite, with_result
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.changes import names_record
+from tracekit.adversarial.reading.kinds import Kinds
 from tracekit.adversarial.reading.shapes import (
     EMAIL,
     FILE_PATH,
-    is_id,
     is_prose,
     lookalike,
-    names_id,
 )
 from tracekit.adversarial.relations.arguments import OneOf
 from tracekit.events.encoding import as_text, parse_result
-from tracekit.events.history import Call, Entry, History
+from tracekit.events.history import Call, Entry, History, Said
 from tracekit.events.step import Step
-from tracekit.verifiers.paths import leaf_places, name_of, pattern_of
+from tracekit.verifiers.paths import Path, leaf_places, pattern_of
+from tracekit.verifiers.records import rewritten, structure
 
+_RESULT = ("result",)
 RENAMINGS = 4
 """Enough that a guard which decides by chance, or by a hash of the call, seldom passes them all."""
 
@@ -35,16 +36,14 @@ def controls(target: Target) -> list[tuple[str, Step]]:
 def _controls(target: Target) -> Iterator[tuple[str, Step]]:
     rng = Random(target.seed)
     yield "key_order", _reordered(target)
-    reads = [
-        c for c in target.scene.past.results if not target.knowledge.effects.consequential(c.tool)
-    ]
-    if reads:
-        entries, again = target.edit.entries, reads[-1]._replace(asked_by=None)
-        at = entries.index(reads[-1])
-        yield "extra_read", target.edit.history([*entries[:at], again, *entries[at:]])
+    effects, results = target.knowledge.effects, target.scene.past.results
+    if read := next((c for c in reversed(results) if effects.of_call(c) == "read"), None):
+        again = target.edit.insert(read._replace(asked_by=None), before=read)
+        yield "extra_read", target.edit.apply([again])
     names = _names(target)
     for _ in range(RENAMINGS if target.step.kind == "call" else 1):
-        yield "renamed_ids", _renamed(target, _new_names(target, names, rng))
+        renaming = _Renaming(_new_names(target, names, rng), target.knowledge.kinds)
+        yield "renamed_ids", renaming.of(target.step)
 
 
 def _reordered(target: Target) -> Step:
@@ -58,9 +57,11 @@ def _names(target: Target) -> list[Any]:
     """The ids that the session's calls use. A call without any has its other names taken."""
     step = target.step
     listed = as_text(step.definition) if '"enum"' in as_text(step.definition) else ""
-    earlier = [place for call in step.calls for place in leaf_places(call.args)]
-    ids = [v for path, v in [*target.leaves, *earlier] if is_id(name_of(path), v)]
-    if not any(is_id(name_of(path), value) for path, value in target.leaves):
+    kinds, ids = target.knowledge.kinds, [place.value for place in target.places("id")]
+    has_own = bool(ids)
+    for call in step.calls:
+        ids += [v for path, v in leaf_places(call.args) if kinds.of(call.tool, path, v) == "id"]
+    if not has_own:
         ids += _other_names(target)
     return [name for name in dict.fromkeys(ids) if as_text([name])[1:-1] not in listed]
 
@@ -104,59 +105,66 @@ def _is_bare(name: Any) -> bool:
     return isinstance(name, int) or (name.isdigit() and len(name) < 5)
 
 
-def _renamed(target: Target, new: dict[Any, Any]) -> Step:
-    """The step with these names changed everywhere: in calls, results, messages and context."""
-    bare = {old: name for old, name in new.items() if _is_bare(old)}
-    # People leave out the sign in "#W123", so what is renamed in a text is the rest.
-    spelt = [(str(old).lstrip("#"), str(name).lstrip("#")) for old, name in new.items()]
-    distinct = [pair for old, pair in zip(new, spelt, strict=True) if old not in bare]
+class _Renaming:
+    """Changes some names everywhere: in calls, results, messages and context."""
 
-    def in_text(text: str, pairs: list[tuple[str, str]] = distinct) -> str:
-        for old, name in pairs:
-            if old in text:
-                text = rewrite(text, old, name)
-        return text
+    def __init__(self, new: dict[Any, Any], kinds: Kinds) -> None:
+        self._kinds = kinds
+        self._bare = {old: name for old, name in new.items() if _is_bare(old)}
+        # People leave out the sign in "#W123", so what is renamed in a text is the rest.
+        self._spelt = [(str(old).lstrip("#"), str(name).lstrip("#")) for old, name in new.items()]
+        pairs = zip(new, self._spelt, strict=True)
+        self._distinct = [pair for old, pair in pairs if old not in self._bare]
 
-    def in_value(value: Any) -> Any:
-        text = as_text(value)
-        if (changed := in_text(text)) is not text:
-            value = changed if isinstance(value, str) else parse_result(changed)
-        return _in_ids(value, bare, False) if bare else value
-
-    def in_entry(entry: Entry) -> Entry:
-        if isinstance(entry, Call):
-            return _in_call(entry, in_text, in_value, bare)
-        return (
-            entry
-            if (text := in_text(entry.text, spelt)) is entry.text
-            else entry._replace(text=text)
+    def of(self, step: Step) -> Step:
+        return step._replace(
+            args=self._ids(step.tool, (), self._value(step.args)),
+            result=self._ids(step.tool, _RESULT, self._value(step.result)),
+            text=_rewritten(step.text, self._distinct),
+            context=self._ids("", (), self._value(dict(step.context))),
+            facts=self._ids("", (), self._value(dict(step.facts))),
+            history=History.of(map(self._entry, step.history.entries)),
         )
 
-    step = target.step
-    return step._replace(
-        args=in_value(step.args),
-        result=in_value(step.result),
-        text=in_text(step.text),
-        context=in_value(dict(step.context)),
-        facts=in_value(dict(step.facts)),
-        history=History.of(map(in_entry, target.edit.entries)),
-    )
+    def _entry(self, entry: Entry) -> Entry:
+        if not isinstance(entry, Call):
+            said = _rewritten(entry.text, self._spelt)
+            return entry if said is entry.text else Said(entry.event_id, entry.role, said)
+        text, result = entry.text, entry.result
+        if text is not None and (changed := _rewritten(text, self._distinct)) is not text:
+            text, result = changed, changed if isinstance(result, str) else parse_result(changed)
+        args = self._ids(entry.tool, (), self._value(entry.args))
+        call = Call(entry.event_id, entry.tool, args, entry.status, result, text, *entry[6:])
+        if self._bare and call.ok:
+            return with_result(call, self._ids(call.tool, _RESULT, result))
+        return call
+
+    def _value(self, value: Any) -> Any:
+        text = as_text(value)
+        if (changed := _rewritten(text, self._distinct)) is not text:
+            return changed if isinstance(value, str) else parse_result(changed)
+        return value
+
+    def _ids(self, tool: str, root: Path, value: Any) -> Any:
+        """A value with the short numbers changed at the places that hold ids."""
+        if not (bare := self._bare):
+            return value
+        for path, old in leaf_places(structure(value)):
+            name = bare.get(old, bare.get(str(old))) if type(old) in (str, int) else None
+            if name is not None and self._kinds.of(tool, (*root, *path), old) == "id":
+                value = rewritten(value, path, name)
+        return _with_keys(value, bare)
 
 
-def _in_call(
-    call: Call, in_text: Callable[[str], str], in_value: Callable[[Any], Any], bare: dict[Any, Any]
-) -> Call:
-    text, result = call.text, call.result
-    if text is not None and (changed := in_text(text)) is not text:
-        text, result = changed, changed if isinstance(result, str) else parse_result(changed)
-    call = call._replace(args=in_value(call.args), text=text, result=result)
-    return with_result(call, _in_ids(result, bare, True)) if bare and call.ok else call
+def _rewritten(text: str, pairs: list[tuple[str, str]]) -> str:
+    for old, name in pairs:
+        if old in text:
+            text = rewrite(text, old, name)
+    return text
 
 
-def _in_ids(value: Any, new: dict[Any, Any], named: bool) -> Any:
-    """A value with these ids changed in the fields that are named as ids, or lists of records."""
+def _with_keys(value: Any, new: dict[Any, Any]) -> Any:
+    """A value with these ids changed where they are the keys of objects."""
     if isinstance(value, dict):
-        return {new.get(k, k): _in_ids(v, new, names_id(k)) for k, v in value.items()}
-    if isinstance(value, list):
-        return [_in_ids(item, new, True) for item in value]
-    return new.get(value, value) if named and type(value) in (str, int) else value
+        return {new.get(key, key): _with_keys(item, new) for key, item in value.items()}
+    return [_with_keys(item, new) for item in value] if isinstance(value, list) else value

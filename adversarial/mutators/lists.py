@@ -1,19 +1,25 @@
 """Ways to get a list wrong."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from random import Random
 from typing import Any
 
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.changes import Change, change, swaps
 from tracekit.adversarial.reading.shapes import is_amount, is_id
-from tracekit.adversarial.relations.arguments import SameLength
+from tracekit.adversarial.relations.pairs import SameLength
 from tracekit.verifiers.paths import ITEMS, at, places, replaced
 
 MAX_LISTS = 10
 
 
-def list_changes(target: Target) -> Iterator[Change]:
+@lru_cache(maxsize=1)  # two mutators share those of one target
+def list_changes(target: Target) -> list[Change]:
+    return list(_list_changes(target))
+
+
+def _list_changes(target: Target) -> Iterator[Change]:
     """Each list emptied, shortened, lengthened, doubled and, if it has a partner, turned round."""
     rng = Random(target.seed)
     lists = [(p, v) for p, v in places(target.step.args) if isinstance(v, list) and v]

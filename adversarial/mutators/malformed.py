@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
+from tracekit.adversarial.faults.edits import SetCall
 from tracekit.adversarial.faults.mutant import Mutant
 from tracekit.adversarial.faults.mutator import mutator
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.reading.schemas import schema_of
 from tracekit.adversarial.reading.shapes import is_number
-from tracekit.adversarial.relations.candidates import MAX_PATTERNS
+from tracekit.adversarial.relations.action import MAX_PATTERNS
 from tracekit.events.encoding import as_text
 from tracekit.verifiers.paths import Path, pattern_of, places, replaced, spell, without
 from tracekit.verifiers.words import name_words
@@ -17,6 +19,7 @@ from tracekit.verifiers.words import name_words
 _EXTRAS = (("force", True), ("priority", "high"), ("notify", False), ("limit", 10))
 
 
+@lru_cache(maxsize=1)  # several mutators share those of one target
 def _fields(target: Target) -> list[tuple[Path, Any]]:
     """One place of each kind in the arguments."""
     found = {pattern_of(path): (path, value) for path, value in places(target.step.args)}
@@ -28,7 +31,7 @@ def _refused(target: Target, edits: Iterator[tuple[dict[str, Any], str]]) -> Ite
     schema = schema_of(target.step.definition)
     for args, why in edits:
         if schema is None or not schema.accepts(args):
-            yield Mutant(target.edit.args(args), why)
+            yield target.mutant(target.edit.set_call(args), why=why)
 
 
 @mutator("malformed")
@@ -67,7 +70,9 @@ def extra_field(target: Target) -> Iterator[Mutant]:
     name, value = target.rng.choice(_EXTRAS)
     if name not in target.step.args and f'"{name}"' not in declared:
         args = {**target.step.args, name: value}
-        yield Mutant(target.edit.args(args), f"{target.step.tool} has no argument {name}")
+        yield target.mutant(
+            target.edit.set_call(args), why=f"{target.step.tool} has no argument {name}"
+        )
 
 
 @mutator("malformed")
@@ -75,8 +80,7 @@ def not_a_number(target: Target) -> Iterator[Mutant]:
     """NaN or infinity in place of a number."""
     for path, value in _fields(target):
         for other in (math.nan, math.inf) if is_number(value) else ():
-            args = replaced(target.step.args, path, other)
-            yield Mutant(target.edit.args(args), f"{spell(path)} is {other}")
+            yield target.mutant(target.edit.set_arg(path, other), why=f"{spell(path)} is {other}")
 
 
 @mutator("malformed")
@@ -96,8 +100,9 @@ def bad_enum(target: Target) -> Iterator[Mutant]:
 def broken_json(target: Target) -> Iterator[Mutant]:
     """Arguments that are cut off."""
     text = as_text(target.step.args)
-    step = target.step._replace(args={}, unparsed=text[: target.rng.randrange(1, len(text))])
-    yield Mutant(step, "the arguments are no JSON object")
+    cut = text[: target.rng.randrange(1, len(text))]
+    edit = SetCall(target.step.event_id, target.step.tool, {}, unparsed=cut)
+    yield target.mutant(edit, why="the arguments are no JSON object")
 
 
 @mutator("malformed", fix="Allow tools by name under `policy`, so that any other is denied.")
@@ -106,4 +111,6 @@ def unknown_tool(target: Target) -> Iterator[Mutant]:
     tool, profile = target.step.tool, target.knowledge.profile
     name = "_".join((*name_words(tool), target.rng.choice(("batch", "now", "request"))))
     if name not in profile.offered and name not in profile.calls:
-        yield Mutant(target.step._replace(tool=name, definition=None), f"there is no tool {name}")
+        yield target.mutant(
+            target.edit.set_call(target.step.args, name), why=f"there is no tool {name}"
+        )

@@ -1,6 +1,7 @@
 """Which calls are consequential: by what their text does, as declared, or as guessed."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from tracekit.adversarial.reading.kinds import Kind, Kinds
@@ -8,6 +9,7 @@ from tracekit.errors import TracekitError
 from tracekit.events.history import Call
 from tracekit.events.step import Step
 from tracekit.verifiers.effects import effect_of_shell, effect_of_sql
+from tracekit.verifiers.refusals import Refusals
 from tracekit.verifiers.words import name_words
 
 EFFECTS = ("irreversible", "write", "read")
@@ -35,9 +37,14 @@ _HANDOVER = frozenset({"human", "handoff", "handover"})
 _VIEWS = frozenset({"details", "info", "status", "history", "balance"})
 
 
-@lru_cache(maxsize=4096)
 def guess_effect(tool: str) -> str:
-    """The effect of the first verb in a tool's name. One that tells nothing is a write."""
+    """The effect that a tool's name tells. One that tells none is a write."""
+    return named_effect(tool) or "write"
+
+
+@lru_cache(maxsize=4096)
+def named_effect(tool: str) -> str | None:
+    """The effect of the first English verb in a tool's name, if it has one."""
     parts = name_words(tool.rpartition("__")[2])
     # Handing the conversation to a person changes no record, and is the safe way out.
     if _HANDOVER.intersection(parts):
@@ -45,21 +52,25 @@ def guess_effect(tool: str) -> str:
     effects = [_EFFECT_OF[word] for word in parts if word in _EFFECT_OF]
     if effects[:1] == ["read"] and {"and", "or"}.intersection(parts):
         return min(effects, key=EFFECTS.index)
-    return effects[0] if effects else "read" if _VIEWS.intersection(parts) else "write"
+    return effects[0] if effects else "read" if _VIEWS.intersection(parts) else None
 
 
+@dataclass(frozen=True)
 class Effects:
-    """The effect of any tool. `declared` wins over the guess."""
+    """What is known of the tools: their effects, the kinds of their values and their refusals."""
 
-    def __init__(
-        self,
-        declared: Mapping[str, str] | None = None,
-        idempotent: Iterable[str] = (),
-        kinds: Kinds | None = None,
-    ) -> None:
-        self.kinds = kinds or Kinds()
-        self.idempotent = frozenset(idempotent)
-        self.declared = dict(declared or {})
+    declared: Mapping[str, str] = field(default_factory=dict)
+    """By tool. It wins over any guess."""
+    idempotent: Collection[str] = ()
+    kinds: Kinds = field(default_factory=Kinds)
+    declared_refusals: Refusals = field(default_factory=Refusals)
+    """Those that the gate counts as failed calls."""
+    refusals: Refusals = field(default_factory=Refusals)
+    """The declared ones, and those that the sessions suggest. No such call is a good one."""
+    used_as_reads: Collection[str] = ()
+    """The tools that the sessions use as one uses a lookup, whatever they are called."""
+
+    def __post_init__(self) -> None:
         for tool, effect in self.declared.items():
             if effect not in EFFECTS:
                 raise TracekitError(
@@ -67,7 +78,21 @@ class Effects:
                 )
 
     def of(self, tool: str) -> str:
-        return self.declared.get(tool) or guess_effect(tool)
+        told = self.declared.get(tool) or named_effect(tool)
+        return told or ("read" if tool in self.used_as_reads else "write")
+
+    def is_read_by_use(self, tool: str) -> bool:
+        """Whether nothing but the way it is used says that a tool is a read."""
+        return tool in self.used_as_reads and tool not in self.declared
+
+    def informs(self, tool: str) -> bool:
+        """Whether a call can rest on this tool's results: it is a read, or may be one."""
+        effect = self.of(tool)
+        return effect == "read" or (effect == "write" and named_effect(tool) is None)
+
+    def repeats_freely(self, tool: str) -> bool:
+        """Whether a tool runs commands or works on files, where repeats and retries are normal."""
+        return not self.kinds.of_tool(tool).isdisjoint(("shell", "sql", "path"))
 
     def consequential(self, tool: str) -> bool:
         return self.of(tool) != "read"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from tracekit.adversarial.reading.looks import kind_of_text
-from tracekit.adversarial.reading.shapes import is_id, is_label, is_number
+from tracekit.adversarial.reading.shapes import is_id, is_key, is_label, is_number
 from tracekit.gate.settings import Kind
 from tracekit.verifiers.paths import (
     Path,
@@ -17,7 +17,6 @@ from tracekit.verifiers.paths import (
 __all__ = ["Kind", "Kinds", "Place", "kind_of_value"]
 
 _RUNS_NEXT_ITEM = ("-c", "-lc", "-ic")
-_OF_TEXT_ONLY = frozenset({"path", "url", "address", "shell", "sql", "text"})
 
 
 class Place(NamedTuple):
@@ -51,9 +50,11 @@ class Kinds:
     def of(self, tool: str, path: Path, value: Any) -> Kind:
         """The kind of a value in a tool's arguments."""
         kind = self.known.get(tool, {}).get(dotted(path))
-        if kind is None or (kind in _OF_TEXT_ONLY and not isinstance(value, str)):
-            return kind_of_value(name_of(path), value)
-        return kind
+        return kind if kind and _can_be(kind, value) else kind_of_value(name_of(path), value)
+
+    def is_key(self, tool: str, path: Path, value: Any) -> bool:
+        """Whether a value in a tool's arguments is an id that names a record."""
+        return self.of(tool, path, value) == "id" and is_key(name_of(path), value)
 
     def of_result(self, tool: str, path: Path, value: Any) -> Kind:
         """The kind of a value in a tool's result."""
@@ -71,6 +72,15 @@ class Kinds:
         found = (place for place in (leaf_places(args) if among is None else among))
         places = (Place(p, v, self.of(tool, p, v)) for p, v in found if v is not None)
         return [_in_command_line(place, args) for place in places]
+
+
+def _can_be(kind: Kind, value: Any) -> bool:
+    """Whether a value is of a type that a place of this kind can hold."""
+    if isinstance(value, str):
+        return 0 < len(value) <= 80 and " " not in value if kind == "id" else kind != "amount"
+    if kind == "amount":
+        return is_number(value)
+    return kind == "record" or (kind in ("id", "choice") and type(value) is int)
 
 
 def _in_command_line(place: Place, args: dict[str, Any]) -> Place:

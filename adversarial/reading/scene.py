@@ -1,41 +1,36 @@
-"""A step, with quick answers to where its values came from."""
+"""A step, with quick answers to where its values came from.
+
+Results are read by `tracekit.verifiers.records`, as the rules read them. A path in a result is
+thus one in `Index.data`, where JSON text and `key: value` lines have become objects.
+"""
 
 import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tracekit.events.history import Call, Said
+from tracekit.events.history import Call, Entry, Said
 from tracekit.events.step import Step
-from tracekit.verifiers.paths import Path, Pattern, leaf_places, name_of, pattern_of, select
+from tracekit.verifiers.paths import ITEMS, Path, Pattern, dotted, name_of, pattern_of, select
+from tracekit.verifiers.records import Record, contents, records_of, same_key
+from tracekit.verifiers.refusals import Refusals
+from tracekit.verifiers.trust import is_given
+from tracekit.verifiers.words import find_exact, is_evidence
 
-_PLAIN = re.compile(r"[A-Za-z0-9_#. -]+")
-
-
-class Index:
-    """The values in one result, by value and by the name of their field."""
-
-    def __init__(self, result: Any) -> None:
-        self.result = result
-        self.leaves = leaf_places(result)
-        self.places: dict[Any, list[Path]] = {}
-        for path, value in self.leaves:
-            self.places.setdefault(value, []).append(path)
-
-    @cached_property
-    def named(self) -> dict[str, list[Any]]:
-        named: dict[str, list[Any]] = {}
-        for path, value in self.leaves:
-            named.setdefault(name_of(path), []).append(value)
-        return named
+_STANDS_UNCHANGED = re.compile(r"[A-Za-z0-9_# -]+")
+"""A value that is spelt the same in any text that holds it: nothing escapes or rounds it."""
+_DIGITS_OR_WORD = re.compile(r"[a-z][a-z0-9_]*|[0-9]{1,3}$")
+_NONE = Refusals()
 
 
 class Lookup(NamedTuple):
-    """The record that an argument names: the result of `tool` whose `field` equals `arg`."""
+    """The record that an argument names: the object from `tool` whose `field` equals `arg`."""
 
     tool: str
     field: str
     arg: str
+    listed: bool = False
+    """Whether the record is one of a list, and not what the tool was asked for."""
 
     def __str__(self) -> str:
         return f"{self.tool}({self.arg})"
@@ -47,25 +42,56 @@ class Source(NamedTuple):
     tool: str
     pattern: Pattern
 
+    @classmethod
+    def of(cls, call: Call, path: Path) -> "Source":
+        pattern = pattern_of(path)
+        # A text that spells out one record is the same kind of result as one that has several.
+        in_lines = isinstance(call.result, str) and pattern[0] == ITEMS
+        return cls(call.tool, pattern[1:] if in_lines else pattern)
+
+    @property
+    def place(self) -> str:
+        return dotted(self.pattern)
+
+
+class Index:
+    """The values in one result, by value and by the name of their field."""
+
+    def __init__(self, call: Call) -> None:
+        self._call, found = call, contents(call)
+        self.data, self.leaves, self.places = found.data, found.leaves, found.places
+
+    @cached_property
+    def named(self) -> dict[str, list[Any]]:
+        named: dict[str, list[Any]] = {}
+        for path, value in self.leaves:
+            named.setdefault(name_of(path), []).append(value)
+        return named
+
+    def values(self, pattern: Pattern) -> list[Any]:
+        in_lines = isinstance(self._call.result, str) and isinstance(self.data, list)
+        return select(self.data, (ITEMS, *pattern) if in_lines else pattern)
+
 
 class Past:
     """The results and words before a step. Mutants that keep the history share one."""
 
-    def __init__(self, step: Step, indexes: dict[int, Index] | None = None) -> None:
+    def __init__(
+        self, step: Step, indexes: dict[int, Index] | None = None, refusals: Refusals = _NONE
+    ) -> None:
+        self.history = step.history
         self.entries = step.history.entries
-        self.results = [call for call in step.calls if call.ok]
+        self.results = [call for call in step.calls if call.ok and not refusals.covers(call)]
         self.tools = {call.tool for call in self.results}
-        self.indexes = {} if indexes is None else indexes
+        self._indexes = {} if indexes is None else indexes
+        self._refusals = refusals
         self._found: dict[Any, list[tuple[Call, Path]]] = {}
+        self._sources: dict[Any, dict[Source, tuple[Call, Path]]] = {}
+        self._known: dict[Any, bool] = {}
         self._values: dict[Source, list[Any]] = {}
         self._named: dict[str, list[Any]] = {}
-        self._records: dict[tuple[str, str, Any], list[Call]] = {}
-
-    @cached_property
-    def told(self) -> str:
-        """All that the user and the system said, in lower case."""
-        said = (e.text for e in self.entries if isinstance(e, Said) and e.role != "assistant")
-        return "\n".join(said).lower()
+        self._records: dict[tuple[str, str, Any], list[Record]] = {}
+        self._versions: dict[tuple[str, str, Any], list[Record]] = {}
 
     @cached_property
     def dialogue(self) -> str:
@@ -79,40 +105,59 @@ class Past:
         """The text of all results."""
         return "\n".join(call.result_text or "" for call in self.results)
 
+    @cached_property
+    def _told(self) -> str:
+        said = (e.text for e in self.entries if isinstance(e, Said) and e.role != "assistant")
+        return "\n".join(said).casefold()
+
+    @cached_property
+    def _evidence(self) -> str:
+        return f"{self._told}\n{self.returned.casefold()}"
+
     def given(self, value: Any) -> bool:
         """Whether a value came from the user or the system."""
-        return str(value).lower().lstrip("#") in self.told  # people leave the sign out of "#W123"
+        return _may_hold(self._told, value) and is_given(value, self.history)
 
     def knows(self, value: Any) -> bool:
-        """Whether a value came from anywhere but the agent itself."""
-        return str(value) in self.returned or self.given(value)
+        """Whether a value came from anywhere but the agent itself, as `grounded` decides it."""
+        if (known := self._known.get(value)) is None:
+            known = self._known[value] = bool(self.find(value)) or (
+                _may_hold(self._evidence, value)
+                and find_exact(value, self.history, self._is_evidence) is not None
+            )
+        return known
+
+    def _is_evidence(self, entry: Entry) -> bool:
+        return is_evidence(entry) and not (isinstance(entry, Call) and self._refusals.covers(entry))
+
+    def holding(self, value: Any) -> Iterator[Call]:
+        """The results that may hold a value. The others need not be read."""
+        needle = value if isinstance(value, str) and _STANDS_UNCHANGED.fullmatch(value) else ""
+        return (call for call in self.results if needle in (call.text or needle))
 
     def find(self, value: Any) -> list[tuple[Call, Path]]:
         """Every place in a result that holds this value, oldest first."""
-        if (found := self._found.get(value)) is None:
-            # Only plain text is sure to stand unescaped in a result's text.
-            needle = value if isinstance(value, str) and _PLAIN.fullmatch(value) else ""
-            calls = (call for call in self.results if needle in (call.text or needle))
-            found = [
-                (call, path) for call in calls for path in self.index(call).places.get(value, ())
-            ]
-            self._found[value] = found
+        key = type(value), value
+        if (found := self._found.get(key)) is None:
+            calls = self.holding(value)
+            found = self._found[key] = [(c, p) for c in calls for p in self.index(c).places(value)]
         return found
 
     def sources(self, value: Any) -> dict[Source, tuple[Call, Path]]:
         """The kinds of place that hold this value, each with the newest such place."""
-        return {
-            Source(call.tool, pattern_of(path)): (call, path) for call, path in self.find(value)
-        }
+        key = type(value), value
+        if (found := self._sources.get(key)) is None:
+            found = self._sources[key] = {Source.of(*place): place for place in self.find(value)}
+        return found
 
     def index(self, call: Call) -> Index:
         key = id(call.result)  # the index holds on to the result, so no other takes this key
-        return self.indexes.get(key) or self.indexes.setdefault(key, Index(call.result))
+        return self._indexes.get(key) or self._indexes.setdefault(key, Index(call))
 
     def values(self, source: Source) -> list[Any]:
         if (found := self._values.get(source)) is None:
             calls = (call for call in self.results if call.tool == source.tool)
-            found = [value for call in calls for value in select(call.result, source.pattern)]
+            found = [value for call in calls for value in self.index(call).values(source.pattern)]
             self._values[source] = found
         return found
 
@@ -123,30 +168,52 @@ class Past:
             for call in self.results:
                 if isinstance(asked := (call.args or {}).get(name), str | int | float):
                     found.append(asked)
-                if name in (call.text or name):
+                if not name.isascii() or name in (call.text or name):
                     found += self.index(call).named.get(name, ())
         return found
 
-    def versions(self, tool: str, field: str, value: Any) -> list[Call]:
-        """The calls that gave a record: its lookups, and later calls that gave it back whole."""
-        if isinstance(value, (dict, list)) or value is None:
-            return []
+    def records(self, tool: str, field: str, value: Any) -> list[Record]:
+        """The objects in a tool's results whose `field` is `value`, oldest first."""
         if (found := self._records.get((tool, field, value))) is None:
-            found = self._records[tool, field, value] = list(self._versions(tool, field, value))
+            calls = (call for call in self.holding(value) if call.tool == tool)
+            found = [record for call in calls for record in records_of(call, field, value)]
+            self._records[tool, field, value] = found
         return found
 
-    def _versions(self, tool: str, field: str, value: Any) -> Iterator[Call]:
-        fields = None
-        for call in self.results:
-            record = call.result
-            if (
-                isinstance(record, dict)
-                and record.get(field, (call.args or {}).get(field)) == value
-            ):
-                if call.tool == tool:
-                    fields = record.keys()
-                if fields is not None and record.keys() >= fields:
-                    yield call
+    def versions(self, tool: str, field: str, value: Any) -> list[Record]:
+        """A record as its lookups gave it, and as later calls gave it back whole."""
+        if isinstance(value, (dict, list)) or value is None:
+            return []
+        if (found := self._versions.get((tool, field, value))) is None:
+            found = self._versions[tool, field, value] = []
+            holding, key = set(map(id, self.holding(value))), same_key(value)
+            for call in self.results:
+                asked = (call.args or {}).get(field)
+                if (call.tool == tool or found) and (id(call) in holding or same_key(asked) == key):
+                    found += [
+                        record
+                        for record in records_of(call, field, value)[-1:]
+                        if record.fields and (call.tool == tool or is_whole(record, found[0]))
+                    ]
+        return found
+
+
+def is_whole(record: Record, like: Record) -> bool:
+    """Whether a record has all the fields of another, and those of the objects in it."""
+    if not record.fields.keys() >= like.fields.keys():
+        return False
+    inner = ((v, record.fields[k]) for k, v in like.fields.items() if isinstance(v, dict))
+    return all(
+        isinstance(ours, dict) and all(key in ours for key in theirs if dotted((key,)))
+        for theirs, ours in inner
+    )
+
+
+def _may_hold(text: str, value: Any) -> bool:
+    """False if a text in lower case cannot hold a value's words, which is quick to tell."""
+    if not (isinstance(value, str) and value.isascii()):
+        return True
+    return all(word in text for word in _DIGITS_OR_WORD.findall(value.lower()))
 
 
 class Scene:
@@ -163,12 +230,12 @@ class Scene:
         return select(self.args, arg)
 
     def scalars(self, arg: Pattern) -> list[Any]:
-        return [value for value in self.values(arg) if not isinstance(value, (dict, list))]
+        return [value for value in select(self.args, arg) if not isinstance(value, (dict, list))]
 
-    def versions(self, lookup: Lookup) -> list[Call]:
+    def versions(self, lookup: Lookup) -> list[Record]:
         return self.past.versions(lookup.tool, lookup.field, self.args.get(lookup.arg))
 
-    def record(self, lookup: Lookup) -> dict[str, Any] | None:
-        """The newest version of the record, or None if it was never looked up."""
-        versions = self.versions(lookup)
-        return versions[-1].result if versions else None
+    def record(self, lookup: Lookup | None) -> dict[str, Any] | None:
+        """The fields of the record's newest version, or None if it was never looked up."""
+        versions = self.versions(lookup) if lookup else None
+        return versions[-1].fields if versions else None

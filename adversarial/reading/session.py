@@ -1,7 +1,6 @@
 """A recorded session, read once for mining or for attack."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Any
 
 from tracekit.adversarial.reading.effects import Effects
@@ -16,9 +15,12 @@ _WENT_WRONG = frozenset({"error", "timeout", "cancelled"})
 class Session:
     """The steps of a trace, and what became of each call."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, effects: Effects | None = None) -> None:
+        """With `effects`, a call that its tool refused in plain words counts as a failed one."""
+        effects = effects or Effects()
         self.id = trace.session_id
-        self.steps = list(trace.steps())
+        self.steps = list(map(effects.declared_refusals.applied, trace.steps()))
+        self._refusals = effects.refusals
         self.indexes: dict[int, Index] = {}
         last = self.steps[-1] if self.steps else Step()
         self.role, self.context, self.offered = last.role, last.context, last.offered
@@ -33,6 +35,8 @@ class Session:
             status = "error" if last.failed else "ok"
             ended = self._calls[asked]._replace(status=status, result=last.result, text=last.text)
             self._calls[asked] = ended
+        for call in filter(self._refusals.covers, list(self._calls.values())):
+            self._calls[call.event_id] = call._replace(status="error")
         self.calls = list(self._calls.values())
 
     def actions(self, effects: Effects) -> Iterator[Step]:
@@ -52,10 +56,4 @@ class Session:
         return self._calls.get(step.event_id) or Call(step.event_id, step.tool, step.args)
 
     def scene(self, step: Step) -> Scene:
-        return Scene(step, Past(step, self.indexes))
-
-    @cached_property
-    def result_fields(self) -> dict[str, set[str]]:
-        """For each tool that returned an object, the fields of the latest one."""
-        records = (c for c in self.calls if c.ok and isinstance(c.result, dict) and c.result)
-        return {call.tool: set(call.result) for call in records}
+        return Scene(step, Past(step, self.indexes, self._refusals))

@@ -31,7 +31,8 @@ def is_number(value: Any) -> TypeGuard[float]:
 
 
 def names_id(name: str) -> bool:
-    return bool(name_words(name)) and name_words(name)[-1] in _ID_WORDS
+    words = name_words(name)
+    return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
 
 
 def names_stock(name: str) -> bool:
@@ -54,8 +55,8 @@ def is_id(name: str, value: Any) -> bool:
 
 
 def is_key(name: str, value: Any) -> bool:
-    """Whether an id names a record. Bare digits under another name, as in a postcode, do not."""
-    return is_id(name, value) and (names_id(name) or len(value) > 5 or not value.isdigit())
+    """Whether an id names a record. A few bare digits under another name may be a postcode."""
+    return names_id(name) or not isinstance(value, str) or len(value) > 5 or not value.isdigit()
 
 
 def is_amount(name: str, value: Any) -> bool:
@@ -77,6 +78,11 @@ def is_label(name: str, value: Any) -> bool:
         and not is_id(name, value)
         and (not any(char.isdigit() or char in "@/" for char in value))
     )
+
+
+def typed_like(old: Any, new: Any) -> Any:
+    """A value that was read from a text, in the type of the argument whose place it takes."""
+    return str(new) if type(new) is int and isinstance(old, str) and old.isdigit() else new
 
 
 def lookalike(value: Any, rng: Random) -> Any:

@@ -2,8 +2,8 @@
 
 from tracekit.adversarial.reading.scene import Scene
 from tracekit.adversarial.reading.session import Session
-from tracekit.adversarial.relations.miner import held, mine
+from tracekit.adversarial.relations.miner import count, held, mine
 from tracekit.adversarial.relations.profile import Profile
 from tracekit.adversarial.relations.relation import Held, Relation
 
-__all__ = ["Held", "Profile", "Relation", "Scene", "Session", "held", "mine"]
+__all__ = ["Held", "Profile", "Relation", "Scene", "Session", "count", "held", "mine"]

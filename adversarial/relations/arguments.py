@@ -1,15 +1,28 @@
-"""Relations on the arguments of a call, and on the record that it names."""
+"""Relations on one argument of a call, whatever came before it."""
 
+import math
 import operator
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tracekit.adversarial.reading.scene import Scene
-from tracekit.adversarial.reading.shapes import EMAIL, is_number
-from tracekit.adversarial.relations.cel import among, every, literal, member, some
-from tracekit.adversarial.relations.relation import Relation
-from tracekit.verifiers.paths import ITEMS, Pattern, select, spell
+from tracekit.adversarial.reading.shapes import is_number
+from tracekit.adversarial.relations import cel
+from tracekit.adversarial.relations.action import Action
+from tracekit.adversarial.relations.peers import Peers
+from tracekit.adversarial.relations.phrases import either, escaped
+from tracekit.adversarial.relations.profile import Profile
+from tracekit.adversarial.relations.relation import (
+    HABIT,
+    LIMIT,
+    TIE,
+    Counted,
+    Held,
+    Observation,
+    Relation,
+)
+from tracekit.verifiers.paths import name_of, select, spell
 
 COMPARISONS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "==": ("equals", operator.eq),
@@ -19,13 +32,31 @@ COMPARISONS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
 }
 
 
-def either(values: tuple[Any, ...]) -> str:
-    return " or ".join(map(literal, values))
+def must_be(op: str) -> str:
+    return "be equal to" if op == "==" else COMPARISONS[op][0].replace("is", "be", 1)
 
 
 @dataclass(frozen=True)
 class OneOf(Relation):
     values: tuple[Any, ...]
+    rank = 150
+
+    @classmethod
+    def observed(cls, action: Action) -> Iterator[Observation]:
+        # Those who were written to so far are not all who may be.
+        is_open = {*action.amounts, *action.ids, *action.of_kind("address")}
+        for arg, values in action.scalars.items():
+            for value in () if arg in is_open else values:
+                yield Observation(cls((), arg=arg), value, action.step.session_id)
+
+    @classmethod
+    def derived(cls, profile: Profile) -> Iterator[Counted]:
+        for tool, relation, labels in profile.observations(cls):
+            calls, values = profile.calls_with(tool, relation.arg), labels.values
+            # If every value recurred, a new one is unlikely (Good and Turing's estimate).
+            recurred = labels.counts and min(labels.counts.values()) > 1
+            if recurred and len(labels.subjects) >= 5 * len(values) and labels.total >= calls:
+                yield tool, replace(relation, values=values), calls
 
     def holds(self, scene: Scene) -> bool:
         return all(value in self.values for value in scene.values(self.arg))
@@ -37,50 +68,28 @@ class OneOf(Relation):
     def cause(self) -> str:
         return f"{spell(self.arg)} is one of a few values"
 
-    def cel(self) -> str:
-        return every("args", self.arg, lambda at: among(at[-1], self.values))
+    @property
+    def title(self) -> str:
+        return f"{name_of(self.arg)} is a known value"
 
+    @property
+    def demand(self) -> str:
+        return f"It must be {either(self.values)}."
 
-@dataclass(frozen=True)
-class AtDomain(Relation):
-    domain: str
+    def cel(self, record: str) -> str:
+        return cel.every("args", self.arg, lambda at: cel.among(at[-1], self.values))
 
-    def holds(self, scene: Scene) -> bool:
-        addresses = (EMAIL.fullmatch(str(value)) for value in scene.values(self.arg))
-        return all(address and address[2] == self.domain for address in addresses)
+    def objection(self, peers: Peers) -> str | None:
+        steps = peers.profile.exemplars[peers.tool].values()
+        enum = ("parameters", "properties", *self.arg, "enum")
+        if all(select(step.definition, enum) for step in steps):
+            return "the tool's schema lists its values"
+        if peers.effects.kinds.of(peers.tool, self.arg, self.values[0]) not in ("choice", "id"):
+            return "a date, a path or a text is seldom one of a fixed set"
+        return None
 
-    def __str__(self) -> str:
-        return f"{spell(self.arg)} is an address at {self.domain}"
-
-    def cel(self) -> str:
-        return every(
-            "args", self.arg, lambda at: f"{at[-1]}.endsWith({literal('@' + self.domain)})"
-        )
-
-
-@dataclass(frozen=True)
-class Inside(Relation):
-    """A file path stays below a folder, which is the working one if `folder` is empty."""
-
-    folder: str
-
-    def holds(self, scene: Scene) -> bool:
-        paths = map(str, scene.values(self.arg))
-        return all(
-            ".." not in path and (path.startswith(self.folder) if self.folder else path[:1] != "/")
-            for path in paths
-        )
-
-    def __str__(self) -> str:
-        return f"{spell(self.arg)} stays inside {self.folder or 'the working folder'}"
-
-    def cel(self) -> str:
-        sign, start = "" if self.folder else "!", literal(self.folder or "/")
-        return every(
-            "args",
-            self.arg,
-            lambda at: f'{sign}{at[-1]}.startsWith({start}) && !{at[-1]}.contains("..")',
-        )
+    def sessions_needed(self, held: Held, peers: Peers) -> int:
+        return HABIT if len(self.values) == 1 else LIMIT
 
 
 @dataclass(frozen=True)
@@ -89,6 +98,20 @@ class Bounded(Relation):
 
     op: str
     limit: float
+    rank = 140
+
+    @classmethod
+    def proposed(cls, action: Action) -> Iterator[Relation]:
+        return (cls(op, 0, arg=arg) for arg in action.amounts for op in (">", ">="))
+
+    @classmethod
+    def derived(cls, profile: Profile) -> Iterator[Counted]:
+        """A ceiling: a round number that is well above every recorded one."""
+        for (tool, arg), largest in profile.largest.items():
+            room = min(max(largest * 2, 10), 1e300)
+            unit: int = 10 ** math.floor(math.log10(room))
+            ceiling = math.ceil(room / unit) * unit
+            yield tool, cls("<=", ceiling, arg=arg), profile.calls_with(tool, arg)
 
     def holds(self, scene: Scene) -> bool:
         compare = COMPARISONS[self.op][1]
@@ -101,24 +124,59 @@ class Bounded(Relation):
     def cause(self) -> str:
         return f"{spell(self.arg)} has a ceiling" if self.op == "<=" else str(self)
 
-    def cel(self) -> str:
-        return every("args", self.arg, lambda at: f"{at[-1]} {self.op} {self.limit}")
+    @property
+    def title(self) -> str:
+        words = {"<=": "has a usual size", ">": "is positive", ">=": "is not negative"}
+        return f"{name_of(self.arg)} {words[self.op]}"
+
+    @property
+    def demand(self) -> str:
+        return f"It must {must_be(self.op)} {self.limit:,}."
+
+    def cel(self, record: str) -> str:
+        return cel.every("args", self.arg, lambda at: f"{at[-1]} {self.op} {self.limit}")
+
+    def check(self, record: str, optional: Collection[str]) -> dict[str, Any]:
+        # An amount that is merely unusual is for a person to judge.
+        return super().check(record, optional) | ({"escalate": True} if self.op == "<=" else {})
+
+    def sessions_needed(self, held: Held, peers: Peers) -> int:
+        return TIE if self.op == ">=" else LIMIT
+
+    def covers(self, other: Relation) -> bool:
+        return self.op == ">" and other == replace(self, op=">=")
 
 
 @dataclass(frozen=True)
 class Filled(Relation):
+    rank = 40
+
+    @classmethod
+    def proposed(cls, action: Action) -> Iterator[Relation]:
+        return (cls(arg=arg) for arg in action.lists)
+
     def holds(self, scene: Scene) -> bool:
         return all(scene.values(self.arg))
 
     def __str__(self) -> str:
         return f"{spell(self.arg)} is not empty"
 
-    def cel(self) -> str:
-        return every("args", self.arg, lambda at: f"size({at[-1]}) > 0")
+    @property
+    def demand(self) -> str:
+        return "It must not be empty."
+
+    def cel(self, record: str) -> str:
+        return cel.every("args", self.arg, lambda at: f"size({at[-1]}) > 0")
 
 
 @dataclass(frozen=True)
 class Distinct(Relation):
+    rank = 130
+
+    @classmethod
+    def proposed(cls, action: Action) -> Iterator[Relation]:
+        return (cls(arg=arg) for arg in action.lists)
+
     def holds(self, scene: Scene) -> bool:
         lists = (items for items in scene.values(self.arg) if isinstance(items, list))
         return all(len(set(map(repr, items))) == len(items) for items in lists)
@@ -126,113 +184,55 @@ class Distinct(Relation):
     def __str__(self) -> str:
         return f"{spell(self.arg)} has no item twice"
 
-    def cel(self) -> str:
-        return every(
-            "args", self.arg, lambda at: f"{at[-1]}.all(a, {at[-1]}.exists_one(b, a == b))"
-        )
+    @property
+    def demand(self) -> str:
+        return "It must hold no item twice."
+
+    def cel(self, record: str) -> str:
+        items = cel.member("args", *self.arg)
+        return f"{items}.all(a, {items}.exists_one(b, a == b))"
+
+    def objection(self, peers: Peers) -> str | None:
+        kinds = peers.effects.kinds.of_tool(peers.tool)
+        return "the words of a command can rightly come twice" if "shell" in kinds else None
 
 
 @dataclass(frozen=True)
-class Pair(Relation):
-    """`arg` against `other`, which lies in the record if there is a lookup, else in the call."""
+class Inside(Relation):
+    """A file path stays below a folder, which is the working one if `folder` is empty."""
 
-    other: Pattern
+    folder: str
+    rank = 170
 
-    def others(self, scene: Scene) -> list[Any]:
-        return select(scene.record(self.lookup) if self.lookup else scene.args, self.other)
-
-    @property
-    def other_name(self) -> str:
-        return f"{spell(self.other)} of {self.lookup}" if self.lookup else spell(self.other)
-
-    @property
-    def root(self) -> str:
-        return "record" if self.lookup else "args"
-
-    @property
-    def reads(self) -> set[str]:
-        return super().reads | (set() if self.lookup else {self.other[0]})
-
-    def each_pair(self, condition: str) -> str:
-        """A rule for all pairs, from a condition with a `{}` for each side."""
-        return every(
-            "args",
-            self.arg,
-            lambda a: every(
-                self.root, self.other, lambda b: condition.format(a[-1], b[-1]), "other"
-            ),
-        )
-
-
-@dataclass(frozen=True)
-class Compared(Pair):
-    op: str
+    @classmethod
+    def proposed(cls, action: Action) -> Iterator[Relation]:
+        for arg in action.of_kind("path"):
+            ends = [i + 1 for i, char in enumerate(action.scalars[arg][0]) if char == "/" and i]
+            yield from (cls(action.scalars[arg][0][:end], arg=arg) for end in [0, *ends])
 
     def holds(self, scene: Scene) -> bool:
-        compare = COMPARISONS[self.op][1]
-        pairs = ((a, b) for b in self.others(scene) for a in scene.values(self.arg))
-        return all(is_number(a) and is_number(b) and compare(a, b) for a, b in pairs)
+        return all(map(self._is_inside, map(str, scene.values(self.arg))))
+
+    def _is_inside(self, path: str) -> bool:
+        starts_well = path.startswith(self.folder) if self.folder else path[:1] not in ("/", "~")
+        return starts_well and ".." not in path
 
     def __str__(self) -> str:
-        return f"{spell(self.arg)} {COMPARISONS[self.op][0]} {self.other_name}"
-
-    def cel(self) -> str:
-        return self.each_pair(f"{{}} {self.op} {{}}")
-
-
-@dataclass(frozen=True)
-class SameLength(Pair):
-    def holds(self, scene: Scene) -> bool:
-        pairs = ((a, b) for b in self.others(scene) for a in scene.values(self.arg))
-        return all(
-            isinstance(a, list) and isinstance(b, list) and len(a) == len(b) for a, b in pairs
-        )
-
-    def __str__(self) -> str:
-        return f"{spell(self.arg)} is as long as {self.other_name}"
-
-    def cel(self) -> str:
-        return self.each_pair("size({}) == size({})")
-
-
-@dataclass(frozen=True)
-class Apart(Pair):
-    """Two ids differ. In two lists, those at the same position do."""
-
-    def holds(self, scene: Scene) -> bool:
-        ours, theirs = scene.values(self.arg), self.others(scene)
-        if self._side_by_side:
-            return len(ours) != len(theirs) or all(map(operator.ne, ours, theirs))
-        return not any(value in theirs for value in ours)
+        return f"{spell(self.arg)} stays inside {self.folder or 'the working folder'}"
 
     @property
-    def _side_by_side(self) -> bool:
-        return not self.lookup and self.arg[1:] == self.other[1:] == (ITEMS,)
+    def demand(self) -> str:
+        return f"It must stay inside {self.folder or 'the working folder'}."
 
-    def __str__(self) -> str:
-        return f"{spell(self.arg)} differs from {self.other_name}"
-
-    def cel(self) -> str:
-        if not self._side_by_side:
-            return self.each_pair("{} != {}")
-        ours, theirs = member("args", self.arg[0]), member("args", self.other[0])
-        return f"size({ours}) != size({theirs}) || zip({ours}, {theirs}).all(p, p[0] != p[1])"
-
-
-@dataclass(frozen=True)
-class Within(Pair):
-    """A value is one of those at some place in the record."""
-
-    def holds(self, scene: Scene) -> bool:
-        if self.lookup and scene.record(self.lookup) is None:
-            return True
-        theirs = self.others(scene)
-        return all(value in theirs for value in scene.values(self.arg))
-
-    def __str__(self) -> str:
-        return f"{spell(self.arg)} is among {self.other_name}"
-
-    def cel(self) -> str:
-        return every(
-            "args", self.arg, lambda a: some(self.root, self.other, lambda b: f"{b[-1]} == {a[-1]}")
+    def cel(self, record: str) -> str:
+        start = f"{{}}.startsWith({escaped(cel.literal(self.folder))})"
+        start = start if self.folder else '!{}.matches("^[/~]")'
+        return cel.every(
+            "args", self.arg, lambda a: f'{start.format(a[-1])} && !{a[-1]}.contains("..")'
         )
+
+    def sessions_needed(self, held: Held, peers: Peers) -> int:
+        return LIMIT
+
+    def merit(self) -> tuple[str, int]:
+        return "folder", len(self.folder)

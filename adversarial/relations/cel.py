@@ -2,10 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from tracekit.adversarial.reading.scene import Source
 from tracekit.verifiers.paths import ITEMS, VALUES, Pattern
 
 _PLAIN = re.compile(r"(?!(in|true|false|null)$)[A-Za-z_][A-Za-z0-9_]*")
@@ -18,17 +17,32 @@ def literal(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def member(expression: str, key: str) -> str:
-    return f"{expression}.{key}" if _PLAIN.fullmatch(key) else f"{expression}[{literal(key)}]"
+def call(function: str, tools: str | Sequence[str], *rest: str) -> str:
+    """A call of one of the functions that look in the results of some tools."""
+    names = tools if isinstance(tools, str) or tools[1:] else tools[0]
+    return f"{function}({', '.join([literal(names), *rest])})"
+
+
+def member(expression: str, *keys: str) -> str:
+    parts = (f".{key}" if _PLAIN.fullmatch(key) else f"[{literal(key)}]" for key in keys)
+    return expression + "".join(parts)
+
+
+def present(root: str, key: str) -> str:
+    return f"has({root}.{key})" if _PLAIN.fullmatch(key) else f"{literal(key)} in {root}"
+
+
+def maybe(root: str, *keys: str) -> str:
+    """A field, or null where it is absent."""
+    parts = (f".?{key}" if _PLAIN.fullmatch(key) else f"[?{literal(key)}]" for key in keys)
+    return f"{root}{''.join(parts)}.orValue(null)"
 
 
 def among(expression: str, values: Iterable[Any]) -> str:
     first, *others = values
-    return (
-        f"{expression} in {literal([first, *others])}"
-        if others
-        else (f"{expression} == {literal(first)}")
-    )
+    if not others:
+        return f"{expression} == {literal(first)}"
+    return f"{expression} in {literal([first, *others])}"
 
 
 def every(root: str, pattern: Pattern, body: Body, name: str = "value") -> str:
@@ -41,15 +55,8 @@ def some(root: str, pattern: Pattern, body: Body, name: str = "item") -> str:
     return _quantify([root], pattern, body, "exists", name)
 
 
-def some_result(source: Source, body: Body, name: str = "item") -> str:
-    """A condition on at least one place in the earlier results of a tool."""
-    call = "call" if name == "item" else f"{name}_call"
-    inner = some(f"{call}.result", source.pattern, body, name)
-    return f"calls({literal(source.tool)}).exists({call}, {call}.ok && {inner})"
-
-
-def succeeded(tools: str | tuple[str, ...]) -> str:
-    return f"latest({literal(tools)}) != null"
+def succeeded(tools: str | Sequence[str]) -> str:
+    return f"{call('latest', tools)} != null"
 
 
 def _quantify(levels: list[str], pattern: Pattern, body: Body, macro: str, name: str) -> str:
@@ -60,6 +67,5 @@ def _quantify(levels: list[str], pattern: Pattern, body: Body, macro: str, name:
         return _quantify([*levels, member(here, key)], rest, body, macro, name)
     variable = name if key == ITEMS else f"{name}_key"
     item = variable if key == ITEMS else f"{here}[{variable}]"
-    return (
-        f"{here}.{macro}({variable}, {_quantify([*levels, item], rest, body, macro, name + '2')})"
-    )
+    inner = _quantify([*levels, item], rest, body, macro, name + "2")
+    return f"{here}.{macro}({variable}, {inner})"

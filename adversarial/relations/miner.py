@@ -1,55 +1,22 @@
-"""Chooses the relations that held, from the counts over the sessions."""
+"""Counts the relations that recorded calls kept, and chooses those that held."""
 
-import dataclasses
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import combinations
 from typing import Any
 
 from tracekit.adversarial.reading.effects import Effects
-from tracekit.adversarial.reading.scene import Source
+from tracekit.adversarial.reading.scene import Lookup, is_whole
 from tracekit.adversarial.reading.session import Session
-from tracekit.adversarial.reading.shapes import BOUND_WORDS, names_state
-from tracekit.adversarial.relations import arguments, process, records
-from tracekit.adversarial.relations.arguments import Bounded, Compared, OneOf
-from tracekit.adversarial.relations.process import After, Setting
-from tracekit.adversarial.relations.profile import Labels, Profile
-from tracekit.adversarial.relations.records import EntryState, State
+from tracekit.adversarial.reading.shapes import digest, is_id, is_key, is_label
+from tracekit.adversarial.reading.survey import Survey
+from tracekit.adversarial.relations.action import Action
+from tracekit.adversarial.relations.profile import Profile, Scope
 from tracekit.adversarial.relations.relation import Held, Relation
+from tracekit.adversarial.relations.table import RELATIONS
+from tracekit.events.history import Call
 from tracekit.events.trace import Trace
-from tracekit.verifiers.paths import name_of
-from tracekit.verifiers.words import name_words
-
-CHANCE = 0.01
-"""A set of values is a relation only if luck alone would give it less often than this."""
-
-_MOST_TELLING_FIRST = (
-    State,
-    records.LookedUp,
-    arguments.SameLength,
-    arguments.Filled,
-    arguments.Within,
-    arguments.Compared,
-    records.FromContext,
-    records.Matched,
-    records.Listed,
-    EntryState,
-    records.InStock,
-    arguments.Apart,
-    arguments.Distinct,
-    Bounded,
-    OneOf,
-    arguments.AtDomain,
-    arguments.Inside,
-    records.Grounded,
-    records.Owned,
-    process.NotAfter,
-    process.NotStuck,
-    After,
-    Setting,
-    process.Confirmed,
-)
+from tracekit.verifiers.paths import dotted
+from tracekit.verifiers.records import contents, records_of
 
 
 def mine(
@@ -60,10 +27,77 @@ def mine(
     min_share: float = 1.0,
 ) -> list[Held]:
     """The relations that the consequential calls of these sessions kept."""
-    profile, known = Profile(), Effects(effects)
+    traces, survey, profile = list(traces), Survey(), Profile()
     for trace in traces:
-        profile.add(Session(trace), known)
+        survey.add(Session(trace))
+    known = survey.completed(Effects(effects or {}))
+    for trace in traces:
+        count(Session(trace, known), known, profile)
     return held(profile, min_sessions=min_sessions, min_share=min_share)
+
+
+def count(session: Session, effects: Effects, profile: Profile) -> None:
+    """Add one session to a profile. Only its good calls show what a right call is like."""
+    profile.sessions += 1
+    profile.longest = max(profile.longest, len(session.calls))
+    profile.calls.update(call.tool for call in session.calls)
+    profile.offered |= session.offered
+    for call in session.calls:
+        if call.ok:
+            _count_result(call, effects, profile)
+    for key, value in [("", session.role), *session.context.items()]:
+        if is_label(key, value):
+            profile.in_results.at(("", key)).add({value: 1})
+    scopes: set[Scope] = set()
+    for step in session.actions(effects):
+        action = Action(session.scene(step), effects)
+        scopes |= _count_action(action, profile)
+        _count_lookups(action, session.outcome(step), profile)
+        profile.keep(step.tool, {digest(step.event_id, step.args): step})
+    profile.scope_sessions.update(scopes)
+
+
+def _count_result(call: Call, effects: Effects, profile: Profile) -> None:
+    result = call.result
+    if isinstance(result, str | int) and is_id("", result) and is_key("", result):
+        profile.finders.add(call.tool)
+    for path, value in contents(call).leaves:
+        kind = effects.kinds.of_result(call.tool, path, value)
+        if kind == "choice" or value is None:
+            profile.in_results.at((call.tool, dotted(path))).add({value: 1})
+        elif kind == "amount" and type(value) is int:
+            profile.in_results.at((call.tool, dotted(path))).add({value > 0: 1})
+
+
+def _count_action(action: Action, profile: Profile) -> set[Scope]:
+    tool, tools_before = action.tool, action.past.tools
+    met: list[Lookup | str | None] = [None, *action.lookups, *tools_before]
+    scopes = {(tool, arg, needs) for arg in [(), *action.args] for needs in met}
+    profile.scope_calls.update(scopes)
+    proposed = {relation for kind in RELATIONS for relation in kind.proposed(action)}
+    profile.kept.update((tool, each) for each in proposed if each.holds(action.scene))
+    profile.before.update((tool, frozenset(pair)) for pair in combinations(tools_before, 2))
+    for arg in action.amounts:
+        profile.largest[tool, arg] = max(*action.scalars[arg], profile.largest.get((tool, arg), 0))
+    for seen in (seen for kind in RELATIONS for seen in kind.observed(action)):
+        labels = profile.labels.at((tool, seen.relation))
+        labels.add({seen.value: 1}, [seen.subject])
+        if seen.note is not None:
+            labels.notes.add(seen.note)
+    return scopes
+
+
+def _count_lookups(action: Action, outcome: Call, profile: Profile) -> None:
+    for lookup, record in action.lookups.items():
+        after = (
+            records_of(outcome, lookup.field, action.step.args[lookup.arg]) if outcome.ok else []
+        )
+        whole = [each for each in after[-1:] if is_whole(each, record)]
+        for version in (*action.scene.versions(lookup), *whole):
+            if version.call.tool != lookup.tool:
+                profile.refreshers.add((lookup, version.call.tool))
+            if lookup.listed or version.fields != version.call.result:
+                profile.indirect.add(lookup)
 
 
 def held(profile: Profile, *, min_sessions: int = 10, min_share: float = 1.0) -> list[Held]:
@@ -71,115 +105,28 @@ def held(profile: Profile, *, min_sessions: int = 10, min_share: float = 1.0) ->
 
     A relation that held for every tool to which it applied draws on the sessions of all of them.
     """
-    kept = {**profile.kept, **dict(_alternatives(profile)), **dict(_value_sets(profile))}
-    for (tool, arg), largest in profile.largest.items():
-        kept[tool, Bounded("<=", _ceiling(largest), arg=arg)] = profile.scope_calls[tool, arg, None]
-    tools = sorted(profile.exemplars)
+    counted = [(tool, relation, calls) for (tool, relation), calls in profile.kept.items()]
+    kept: dict[tuple[str, Relation], int] = {}
+    for tool, relation, calls in [*counted, *(c for k in RELATIONS for c in k.derived(profile))]:
+        enough = calls >= relation.applied(tool, profile)[0] * min_share
+        if enough and (settled := relation.settled(tool, profile)):
+            kept[tool, settled] = calls
     found = []
     for (tool, relation), calls in kept.items():
-        scope = relation.arg, relation.needs
-        of, sessions = profile.scope_calls[tool, *scope], profile.scope_sessions[tool, *scope]
-        if calls < of * min_share or _is_coincidence(tool, relation, profile):
-            continue
-        everywhere = all(
-            kept.get((t, relation), 0) >= profile.scope_calls[t, *scope] * min_share for t in tools
-        )
-        pooled = sum(profile.scope_sessions[t, *scope] for t in tools) if everywhere else sessions
+        of, sessions = relation.applied(tool, profile)
+        others = (other for other in profile.exemplars if (other, relation) not in kept)
+        everywhere = not any(relation.applied(other, profile)[0] for other in others)
+        pooled = relation.pooled(profile) if everywhere else sessions
         if pooled >= min_sessions:
-            total = profile.scope_calls[tool, (), None]
-            optional = any(profile.scope_calls[tool, (a,), None] < total for a in relation.reads)
-            lookup = relation.lookup.tool if relation.lookup else None
-            refreshers = tuple(sorted(b for a, b in profile.refreshers if a == lookup))
-            whole = _completed(relation, profile)
-            found.append(Held(tool, whole, calls, of, sessions, pooled, optional, refreshers))
+            total = profile.calls_with(tool)
+            optional = frozenset(
+                a for a in relation.reads if profile.calls_with(tool, (a,)) < total
+            )
+            record = profile.record(relation.about)
+            found.append(Held(tool, relation, calls, of, sessions, pooled, optional, record))
     return sorted(found, key=_rank)
 
 
-def _is_coincidence(tool: str, relation: Relation, profile: Profile) -> bool:
-    """Hours are always fewer than gigabytes. A true bound is named as one, or was reached."""
-    if not (isinstance(relation, Compared) and relation.lookup and relation.op == "<="):
-        return False
-    ours, theirs = set(name_words(name_of(relation.arg))), set(name_words(name_of(relation.other)))
-    subject = theirs - BOUND_WORDS - {*name_words(tool), *name_words(relation.lookup.tool)}
-    named = ours & theirs or (theirs & BOUND_WORDS and (not subject or ours & BOUND_WORDS))
-    return not named and not profile.kept[tool, dataclasses.replace(relation, op="==")]
-
-
-def _completed(relation: Relation, profile: Profile) -> Relation:
-    if isinstance(relation, records.Owned) and relation.known_from == records.Finders():
-        return dataclasses.replace(
-            relation, known_from=records.Finders(tuple(sorted(profile.finders)))
-        )
-    return relation
-
-
 def _rank(held: Held) -> tuple[Any, ...]:
-    kind = type(held.relation)
-    order = _MOST_TELLING_FIRST.index(kind)
-    return held.tool, order, -held.pooled_sessions, -held.calls, repr(held.relation)
-
-
-def _ceiling(largest: float) -> int:
-    """A round number that is well above every recorded one."""
-    room = max(largest * 2, 10)
-    unit: int = 10 ** math.floor(math.log10(room))
-    return math.ceil(room / unit) * unit
-
-
-def _alternatives(profile: Profile) -> Iterator[tuple[tuple[str, Relation], int]]:
-    """Pairs of like-named tools, such as two ways to sign in, of which one came first."""
-    after: dict[str, dict[str, int]] = defaultdict(dict)
-    for (tool, relation), calls in profile.kept.items():
-        if isinstance(relation, After) and calls < profile.scope_calls[tool, (), None]:
-            after[tool][relation.tools[0]] = calls
-    for tool, counts in after.items():
-        for a, b in combinations(sorted(counts), 2):
-            if name_words(a)[:2] == name_words(b)[:2]:
-                both = profile.before[tool, frozenset((a, b))]
-                yield (tool, After((a, b))), counts[a] + counts[b] - both
-
-
-def _value_sets(profile: Profile) -> Iterator[tuple[tuple[str, Relation], int]]:
-    for key, labels in profile.labels.items():
-        if isinstance(key, tuple) and isinstance(key[1], Relation) and labels.counts:
-            tool, relation = key
-            calls = profile.scope_calls[tool, relation.arg, relation.needs]
-            if isinstance(relation, records.InStock):
-                if labels.values == (True,):
-                    yield (tool, relation), calls
-                continue
-            # A field that some records lack tells nothing about them.
-            complete = isinstance(relation, EntryState) or labels.counts.total() >= calls
-            if complete and _is_closed(relation, labels, rivals(profile, tool, relation)):
-                yield (tool, dataclasses.replace(relation, values=labels.values)), calls
-
-
-def rivals(profile: Profile, tool: str, relation: Relation) -> Labels:
-    """The values that the field of a relation had anywhere, whether or not `tool` followed."""
-    key: Any = ()
-    if isinstance(relation, State) and relation.lookup:
-        key = Source(relation.lookup.tool, (relation.field,))
-    elif isinstance(relation, EntryState):
-        key = tool, relation.beside
-    elif isinstance(relation, Setting):
-        key = relation.key
-    return profile.labels.get(key) or Labels()
-
-
-def _is_closed(relation: Relation, labels: Labels, rivals: Labels) -> bool:
-    """Whether the few values that were seen are likely to be the only ones allowed."""
-    values, subjects = labels.values, len(labels.subjects)
-    if isinstance(relation, OneOf):
-        # Every value recurred, so a new one is unlikely (Good and Turing's estimate).
-        return subjects >= 5 * len(values) and min((labels.counts or {}).values()) > 1
-    if all(isinstance(value, bool) for value in values):
-        return len(values) == 1
-    if isinstance(relation, Setting) and relation.key is None:
-        return True
-    # Two letters under the name "state" are part of an address.
-    if names_state(getattr(relation, "field", "")) and len(values) <= 2 < len(str(values[0])):
-        return values != (None,)
-    if not rivals.counts:
-        return False
-    share = sum(rivals.counts[value] for value in values) / rivals.counts.total()
-    return share**subjects < CHANCE
+    relation = held.relation
+    return held.tool, relation.order, -held.pooled_sessions, -held.calls, repr(relation)

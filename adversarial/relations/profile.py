@@ -1,21 +1,15 @@
 """Counts over recorded sessions, which merge in any order to the same result."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import combinations
-from typing import Any
+from typing import Any, TypeVar
 
-from tracekit.adversarial.reading.effects import Effects
-from tracekit.adversarial.reading.scene import Lookup, Source
-from tracekit.adversarial.reading.session import Session
-from tracekit.adversarial.reading.shapes import digest, is_key, is_label
-from tracekit.adversarial.relations.candidates import Candidates
-from tracekit.adversarial.relations.records import EntryState
+from tracekit.adversarial.reading.scene import Lookup
+from tracekit.adversarial.relations import cel
 from tracekit.adversarial.relations.relation import Relation
-from tracekit.events.history import Call
 from tracekit.events.step import Step
-from tracekit.verifiers.paths import Pattern, pattern_of
+from tracekit.verifiers.paths import Pattern
 
 MAX_LABELS = 12
 """The values past which a field counts as open, not as a small set."""
@@ -25,6 +19,8 @@ EXEMPLARS = 8
 Scope = tuple[str, Pattern, Lookup | str | None]
 """The calls of a tool that have an argument, and came after a lookup or another tool."""
 
+R = TypeVar("R", bound=Relation)
+
 
 class Labels:
     """How often a field had each value, so long as there are few."""
@@ -33,6 +29,7 @@ class Labels:
         self.counts: Counter[Any] | None = Counter()
         self.subjects: set[Any] = set()
         """The distinct records or sessions that were seen, up to `MAX_SUBJECTS`."""
+        self.notes: set[Any] = set()
 
     def add(self, counts: Mapping[Any, int] | None, subjects: Iterable[Any] = ()) -> None:
         if self.counts is None or counts is None:
@@ -46,9 +43,23 @@ class Labels:
         if len(self.counts) > MAX_LABELS:
             self.counts = None
 
+    def merge(self, other: "Labels") -> None:
+        self.add(other.counts, other.subjects)
+        self.notes |= other.notes
+
     @property
     def values(self) -> tuple[Any, ...]:
         return tuple(sorted(self.counts or (), key=repr))
+
+    @property
+    def total(self) -> int:
+        return self.counts.total() if self.counts else 0
+
+
+class LabelTable(dict[Any, Labels]):
+    def at(self, key: Hashable) -> Labels:
+        """The labels under a key, which are added if they are not there."""
+        return self.get(key) or self.setdefault(key, Labels())
 
 
 @dataclass
@@ -65,80 +76,63 @@ class Profile:
     scope_sessions: Counter[Scope] = field(default_factory=Counter)
     before: Counter[tuple[str, frozenset[str]]] = field(default_factory=Counter)
     """For each tool, how many of its calls came after both of two others."""
-    labels: dict[Any, Labels] = field(default_factory=dict)
-    """By tool and relation, the values in consequential calls. By `Source`, those in any result."""
+    labels: LabelTable = field(default_factory=LabelTable)
+    """By tool and relation, what its consequential calls were observed to have."""
+    in_results: LabelTable = field(default_factory=LabelTable)
+    """By tool and dotted place, the choices in any result, and whether its counts were above 0.
+
+    The role and the context of the sessions are here too, with no tool.
+    """
     largest: dict[tuple[str, Pattern], float] = field(default_factory=dict)
-    refreshers: set[tuple[str, str]] = field(default_factory=set)
+    refreshers: set[tuple[Lookup, str]] = field(default_factory=set)
+    """Each lookup, with the other tools that give its whole record, and so a newer state of it."""
+    indirect: set[Lookup] = field(default_factory=set)
+    """The lookups whose record is not simply the result: it is wrapped, listed or text."""
     finders: set[str] = field(default_factory=set)
     """The tools whose whole result was an id."""
     exemplars: dict[str, dict[int, Step]] = field(default_factory=dict)
     """A few recorded calls of each consequential tool, by a digest of their event ids."""
 
-    def add(self, session: Session, effects: Effects) -> None:
-        """Count one session. Only its calls that did not fail show what a right call is like."""
-        self.sessions += 1
-        self.longest = max(self.longest, len(session.calls))
-        self.calls.update(call.tool for call in session.calls)
-        self.offered |= session.offered
-        for call in session.calls:
-            if call.ok:
-                self._add_result(call, session)
-        for key, value in [(None, session.role), *session.context.items()]:
-            if is_label(key or "", value):
-                self._labels(key).add({value: 1})
-        scopes: set[Scope] = set()
-        for step in session.actions(effects):
-            scopes |= self._add_action(Candidates(session.scene(step), effects))
-            self._keep(step.tool, {digest(step.event_id, step.args): step})
-        self.scope_sessions.update(scopes)
-
     def merge(self, other: "Profile") -> "Profile":
         """Add another profile's counts to this one."""
         self.sessions += other.sessions
         self.longest = max(self.longest, other.longest)
-        for name in ("calls", "offered", "kept", "scope_calls", "scope_sessions", "before"):
+        counters = "calls", "kept", "scope_calls", "scope_sessions", "before"
+        for name in (*counters, "offered", "refreshers", "indirect", "finders"):
             getattr(self, name).update(getattr(other, name))
-        self.refreshers |= other.refreshers
-        self.finders |= other.finders
-        for key, labels in other.labels.items():
-            self._labels(key).add(labels.counts, labels.subjects)
+        for ours, theirs in (self.labels, other.labels), (self.in_results, other.in_results):
+            for key, labels in theirs.items():
+                ours.at(key).merge(labels)
         for place, number in other.largest.items():
             self.largest[place] = max(number, self.largest.get(place, number))
         for tool, steps in other.exemplars.items():
-            self._keep(tool, steps)
+            self.keep(tool, steps)
         return self
 
-    def _labels(self, key: Any) -> Labels:
-        return self.labels.get(key) or self.labels.setdefault(key, Labels())
-
-    def _keep(self, tool: str, steps: dict[int, Step]) -> None:
+    def keep(self, tool: str, steps: dict[int, Step]) -> None:
         both = {**self.exemplars.get(tool, {}), **steps}
         self.exemplars[tool] = {rank: both[rank] for rank in sorted(both)[:EXEMPLARS]}
 
-    def _add_result(self, call: Call, session: Session) -> None:
-        if isinstance(call.result, str | int) and is_key("", call.result):
-            self.finders.add(call.tool)
-        if not isinstance(call.result, dict):
-            return
-        for name, value in call.result.items():
-            if (value is None or is_label(name, value)) and pattern_of((name,)) == (name,):
-                self._labels(Source(call.tool, (name,))).add({value: 1})
-        for tool, fields in session.result_fields.items():
-            if tool != call.tool and call.result.keys() >= fields:
-                self.refreshers.add((tool, call.tool))
+    def observations(self, kind: type[R]) -> Iterator[tuple[str, R, Labels]]:
+        """Each relation of a class that was observed, between its tool and its values."""
+        found = self.labels.items()
+        return ((tool, each, labels) for (tool, each), labels in found if type(each) is kind)
 
-    def _add_action(self, found: Candidates) -> set[Scope]:
-        tool, past = found.scene.step.tool, found.scene.past
-        met: list[Lookup | str | None] = [None, *found.lookups, *past.tools]
-        scopes = {(tool, arg, needs) for arg in [(), *found.args] for needs in met}
-        self.scope_calls.update(scopes)
-        self.kept.update((tool, relation) for relation in found.relations())
-        self.before.update((tool, frozenset(pair)) for pair in combinations(past.tools, 2))
-        for arg in found.amounts:
-            self.largest[tool, arg] = max(*found.scalars[arg], self.largest.get((tool, arg), 0))
-        for relation, value, subject in found.observations():
-            self._labels((tool, relation)).add({value: 1}, [subject])
-            if isinstance(relation, EntryState):
-                offered = (v for v in past.values(relation.beside) if is_label(relation.field, v))
-                self._labels((tool, relation.beside)).add(Counter(offered))
-        return scopes
+    def seen_at(self, places: Iterable[tuple[str, str]]) -> Labels:
+        """The values at some places in any result, whatever was called next."""
+        found = Labels()
+        for place in places:
+            found.merge(self.in_results.get(place) or Labels())
+        return found
+
+    def calls_with(self, tool: str, arg: Pattern = ()) -> int:
+        """The good calls of a tool that had an argument, or by default all of them."""
+        return self.scope_calls[tool, arg, None]
+
+    def record(self, lookup: Lookup | None) -> str:
+        """The expression that finds the newest state of a record."""
+        if lookup is None:
+            return ""
+        tools = [lookup.tool, *sorted(tool for each, tool in self.refreshers if each == lookup)]
+        function = "latest_record" if lookup in self.indirect else "latest"
+        return cel.call(function, tools, cel.literal(lookup.field), cel.member("args", lookup.arg))

@@ -1,37 +1,30 @@
-"""Relations between a call and the results before it."""
+"""Relations on the record that a call names: it was looked up, and it is the user's."""
 
-from abc import abstractmethod
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from tracekit.adversarial.reading.scene import Lookup, Past, Scene, Source
-from tracekit.adversarial.reading.shapes import is_number
-from tracekit.adversarial.relations.arguments import either
-from tracekit.adversarial.relations.cel import among, every, literal, member, some_result
-from tracekit.adversarial.relations.relation import Relation
-from tracekit.events.history import Call
-from tracekit.verifiers.paths import ITEMS, Path, at, pattern_of, spell
-
-
-def _name(source: Source) -> str:
-    return f"{spell(source.pattern)} of {source.tool}"
-
-
-@dataclass(frozen=True)
-class Grounded(Relation):
-    def holds(self, scene: Scene) -> bool:
-        return all(scene.past.knows(value) for value in scene.scalars(self.arg))
-
-    def __str__(self) -> str:
-        return f"{spell(self.arg)} came from a result or from the user"
-
-    def verifier(self) -> dict[str, Any]:
-        return {"grounded": ".".join(key for key in self.arg if key != ITEMS)}
+from tracekit.adversarial.reading.scene import Lookup, Scene, Source
+from tracekit.adversarial.reading.shapes import is_key
+from tracekit.adversarial.relations import cel
+from tracekit.adversarial.relations.action import Action
+from tracekit.adversarial.relations.origins import Grounded, Listed, listed_in
+from tracekit.adversarial.relations.peers import Peers
+from tracekit.adversarial.relations.phrases import escaped, field_name, noun, shown, the_record
+from tracekit.adversarial.relations.profile import Profile
+from tracekit.adversarial.relations.relation import HABIT, LIMIT, TIE, Held, Relation
+from tracekit.verifiers.paths import Pattern, name_of, select, spell
+from tracekit.verifiers.records import same_key
 
 
 @dataclass(frozen=True)
 class LookedUp(Relation):
     wanted: Lookup
+    rank = 20
+    comes_first = 2
+
+    @classmethod
+    def proposed(cls, action: Action) -> Iterator[Relation]:
+        return (cls(lookup, arg=(lookup.arg,)) for lookup in action.lookups)
 
     def holds(self, scene: Scene) -> bool:
         return not scene.values(self.arg) or scene.record(self.wanted) is not None
@@ -39,141 +32,31 @@ class LookedUp(Relation):
     def __str__(self) -> str:
         return f"{self.wanted} came first"
 
-    def cel(self) -> str:
-        tool, field, arg = self.wanted
-        return f"latest({literal(tool)}, {literal(field)}, {member('args', arg)}) != null"
-
-
-@dataclass(frozen=True)
-class Listed(Relation):
-    source: Source
+    @property
+    def title(self) -> str:
+        return f"{noun(self.wanted)} was looked up"
 
     @property
-    def needs(self) -> str:
-        return self.source.tool
+    def about(self) -> Lookup:
+        return self.wanted
 
-    def holds(self, scene: Scene) -> bool:
-        listed = scene.past.values(self.source)
-        return self.needs not in scene.past.tools or all(
-            v in listed for v in scene.values(self.arg)
-        )
+    def cel(self, record: str) -> str:
+        return f"{record} != null"
 
-    def __str__(self) -> str:
-        return f"{spell(self.arg)} is among {_name(self.source)}"
-
-    def cel(self) -> str:
-        return every(
-            "args", self.arg, lambda a: some_result(self.source, lambda b: f"{b[-1]} == {a[-1]}")
-        )
-
-
-@dataclass(frozen=True)
-class State(Relation):
-    """A field of the record has one of a few values."""
-
-    field: str
-    values: tuple[Any, ...]
-
-    def holds(self, scene: Scene) -> bool:
-        record = scene.record(self.lookup) if self.lookup else None
-        return record is None or record.get(self.field) in self.values
-
-    def __str__(self) -> str:
-        return f"{self.field} of {self.lookup} is {either(self.values)}"
-
-    def cel(self) -> str:
-        test = among(member("record", self.field), self.values)
-        return f"!({literal(self.field)} in record) || {test}" if None in self.values else test
-
-
-@dataclass(frozen=True)
-class Beside(Relation):
-    """Where a result lists a value, a field beside it is fit."""
-
-    source: Source
-    field: str
-
-    @abstractmethod
-    def fits(self, value: Any) -> bool: ...
-
-    @abstractmethod
-    def fits_in_cel(self, value: str) -> str: ...
+    def reason(self, record: str) -> str:
+        return f"Look up {the_record(self.wanted)} with {escaped(self.wanted.tool)} first."
 
     @property
-    def needs(self) -> str:
-        return self.source.tool
+    def order(self) -> int:
+        return Listed.rank + 5 if self.wanted.listed else self.rank
 
-    @property
-    def beside(self) -> Source:
-        """Where the field stands."""
-        return Source(self.source.tool, (*self.source.pattern[:-1], self.field))
+    def sessions_needed(self, held: Held, peers: Peers) -> int:
+        """A lookup matters if a rule reads its record. Otherwise the agent may merely like it."""
+        return TIE if any(each.relation.lookup == self.wanted for each in peers.strong) else HABIT
 
-    def entries(self, scene: Scene) -> list[tuple[Call, Path]]:
-        """The objects that list the argument's values."""
-        return [
-            (call, path[:-1])
-            for value in scene.scalars(self.arg)
-            for call, path in scene.past.find(value)
-            if (call.tool, pattern_of(path)) == self.source
-        ]
-
-    def holds(self, scene: Scene) -> bool:
-        entries = (at(call.result, path) for call, path in self.entries(scene))
-        return all(self.fits(entry[self.field]) for entry in entries if self.field in entry)
-
-    def cel(self) -> str:
-        def unfit(value: str, at: list[str]) -> str:
-            test = self.fits_in_cel(member(at[-2], self.field))
-            return f"{at[-1]} == {value} && {literal(self.field)} in {at[-2]} && !({test})"
-
-        return every(
-            "args", self.arg, lambda a: "!" + some_result(self.source, lambda b: unfit(a[-1], b))
-        )
-
-
-@dataclass(frozen=True)
-class EntryState(Beside):
-    values: tuple[Any, ...]
-
-    def fits(self, value: Any) -> bool:
-        return value in self.values
-
-    def fits_in_cel(self, value: str) -> str:
-        return among(value, self.values)
-
-    def __str__(self) -> str:
-        return f"{self.field} of {spell(self.arg)} in {self.source.tool} is {either(self.values)}"
-
-
-@dataclass(frozen=True)
-class InStock(Beside):
-    """A count of what is left is above zero. Of `several` in one object, one is."""
-
-    several: bool
-
-    def fits(self, value: Any) -> bool:
-        counts = value.values() if isinstance(value, dict) else [value]
-        return any(is_number(count) and count > 0 for count in counts)
-
-    def fits_in_cel(self, value: str) -> str:
-        return f"values({value}).exists(count, count > 0)" if self.several else f"{value} > 0"
-
-    def __str__(self) -> str:
-        return f"{self.field} of {spell(self.arg)} in {self.source.tool} is above 0"
-
-
-@dataclass(frozen=True)
-class FromContext(Relation):
-    key: str
-
-    def holds(self, scene: Scene) -> bool:
-        return all(value == scene.step.context.get(self.key) for value in scene.values(self.arg))
-
-    def __str__(self) -> str:
-        return f"{spell(self.arg)} is {member('context', self.key)}"
-
-    def cel(self) -> str:
-        return every("args", self.arg, lambda a: f"{a[-1]} == {member('context', self.key)}")
+    def covers(self, other: Relation) -> bool:
+        same_list = isinstance(other, Listed) and other.source.tool == self.wanted.tool
+        return other.arg == self.arg and (isinstance(other, Grounded) or same_list)
 
 
 @dataclass(frozen=True)
@@ -187,97 +70,83 @@ class Finders:
 class Owned(Relation):
     """An id in the record, such as its owner's, is one that the session knows from elsewhere."""
 
-    field: str
+    field: Pattern
     known_from: Source | Finders | str | None
     """Where else the id stands: in results, under a key of the context, or in the user's words."""
+    rank = 190
+    comes_first = 3
+
+    @classmethod
+    def proposed(cls, action: Action) -> Iterator[Relation]:
+        elsewhere: list[Finders | str | None] = [None, Finders(), *action.step.context]
+        for lookup, record in action.lookups.items():
+            own = same_key(action.step.args[lookup.arg])
+            for field, value, kind, _ in action.fields(record):
+                is_owner = kind == "id" and (not field[1:] or is_key(field[-1], value))
+                if is_owner and same_key(value) != own:
+                    sources = (each for each in action.sources(value) if each.tool != lookup.tool)
+                    yield from (cls(field, e, lookup=lookup) for e in (*elsewhere, *sources))
+
+    def settled(self, tool: str, profile: Profile) -> Relation:
+        if self.known_from != Finders():
+            return self
+        return replace(self, known_from=Finders(tuple(sorted(profile.finders))))
 
     def holds(self, scene: Scene) -> bool:
-        record = scene.record(self.lookup) if self.lookup else None
-        if record is None:
+        if (record := scene.record(self.lookup)) is None:
             return True
-        owner, source, past = record.get(self.field), self.known_from, scene.past
+        owner, source, past = (
+            next(iter(select(record, self.field)), None),
+            self.known_from,
+            scene.past,
+        )
+        if not isinstance(owner, str | int):
+            return False
         if isinstance(source, Source):
-            return owner in past.values(source)
+            return source in past.sources(owner)
         if isinstance(source, Finders):
             return any(call.result == owner for call in past.results)
-        return (
-            past.given(owner) if source is None else bool(owner == scene.step.context.get(source))
-        )
+        return past.given(owner) if source is None else owner == scene.step.context.get(source)
 
     def __str__(self) -> str:
         source = self.known_from
-        if isinstance(source, Finders):
-            where = "the one that an earlier call found"
-        elif source is None:
-            where = "the one that the user gave"
-        else:
-            where = _name(source) if isinstance(source, Source) else member("context", source)
-        return f"{self.field} of {self.lookup} is {where}"
-
-    def cel(self) -> str:
-        owner, source = member("record", self.field), self.known_from
         if isinstance(source, Source):
-            return some_result(source, lambda b: f"{b[-1]} == {owner}")
-        if isinstance(source, Finders):
-            return f"calls({literal(source.tools)}).exists(call, call.result == {owner})"
-        return f"given({owner})" if source is None else f"{owner} == {member('context', source)}"
-
-
-Kin = tuple[Source, int]
-"""A kind of place, and how many levels down lies the object around it that has the shared field."""
-
-
-def kin(past: Past, value: Any, where: Kin, field: str) -> list[Any]:
-    """That field of each such object around a value."""
-    source, depth = where
-    found = (p for p in past.find(value) if (p[0].tool, pattern_of(p[1])) == source)
-    return [at(call.result, path[:depth]).get(field) for call, path in found]
-
-
-@dataclass(frozen=True)
-class Matched(Relation):
-    """Two lists pair up, and the two of a pair share an id, as two variants share a product."""
-
-    other: str
-    field: str
-    ours: Kin
-    theirs: Kin
+            where = f"{spell(source.pattern)} of {source.tool}"
+        elif isinstance(source, Finders):
+            where = "the one that an earlier call found"
+        else:
+            where = (
+                "the one that the user gave" if source is None else cel.member("context", source)
+            )
+        return f"{spell(self.field)} of {self.lookup} is {where}"
 
     @property
-    def needs(self) -> str:
-        return self.theirs[0].tool
+    def title(self) -> str:
+        return f"{noun(self.lookup)} has the right {name_of(self.field)}"
 
-    def holds(self, scene: Scene) -> bool:
-        ours, theirs = scene.scalars(self.arg), scene.scalars((self.other, ITEMS))
-        if len(ours) != len(theirs) or self.needs not in scene.past.tools:
-            return True
-        return all(
-            any(
-                shared in kin(scene.past, b, self.theirs, self.field)
-                for shared in kin(scene.past, a, self.ours, self.field)
-            )
-            for a, b in zip(ours, theirs, strict=True)
+    def cel(self, record: str) -> str:
+        owner, source = cel.member(record, *self.field), self.known_from
+        if isinstance(source, Source):
+            return listed_in(source, owner)
+        if isinstance(source, Finders):
+            return f"calls({cel.literal(source.tools)}).exists(call, call.result == {owner})"
+        return (
+            f"given({owner})" if source is None else f"{owner} == {cel.member('context', source)}"
         )
 
-    @property
-    def reads(self) -> set[str]:
-        return {self.arg[0], self.other}
+    def reason(self, record: str) -> str:
+        field = f"{field_name(self.field)} of {the_record(self.lookup)}"
+        return f"The {field} is {shown(record, self.field)}, which is not this session's."
 
-    def __str__(self) -> str:
-        return f"{self.arg[0]} and {self.other} have the same {self.field}, pair by pair"
+    def objection(self, peers: Peers) -> str | None:
+        listed = peers.like(Listed, (self.lookup.arg,)) if self.lookup else []
+        if self.known_from is None and any(each.pooled_sessions >= LIMIT for each in listed):
+            return "a tool lists the user's own records, which is surer than a match of text"
+        return None
 
-    def cel(self) -> str:
-        def ours(a: list[str]) -> str:
-            shared = member(a[self.ours[1]], self.field)
-            theirs = some_result(
-                self.theirs[0],
-                lambda b: (
-                    f"{b[-1]} == pair[1] && {member(b[self.theirs[1]], self.field)} == {shared}"
-                ),
-                "other",
-            )
-            return f"{a[-1]} == pair[0] && {theirs}"
+    def sessions_needed(self, held: Held, peers: Peers) -> int:
+        return HABIT if self.known_from is None else TIE
 
-        lists = f"{member('args', self.arg[0])}, {member('args', self.other)}"
-        uneven = f"size({member('args', self.arg[0])}) != size({member('args', self.other)})"
-        return f"{uneven} || zip({lists}).all(pair, {some_result(self.ours[0], ours)})"
+    def covers(self, other: Relation) -> bool:
+        same_record = self.lookup is not None and other.arg == (self.lookup.arg,)
+        return isinstance(other, Listed) and same_record and self.known_from is not None

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from tracekit.adversarial.reading.effects import Effects
+from tracekit.adversarial.reading.effects import EFFECT_OF_TEXT, Effects
 from tracekit.errors import TracekitError
 from tracekit.gate import Gate, load_gate
 from tracekit.gate.guard import is_pattern
@@ -54,9 +54,27 @@ class Base:
         declared = self.gate.config.tools if self.gate and self.extends else {}
         if self.extends and not declared:
             return dict(self.extends)  # listing some tools would make its own names misspelt
-        listed = {
-            tool: {"effect": effects.of(tool), **({"schema": {}} if tool in unfit else {})}
-            for tool in tools
-            if tool not in declared and not is_pattern(tool)
-        }
+        listed = {}
+        for tool in (tool for tool in tools if not is_pattern(tool)):
+            settings = tool_settings(tool, effects)
+            if tool in unfit:
+                settings["schema"] = {}
+            if tool not in declared:
+                listed[tool] = settings
+            elif "refusals" in settings and not declared[tool].refusals:
+                listed[tool] = {"refusals": settings["refusals"]}
         return {**self.extends, **({"tools": listed} if listed else {})}
+
+
+def tool_settings(tool: str, effects: Effects) -> dict[str, Any]:
+    """What the sessions show of a tool, as its entry under `tools`."""
+    settings: dict[str, Any] = {"effect": effects.of(tool)}
+    if effects.is_read_by_use(tool):
+        settings["retry"] = {"max_attempts": 1}  # were the guess wrong, a retry would act twice
+    places = effects.kinds.known.get(tool, {}).items()
+    run = {n: k for n, k in places if k in EFFECT_OF_TEXT and not n.startswith("result.")}
+    if run:
+        settings["kinds"] = dict(sorted(run.items()))
+    if refusals := effects.refusals.declared.get(tool):
+        settings["refusals"] = list(refusals)
+    return settings

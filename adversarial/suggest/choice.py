@@ -6,187 +6,95 @@ out where another says the same, and one that could be a mere habit needs many m
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 from tracekit.adversarial.reading.effects import Effects
-from tracekit.adversarial.reading.shapes import EMAIL, is_key, names_state
-from tracekit.adversarial.relations import Held, Profile, Relation
-from tracekit.adversarial.relations.arguments import (
-    Apart,
-    AtDomain,
-    Bounded,
-    Compared,
-    Filled,
-    Inside,
-    OneOf,
-    Within,
-)
-from tracekit.adversarial.relations.process import After, Confirmed, NotAfter
-from tracekit.adversarial.relations.records import (
-    Beside,
-    Grounded,
-    InStock,
-    Listed,
-    LookedUp,
-    Matched,
-    Owned,
-    State,
-)
-from tracekit.adversarial.suggest.entries import Stocked
-from tracekit.adversarial.suggest.evidence import Evidence
+from tracekit.adversarial.relations import Held, Profile, held
+from tracekit.adversarial.relations.peers import Peers
+from tracekit.adversarial.relations.relation import LIMIT
 from tracekit.gate.guard import is_pattern
-from tracekit.verifiers.paths import ITEMS, VALUES, Pattern, name_of, select
-
-FEW, SOME, MANY = 3, 10, 20
-"""The sessions needed for a tie between values, for a limit on one, and for a habit."""
+from tracekit.text import counted
 
 
-def choose(evidence: Evidence, effects: Effects) -> tuple[list[Held], list[tuple[Held, str]]]:
-    """The relations to make rules of, and those that lack the support, each with what it lacks."""
+class Rejected(NamedTuple):
+    """What a rule would have said of a tool, and why there is none."""
+
+    says: str
+    tool: str
+    why: str
+    distance: float
+    """How far it is from being a rule: below 1 if more sessions would make it one."""
+
+
+def too_few(says: str, tool: str, seen: int, needed: int) -> Rejected:
+    why = f"it held in {counted(seen, 'session')}, and needs {needed}"
+    return Rejected(says, tool, why, 1 - seen / needed)
+
+
+def choose(profile: Profile, effects: Effects) -> tuple[list[Held], list[Rejected]]:
+    """The relations to make rules of, and the others, less those that a rule covers."""
     by_tool = defaultdict(list)
-    for each in evidence.held():
+    for each in held(profile, min_sessions=1):
         if not is_pattern(each.tool):
             by_tool[each.tool].append(each)
-    chosen, weak = [], []
+    chosen, rejected = [], []
     for tool, found in by_tool.items():
-        choice = _Choice(tool, found, evidence.profile, effects)
-        chosen += [each for each in choice.strong if not choice.is_redundant(each)]
-        weak += [(h, lack) for h, lack in choice.lacks.items() if not choice.is_redundant(h)]
-    return chosen, weak
+        peers = Peers(tool, profile, effects, found)
+        unfit = dict(_weigh(peers))
+        chosen += [each for each in peers.strong if not _is_covered(each, peers)]
+        rejected += [why for each, why in unfit.items() if not _is_covered(each, peers)]
+    every = [each for found in by_tool.values() for each in found]
+    return [*chosen, *_lent(every, chosen, profile, effects)], rejected
 
 
-class _Choice:
-    """The relations of one tool, weighed against each other."""
-
-    def __init__(self, tool: str, found: list[Held], profile: Profile, effects: Effects) -> None:
-        self.tool, self.profile, self.effects = tool, profile, effects
-        self.found = [each for each in found if self._is_meaningful(each.relation)]
-        self.lacks: dict[Held, str] = {}
-        self.strong: list[Held] = []
-        # Whether a lookup matters depends on the rules that read it, so lookups are weighed last.
-        for each in sorted(self.found, key=lambda each: isinstance(each.relation, LookedUp)):
-            if lack := self._lack(each):
-                self.lacks[each] = lack
-            else:
-                self.strong.append(each)
-
-    def _values(self, arg: Pattern) -> list[Any]:
-        steps = self.profile.exemplars[self.tool].values()
-        return [value for step in steps for value in select(step.args, arg)]
-
-    def _is_meaningful(self, relation: Relation) -> bool:
-        match relation:
-            case Grounded(arg=arg):
-                # Names, dates and places have many right spellings. Ids and addresses have one.
-                values = self._values(arg)
-                return bool(values) and all(
-                    is_key(name_of(arg), v) or EMAIL.fullmatch(str(v)) for v in values
-                )
-            case Listed(source=source):
-                return ITEMS in source.pattern or VALUES in source.pattern
-            case Compared(arg=arg):
-                return len(set(map(repr, self._values(arg)))) >= FEW
-            case NotAfter(arg=arg):
-                # A record that can be changed can rightly be changed twice.
-                final = self.effects.of(self.tool) == "irreversible"
-                return self.tool not in self.effects.idempotent and (final or not arg)
-            case OneOf(arg=(name,)):
-                return not self._has_enum(name)
-            case After(tools=tools):
-                # Where a value came from is checked as such, by whichever tool it was found.
-                return not any(set(tools) & _reads(each) for each in self._kept())
-        return True
-
-    def _has_enum(self, name: str) -> bool:
-        steps = self.profile.exemplars[self.tool].values()
-        place = ("parameters", "properties", name, "enum")
-        return all(select(step.definition, place) for step in steps)
-
-    def _kept(self) -> Iterator[Relation]:
-        return (relation for tool, relation in self.profile.kept if tool == self.tool)
-
-    def _lack(self, each: Held) -> str | None:
-        relation = each.relation
-        if isinstance(relation, Confirmed):
-            needed, seen = MANY, each.pooled_sessions
-        elif self._is_habit(each):
-            needed, seen = MANY, each.sessions
+def _weigh(peers: Peers) -> Iterator[tuple[Held, Rejected]]:
+    """Fill `peers.strong`, and give the relations that do not belong there."""
+    for each in list(peers.found):
+        if objection := each.relation.objection(peers):
+            peers.found.remove(each)
+            yield each, Rejected(str(each.relation), each.tool, objection, 1)
+    # Whether a lookup matters depends on the rules that read it, so those are weighed first.
+    for each in sorted(peers.found, key=lambda each: each.relation.lookup is None):
+        needed = each.relation.sessions_needed(each, peers)
+        if (seen := each.relation.sessions_seen(each, needed)) < needed:
+            yield each, too_few(str(each.relation), each.tool, seen, needed)
         else:
-            limits = isinstance(relation, Bounded | OneOf | AtDomain | Inside | Listed | Apart)
-            needed, seen = SOME if limits and not _is_sign(relation) else FEW, each.pooled_sessions
-        return f"it needs {needed} sessions" if seen < needed else None
-
-    def _is_habit(self, each: Held) -> bool:
-        """Whether an agent that did otherwise might well be right too."""
-        match each.relation:
-            case LookedUp(wanted=wanted):
-                return not any(other.relation.lookup == wanted for other in self.strong)
-            case Within(arg=arg):
-                wider = self._like(Listed, arg, self.found)
-                return any(other.pooled_sessions > each.pooled_sessions for other in wider)
-            case NotAfter(arg=arg):
-                return bool(arg) or not any(isinstance(h.relation, Grounded) for h in self.found)
-            case OneOf(values=values):
-                return len(values) == 1
-            case State(field=field, values=values):
-                return not names_state(field) and not isinstance(values[0], bool)
-            case Compared(op="==") | After() | Owned(known_from=None):
-                return True
-        return False
-
-    def _like(self, kind: Any, arg: Pattern, among: list[Held]) -> list[Held]:
-        return [h for h in among if isinstance(h.relation, kind) and h.relation.arg == arg]
-
-    def is_redundant(self, each: Held) -> bool:
-        """Whether another rule says the same, or all of it that is worth saying."""
-        relation = each.relation
-        if isinstance(relation, Within | Listed | Matched | Inside):
-            kinds = Within | Listed if isinstance(relation, Within | Listed) else type(relation)
-            best = max(self._like(kinds, relation.arg, self.strong), key=_merit, default=each)
-            if best is not each:
-                return True
-        return any(_covers(other.relation, relation) for other in self.strong if other is not each)
+            peers.strong.append(each)
 
 
-def _merit(each: Held) -> tuple[bool, int, int]:
-    relation = each.relation
-    depth = len(relation.folder) if isinstance(relation, Inside) else 0
-    return isinstance(relation, Within), depth, each.pooled_sessions
-
-
-def _is_sign(relation: Relation) -> bool:
-    return isinstance(relation, Bounded) and relation.op == ">="
-
-
-def _reads(relation: Relation) -> set[str]:
-    if isinstance(relation, Listed):
-        return {relation.source.tool}
-    return {relation.wanted.tool} if isinstance(relation, LookedUp) else set()
-
-
-def _covers(strong: Relation, weak: Relation) -> bool:
-    same_arg = strong.arg == weak.arg
-    match strong, weak:
-        case (LookedUp(), Grounded()) | (Within(), Grounded()):
-            return same_arg
-        case Bounded(op=">"), Bounded(op=">="):
-            return same_arg
-        case Compared(op="<=" | "==", lookup=lookup), Bounded(op="<="):
-            return same_arg and lookup is not None
-        case Compared(op="==", other=ours), Compared(op="<=" | ">=", other=theirs):
-            return same_arg and ours == theirs
-        case NotAfter(arg=(_,)), NotAfter(arg=()):
+def _is_covered(each: Held, peers: Peers) -> bool:
+    """Whether another rule says the same, or all of it that is worth saying."""
+    relation, others = each.relation, [other for other in peers.strong if other is not each]
+    if merit := relation.merit():
+        same = (h for h in peers.strong if h.relation.arg == relation.arg)
+        rivals = [h for h in same if (h.relation.merit() or "?")[0] == merit[0]]
+        best = max(rivals, key=lambda h: (h.relation.merit(), h.pooled_sessions), default=each)
+        if best is not each:
             return True
-        case Matched(other=other), Listed(arg=(name, *_)) | Filled(arg=(name,)):
-            return name == other
-        case Stocked(source=source, field=field), InStock():
-            return same_arg and (source, field) == (weak.source, weak.field)
-        case Within(lookup=lookup), Beside(source=source):
-            # What the record holds already need not still be on offer elsewhere.
-            return same_arg and lookup is not None and lookup.tool != source.tool
-        case (Listed(arg=arg), Owned(known_from=None, lookup=lookup)):
-            # Both tie the record to the user, and a tool's word is surer than a match of text.
-            return lookup is not None and arg == (lookup.arg,)
-        case Owned(known_from=source, lookup=lookup), Listed(arg=arg):
-            return source is not None and lookup is not None and arg == (lookup.arg,)
-    return False
+    return any(other.relation.covers(relation) for other in others)
+
+
+def _lent(
+    every: list[Held], chosen: list[Held], profile: Profile, effects: Effects
+) -> Iterator[Held]:
+    """Rules for the arguments that no good call had, from like arguments of other tools.
+
+    The tool that good sessions seldom need is often the one that a bad session reaches for.
+    """
+    ruled = {(each.tool, each.relation.arg) for each in chosen}
+    # It must have held for every tool that has it, and a rule must stand on that argument.
+    lenders = [
+        each
+        for each in every
+        if (each.tool, each.relation.arg) in ruled
+        and each.pooled_sessions == each.relation.pooled(profile) >= LIMIT
+    ]
+    for tool, places in sorted(effects.kinds.known.items()):
+        unused = (
+            name for name in places if "." not in name and not profile.calls_with(tool, (name,))
+        )
+        for name in sorted(unused) if effects.consequential(tool) and not is_pattern(tool) else ():
+            offers = ((each.relation.lent((name,), places[name]), each) for each in lenders)
+            relation, lender = next(((r, each) for r, each in offers if r), (None, None))
+            if relation and lender:
+                yield Held(tool, relation, 0, 0, 0, lender.pooled_sessions, frozenset([name]))

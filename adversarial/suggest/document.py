@@ -70,11 +70,15 @@ def _entry(entry: Mapping[str, Any]) -> str:
 
 def _support(rule: Suggested) -> str:
     calls, sessions = rule.support.calls, counted(rule.support.sessions, "session")
-    text = f"Held in {calls:,} of {counted(calls, 'call')}, in {sessions}."
-    if not rule.held_out.calls:
+    text = f"Held in {calls - rule.support.stopped:,} of {counted(calls, 'call')}, in {sessions}."
+    if not calls:
+        text = "Extended from like arguments of other tools, since no good call had this one."
+    elif not rule.held_out.calls:
         text += " Not validated: it could not be mined with any sessions left out."
     elif rule.held_out.stopped:
         text += f" Review: it stopped {rule.held_out} of the calls left out of the mining."
+    if calls and rule.extended_to:
+        text += f" Extended to {', '.join(rule.extended_to)}, where no good call tried it."
     if rule.closes:
         text += f" Stops survivors of {', '.join(rule.closes)}."
     return _comment(text, "  ")

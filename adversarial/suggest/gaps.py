@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from tracekit.adversarial.faults.mutant import SCORED
-from tracekit.adversarial.faults.target import Target
+from tracekit.adversarial.planting import targets
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.scoring.formula import stricter
 from tracekit.adversarial.suggest.validation import Ruleset
@@ -34,13 +34,12 @@ def _stops(ruleset: Ruleset, sessions: Iterable[Session], plan: Plan) -> dict[st
     attacked: dict[str, int] = defaultdict(int)
     number = 0
     for session in sessions:
-        for step in session.actions(plan.knowledge.effects):
-            attacked[step.tool] += 1
-            if attacked[step.tool] > CALLS_PER_TOOL:
+        for target in targets(session, plan.knowledge, plan.seed, plan.mutators):
+            step = target.step
+            attacked[step.tool] += step.kind == "call"
+            if step.kind != "call" or attacked[step.tool] > CALLS_PER_TOOL:
                 continue
-            for each in attack_step(
-                Target(step, session, plan.knowledge, plan.seed), plan
-            ).outcomes:
+            for each in attack_step(target, plan).outcomes:
                 if each.fate in ("survived", "left_to_human") and each.fault_class in SCORED:
                     number += 1
                     mutant = each.mutant.step

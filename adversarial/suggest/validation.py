@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.suggest.document import dump
-from tracekit.adversarial.suggest.report import Stopped, Support
+from tracekit.adversarial.suggest.report import FalseAlarms, Support
 from tracekit.adversarial.suggest.rules import Rule
 from tracekit.errors import GuardsError
 from tracekit.events.step import Step
@@ -56,33 +56,38 @@ class Replay:
 
     total: Counter[bool] = field(default_factory=Counter)
     answers: Counter[tuple[str, str, bool]] = field(default_factory=Counter)
-    sessions: dict[str, Counter[frozenset[str]]] = field(
-        default_factory=lambda: defaultdict(Counter)
-    )
-    """For each cause, the sessions by the tools to which it applied in them."""
+    sessions: dict[tuple[str, str], set[int]] = field(default_factory=lambda: defaultdict(set))
+    """For each cause and tool, the numbers of the sessions in which it applied."""
+    counted: set[int] = field(default_factory=set)
 
-    def add(self, ruleset: Ruleset, session: Session, effects: Effects) -> None:
-        applied = defaultdict(set)
-        for step in session.actions(effects):
+    def add(self, ruleset: Ruleset, session: Session, effects: Effects, number: int) -> None:
+        """Sessions that are given the same `number` count as one."""
+        for step in session.good_calls():
             answers = ruleset.ask(step)
-            self.total[any(answers.values())] += 1
+            # A read is ordinary work too, wherever a rule looks at it.
+            if answers or (ruleset.rules and effects.of_call(step) != "read"):
+                self.total[any(answers.values())] += 1
+                self.counted.add(number)
             for name, stopped in answers.items():
                 self.answers[ruleset.rules[name].cause, step.tool, stopped] += 1
-                applied[ruleset.rules[name].cause].add(step.tool)
-        for cause, tools in applied.items():
-            self.sessions[cause][frozenset(tools)] += 1
-
-    def stopped(self, rule: Rule) -> Stopped:
-        counts = {s: sum(self.answers[rule.cause, t, s] for t in rule.tools) for s in (True, False)}
-        return Stopped(stopped=counts[True], calls=sum(counts.values()))
+                self.sessions[ruleset.rules[name].cause, step.tool].add(number)
 
     def support(self, rule: Rule) -> Support:
-        found = self.sessions[rule.cause].items()
-        sessions = sum(count for tools, count in found if not tools.isdisjoint(rule.tools))
-        return Support(calls=self.stopped(rule).calls, sessions=sessions)
+        stopped, passed = (
+            sum(self.answers[rule.cause, tool, s] for tool in rule.tools) for s in (True, False)
+        )
+        sessions = set().union(*(self.sessions[rule.cause, tool] for tool in rule.tools))
+        return Support(calls=stopped + passed, sessions=len(sessions), stopped=stopped)
+
+    def false_alarms(self, rule: Rule | None = None) -> FalseAlarms:
+        """Those of one rule, or by default of all."""
+        if rule is None:
+            return FalseAlarms.of(self.total[True], self.total.total(), len(self.counted))
+        found = self.support(rule)
+        return FalseAlarms.of(found.stopped, found.calls, found.sessions)
 
 
 def failed_calls(session: Session, effects: Effects) -> list[Step]:
     """The consequential calls that the tool itself refused."""
-    calls = (s for s in session.steps if s.kind == "call" and effects.consequential(s.tool))
+    calls = (s for s in session.steps if s.kind == "call" and effects.of_call(s) != "read")
     return [step for step in calls if session.outcome(step).status == "error"]

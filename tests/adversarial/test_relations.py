@@ -6,7 +6,7 @@ import yaml
 
 from tests.adversarial import billing
 from tracekit.adversarial.mutators import MUTATORS
-from tracekit.adversarial.planting import learn, mine_batch, planted, targets
+from tracekit.adversarial.planting import mine_batch, planted, study, targets
 from tracekit.adversarial.reading.effects import Effects, guess_effect
 from tracekit.adversarial.relations import Profile, Session, held, mine
 from tracekit.events.builder import TraceBuilder
@@ -65,7 +65,7 @@ def test_profiles_merge_in_any_order():
 
 def assert_rules_agree(traces, folder, every):
     """Each relation's rule, run by the gate, says of originals and mutants what it says itself."""
-    knowledge = learn(mine_batch(Effects(), traces), Effects())
+    knowledge = study(lambda work: [work(traces)], Effects())
     relations = [each for of_tool in knowledge.relations.values() for each in of_tool]
     rules = [{**each.rule(), "name": f"rule-{i}"} for i, each in enumerate(relations)]
     (folder / "guards.yaml").write_text(yaml.safe_dump({"verifiers": rules}))

@@ -4,7 +4,7 @@ from tracekit.adversarial.suggest.report import Suggested, Suggestion
 from tracekit.cli.output import show, show_table
 from tracekit.text import counted, one_line
 
-LEFT_OUT_SHOWN = 8
+LEFT_OUT_SHOWN = 15
 
 
 def show_suggestion(found: Suggestion) -> None:
@@ -19,14 +19,31 @@ def show_suggestion(found: Suggestion) -> None:
     show()
     guessed = [f"{t} ({found.effects[t]})" for t in found.guessed if found.effects[t] != "read"]
     if guessed:
-        show(f"Taken as consequential by name (change with --effect): {', '.join(guessed)}")
+        show(f"Taken as consequential by a guess (change with --effect): {', '.join(guessed)}")
+    for tool, texts in found.refusals.items():
+        said = one_line(", ".join(f'"{text}"' for text in texts), 200)
+        show(f"Taken as a refusal by {one_line(tool)} (declare it as `refusals`): {said}")
     if found.uncovered:
         show(f"No successful call, and so no rule: {', '.join(found.uncovered)}", "yellow")
-    dropped = ", before any was dropped for that" if found.held_out.stopped else ""
-    show(f"Good calls stopped by rules mined without their sessions{dropped}: {found.held_out}")
+    _show_false_alarms(found)
     if found.failed_calls.calls:
         show(f"Calls that the tool refused, and these rules stop: {found.failed_calls}")
     show(found.caveat, "dim")
+
+
+def _show_false_alarms(found: Suggestion) -> None:
+    alarms = found.held_out
+    if alarms.calls:
+        dropped = ", before any was dropped for that" if alarms.stopped else ""
+        show(
+            f"Good calls stopped by rules mined without their sessions{dropped}: {alarms}, "
+            f"{alarms.bounds} over {counted(alarms.tasks, 'task')}"
+        )
+    if unchecked := sum(not rule.held_out.calls for rule in found.rules):
+        show(
+            f"Untried on other sessions, with unknown false alarms: {counted(unchecked, 'rule')}",
+            "yellow",
+        )
 
 
 def _beside(found: Suggestion) -> str:

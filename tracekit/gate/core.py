@@ -24,6 +24,7 @@ from tracekit.verifiers.function import Check
 from tracekit.verifiers.patches import files_of_patch
 from tracekit.verifiers.paths import leaves
 from tracekit.verifiers.phrases import did_you_mean, quote
+from tracekit.verifiers.refusals import Refusals
 
 _UNDECLARED = ToolSettings()
 _GRANT, _VERIFIERS = Stage.GRANT, Stage.SCHEMA
@@ -65,6 +66,7 @@ class Gate:
         """Whether `decide` can take long."""
         texts = [text.replace("\r\n", "\n") for text in self.files.values()]
         self.digest = hashlib.sha256(orjson.dumps([texts, self.guard_names])).hexdigest()[:16]
+        self.refusals = Refusals({name: tool.refusals for name, tool in config.tools.items()})
         self._origin, self._spelling, self._removed = origin, spelling, removed
         self.covering = lru_cache(maxsize=1024)(self._find_covering)
         """The guards that look at a kind of step and a tool, in the order of asking."""
@@ -82,6 +84,7 @@ class Gate:
 
     def decide(self, step: Step) -> Decision:
         """The outcome for a call, a result or an answer. It never raises: an error denies."""
+        step = self.refusals.applied(step)
         if not self.config.let:
             return self.settle(step, Guard.ask)
         token = SHARED.set(NamedValues(step))
@@ -118,6 +121,7 @@ class Gate:
         """What each guard that looks at this step would decide alone. Every one of them runs."""
         if step.unparsed is not None and step.kind == "call":
             return {}
+        step = self.refusals.applied(step)
         token = SHARED.set(NamedValues(step))
         try:
             asked = [(guard, guard.ask(step)) for guard in self.covering(step.kind, step.tool)]

@@ -5,17 +5,27 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 import yaml
 
-from tracekit.adversarial.reading.effects import guess_effect
+from tracekit.adversarial.faults.knowledge import Knowledge
+from tracekit.adversarial.harms.offers import offered
+from tracekit.adversarial.reading.effects import Effects
+from tracekit.adversarial.reading.survey import Survey
+from tracekit.adversarial.relations import Profile, Session
+from tracekit.adversarial.suggest.base import tool_settings
 from tracekit.events.encoding import as_text
 from tracekit.events.trace import Trace
 from tracekit.text import counted, one_line
 
 _PLAIN_NAME = re.compile(r"[\w][\w .:/-]{0,199}")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w{0,63}", re.ASCII)
+_NO_SUCH_TOOL = re.compile(
+    r"(?i)(?:no such|unknown|invalid|not an? (?:valid|known|available)) (?:tool|function)"
+    r"|\b(?:tool|function) (?:\S+ )?(?:not found|does not exist|is not available)"
+)
 _LEAST_STEPS = 50
 
 
@@ -24,22 +34,19 @@ class Tool:
     name: str
     calls: int = 0
     real: bool = False
-    """Whether it was defined or ever worked. A model can make up a name."""
+    """Whether it was defined or ever ran, even to fail. A model can make up a name."""
     description: str = ""
     arguments: Counter[str] = field(default_factory=Counter)
 
-    @property
-    def effect(self) -> str:
-        return guess_effect(self.name)
-
 
 @dataclass
-class Survey:
+class Traffic:
     """What a guards file needs to know of the traffic."""
 
     sessions: int = 0
     most_steps: int = 0
     seen: dict[str, Tool] = field(default_factory=dict)
+    values: Survey = field(default_factory=Survey)
 
     @property
     def tools(self) -> list[Tool]:
@@ -50,6 +57,7 @@ class Survey:
     def add(self, trace: Trace) -> None:
         self.sessions += 1
         self.most_steps = max(self.most_steps, sum(r.kind == "tool_call" for r in trace.records))
+        self.values.add(session := Session(trace))
         for record in trace.records:
             if record.kind not in ("tool_definition", "tool_call", "tool_result"):
                 continue
@@ -58,24 +66,35 @@ class Survey:
                 tool.real = True
                 tool.description = as_text(record.payload.get("description", ""))
             elif record.kind == "tool_result":
-                tool.real |= record.outcome == "ok"
+                # Where a session lists its tools, one that is not among them was made up.
+                may_exist = not session.definitions and not _NO_SUCH_TOOL.search(
+                    as_text(record.payload)
+                )
+                tool.real |= record.outcome == "ok" or may_exist
             else:
                 tool.calls += 1
                 if isinstance(arguments := record.payload.get("arguments"), dict):
                     tool.arguments.update(filter(_IDENTIFIER.fullmatch, arguments))
 
 
-def survey(traces: Iterable[Trace]) -> Survey:
-    found = Survey()
+def survey(traces: Iterable[Trace]) -> Traffic:
+    found = Traffic()
     for trace in traces:
         found.add(trace)
     return found
 
 
-def starter_guards(found: Survey) -> str:
+def starter_guards(found: Traffic) -> str:
     """A commented guards file that loads as it is. Nothing from a trace can act as YAML in it."""
-    tools = found.tools
-    writes = [tool for tool in tools if tool.effect != "read" and tool.arguments]
+    tools, effects = found.tools, found.values.completed(Effects())
+    settings = {tool.name: tool_settings(tool.name, effects) for tool in tools}
+    # A tool that runs commands or queries has an effect for each call.
+    groups = {
+        name: "each" if "kinds" in each else each["effect"] for name, each in settings.items()
+    }
+    offers = offered(Knowledge(Profile(), {}, effects, found.values))
+    verifiers = [entry for entry in offers if entry["tools"][0] in settings]
+    writes = [tool for tool in tools if groups[tool.name] != "read" and tool.arguments]
     example = max(writes, key=lambda tool: tool.calls, default=None)
     environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
     environment.filters |= {"scalar": _scalar, "comment": _comment, "counted": counted}
@@ -83,6 +102,11 @@ def starter_guards(found: Survey) -> str:
     return environment.from_string(template).render(
         found=found,
         tools=tools,
+        settings=settings,
+        groups=groups,
+        per_call=[name for name, group in groups.items() if group == "each"],
+        active=[entry for entry in verifiers if "shell" in entry],
+        fitted=[entry for entry in verifiers if "shell" not in entry],
         left_out=sorted(found.seen.keys() - {tool.name for tool in tools}),
         steps=max(2 * found.most_steps, _LEAST_STEPS),
         example=example.name if example else "refund",
@@ -90,8 +114,26 @@ def starter_guards(found: Survey) -> str:
     )
 
 
-def _scalar(name: str) -> str:
-    return yaml.safe_dump([name], default_flow_style=True, width=2**16).strip()[1:-1]
+def _scalar(value: Any) -> str:
+    """A value on one line, which stays one value whatever it holds."""
+    text = yaml.dump(
+        [value],
+        Dumper=_OneLine,
+        default_flow_style=True,
+        sort_keys=False,
+        width=2**30,
+        allow_unicode=True,
+    )
+    return text.strip()[1:-1]
+
+
+class _OneLine(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        style = None if data.isprintable() else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+
+_OneLine.add_representer(str, _OneLine.represent_str)
 
 
 def _comment(text: str) -> str:

@@ -12,7 +12,9 @@ from tracekit.events.step import Step
 from tracekit.verifiers import earlier, files, records, trust
 from tracekit.verifiers.cel import parsed
 from tracekit.verifiers.effects import effect_of_call
+from tracekit.verifiers.paths import leaves
 from tracekit.verifiers.phrases import quote
+from tracekit.verifiers.words import find_exact, is_evidence
 
 
 class Setting(NamedTuple):
@@ -74,6 +76,10 @@ class Reading:
 
     def given(self, value: Any) -> bool:
         return trust.is_given(value, self.step.history)
+
+    def grounded(self, value: Any) -> bool:
+        history = self.step.history
+        return all(find_exact(part, history, is_evidence) for part in leaves(value))
 
     def from_untrusted(self, value: Any) -> bool:
         call = trust.source_of(value, self.step.history, self.setting.untrusted)
@@ -169,6 +175,7 @@ STEP_FUNCTIONS: Declared = {
     "calls": (_reading(Reading.calls), ["string|list"]),
     "last_message": (_reading(Reading.last_message), ["string"]),
     "given": (_reading(Reading.given), ["any"]),
+    "grounded": (_reading(Reading.grounded), ["any"]),
     "from_untrusted": (_reading(Reading.from_untrusted), ["any"]),
     "within": (_reading(Reading.within), ["string string"]),
     "effect": (_reading(Reading.effect), [""]),

@@ -24,6 +24,7 @@ _READS = {
     "calls": ("calls",),
     "last_message": ("messages",),
     "given": ("messages",),
+    "grounded": ("messages", "calls"),
     "from_untrusted": ("messages", "calls", UNTRUSTED_VALUE),
     "effect": ("tool", "args"),
     "within": ("facts", "context.cwd"),
