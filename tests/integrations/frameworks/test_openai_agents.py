@@ -191,3 +191,25 @@ def test_what_a_filter_adds_is_not_the_users(agent, model_server):
         support.runner.run(support.agent, "Hi.", run_config={"call_model_input_filter": remind})
     )
     assert user_messages() == [("A summary.", "agent"), ("Hi.", None)]
+
+
+def test_a_handoff_that_the_guards_name_is_gated(agent, shop, model_server, rows):
+    billing = drivers.OpenAIAgents(model_server.openai_url, shop.folder, shop.tools(), "billing")
+    shop.guards.write_text("policy: [{allow: '*'}, {deny: transfer_to_*, when: role == 'support'}]")
+    support = agent(shop.tools()[1])
+    support.agent.handoffs.append(billing.agent)
+    model_server.replies(calls(("transfer_to_billing", {})), calls(refund(20)), "Done.")
+    with pytest.raises(tracekit.Denied):
+        support.run("Refund W1.")
+    assert (shop.ran, rows(CALLS)) == ([], [("transfer_to_billing", "deny", "denied")])
+
+
+@pytest.mark.parametrize("way", ["tool", "handler"])
+def test_an_answer_that_is_not_the_models_is_gated(agent, shop, model_server, way):
+    shop.guards.write_text("verifiers: [{name: a, steps: [answer], require: text == 'Done.'}]")
+    support, how = agent(), {"max_turns": 1, "error_handlers": {"max_turns": lambda _: "Gave up."}}
+    if way == "tool":
+        support.agent.tool_use_behavior = "stop_on_first_tool"
+    model_server.replies(calls(refund(20)))
+    with pytest.raises(tracekit.Denied):
+        asyncio.run(support.runner.run(support.agent, "Refund W1.", **how))

@@ -5,6 +5,7 @@ out when the tool is invoked.
 """
 
 import copy
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
@@ -76,11 +77,20 @@ async def meet_strays(
             continue
         call, name = asked_call(item.model_dump()), gated_name(run.door, item.namespace, item.name)
         tool = run.tools.get(name)
-        if tool is None and all(item.name != known.tool_name for known in handoffs):
+        if tool is None and any(item.name == known.tool_name for known in handoffs):
+            await _gate_handoff(run, Proposal(name, call.arguments or {}, call_id=call.call_id))
+        elif tool is None:
             run.door.refuse(name, call.arguments, call.call_id, f"There is no tool {name!r}.")
         elif tool and tool.needs_approval is False and not isinstance(call.arguments, dict):
             # The SDK asks a person about any arguments that it cannot show to `needs_approval`.
             context.approve_tool(ToolApprovalItem(agent, item, tool_name=item.name))
+
+
+async def _gate_handoff(run: AgentRun, proposal: Proposal) -> None:
+    """Gate a handoff that the guards name. The SDK cannot refuse one, so a denial ends the run."""
+    if any(fnmatchcase(proposal.tool, pattern) for pattern in run.door.tool_patterns - {"*"}):
+        call = await run.door.apropose(proposal)
+        await call.afinish("Handed off.")
 
 
 class GatedTool:
