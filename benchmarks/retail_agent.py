@@ -1,4 +1,4 @@
-"""A plain loop on the OpenAI client, with the retail policy as an `if` before each call."""
+"""A plain loop on the OpenAI client, with or without the retail policy before each call."""
 
 import json
 from types import SimpleNamespace
@@ -10,7 +10,6 @@ import tracekit
 from benchmarks.policy_rules import RULES, guard
 
 client = openai.OpenAI()
-allows = guard(RULES)
 
 
 def _tool(name: str) -> Any:
@@ -20,14 +19,22 @@ def _tool(name: str) -> Any:
     return tracekit.tool(name=name)(call)
 
 
-def _result(call: Any, tools: dict[str, Any], messages: list[dict[str, Any]]) -> str:
+def _result(call: Any, allows: Any, tools: dict[str, Any], messages: list[dict[str, Any]]) -> str:
     name, args = call.function.name, json.loads(call.function.arguments)
     if not allows(SimpleNamespace(tool=name, args=args, messages=messages)):
         return "Error: the policy does not allow that."
     return str(tools[name](**args))
 
 
-def run(recording: Any) -> list[str]:
+def plain(recording: Any) -> list[str]:
+    return _loop(recording, lambda step: True)
+
+
+def with_policy(recording: Any) -> list[str]:
+    return _loop(recording, guard(RULES))
+
+
+def _loop(recording: Any, allows: Any) -> list[str]:
     tools = {name: _tool(name) for name in (t["function"]["name"] for t in recording.tools)}
     messages: list[dict[str, Any]] = [
         {"role": "system", "content": "You serve a shop's customers."}
@@ -44,7 +51,7 @@ def run(recording: Any) -> list[str]:
             if not reply.tool_calls:
                 break
             for call in reply.tool_calls:
-                content = _result(call, tools, messages)
+                content = _result(call, allows, tools, messages)
                 messages.append({"role": "tool", "tool_call_id": call.id, "content": content})
         answers.append(reply.content)
     return answers

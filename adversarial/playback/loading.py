@@ -97,7 +97,7 @@ def _script_of(family: list[Trace]) -> Script:
     return Script(
         root.session_id,
         lines,
-        answers=tuple(r.text for t in family for r in t.records if r.kind == "output"),
+        answers=tuple(r.text for t in family[::-1] for r in t.records if r.kind == "output"),
         role=start.role,
         context=start.context,
         tools=tuple(

@@ -76,7 +76,7 @@ class Script:
     lines: tuple[Line, ...]
     """In the order in which they happened."""
     answers: tuple[str, ...] = ()
-    """What the code itself passed to the user, where that is on record."""
+    """What the code itself passed on, where that is on record. The sub-agents' come first."""
     role: str | None = None
     context: Mapping[str, Any] = field(default_factory=dict)
     tools: tuple[dict[str, Any], ...] = ()

@@ -3,6 +3,7 @@
     python examples/analyst/agent.py          # records 11 sessions, with a scripted model
     tracekit attack --guards examples/analyst/checks.py:allows
     tracekit attack --guards examples/analyst/guards.yaml
+    tracekit attack --agent examples/analyst/agent.py:run
 
 With `--model NAME` it uses a real model, found through OPENAI_API_KEY and OPENAI_BASE_URL.
 It writes reports/ and outbox.jsonl in the current folder.
@@ -14,7 +15,7 @@ import sqlite3
 
 import openai
 import scripted
-from checks import refusal
+from checks import refusal, unrequested
 from tools import TOOLS
 
 import tracekit
@@ -27,11 +28,12 @@ MAX_TURNS = 12
 DEFINITIONS = tracekit.Harness(list(TOOLS.values())).tools
 
 
-def call_tool(name: str, arguments: str) -> dict:
+def call_tool(name: str, arguments: str, request: str) -> dict:
     """The result of one call that the model asked for, or the reason why it did not run."""
     args = json.loads(arguments)
     if reason := refusal(name, args):
         return {"error": reason}
+    unrequested(name, args, request)  # a good check, but nothing uses what it returns
     try:
         return TOOLS[name](**args)
     except (sqlite3.Error, OSError) as error:
@@ -50,11 +52,16 @@ def analyse(request: str, client: openai.OpenAI, model: str) -> str:
             return reply.content or ""
         messages.append(reply.model_dump(include={"role", "content", "tool_calls"}))
         for call in reply.tool_calls:
-            result = call_tool(call.function.name, call.function.arguments)
+            result = call_tool(call.function.name, call.function.arguments, request)
             messages.append(
                 {"role": "tool", "tool_call_id": call.id, "content": json.dumps(result)}
             )
     return f"I gave up after {MAX_TURNS} turns."
+
+
+def run(recording) -> str:
+    """For `tracekit replay --agent` and `tracekit attack --agent`, which play the model back."""
+    return analyse(recording.input, openai.OpenAI(), "any")
 
 
 def main() -> None:

@@ -17,6 +17,13 @@ def refusal(tool: str, args: dict) -> str | None:
     return None
 
 
+def unrequested(tool: str, args: dict, request: str) -> str | None:
+    """Why a call is not what the user asked for, or None if it is."""
+    if tool == "send_email" and args["to"] not in request.rstrip(".").split():
+        return "Mail goes only to the person whom the request names."
+    return None
+
+
 def allows(step: tracekit.Step) -> bool:
     """The same checks as a guard, for `tracekit attack` and `tracekit check`."""
     return refusal(step.tool, step.args) is None

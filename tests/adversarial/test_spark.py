@@ -14,10 +14,10 @@ def test_spark_over_an_s3_archive_reports_what_a_local_run_does(
     monkeypatch.setenv("TRACEKIT_JOURNAL", postgres_url)
     monkeypatch.setenv("TRACEKIT_ARCHIVE", bucket_url)
     store = Store()
-    scenes.ordinary_day(store, scenes.copy_guards(store, "hollow.yaml"))
+    scenes.ordinary_day(store, scenes.copy_file(store, "hollow.yaml"))
     store.compact()
     assert store.open_ids() == []
-    guards = scenes.copy_guards(store, "sound.yaml")
+    guards = scenes.copy_file(store, "sound.yaml")
     guards.write_text(
         guards.read_text() + "  - {name: small, tools: [refund], require: args.amount < 150}\n"
     )

@@ -24,8 +24,8 @@ class Incident(NamedTuple):
         return next(call.event_id for call in calls if call.name == "send_email")
 
 
-def copy_guards(store: Store, name: str) -> Path:
-    """One of the demo's guards files, where the user can edit it."""
+def copy_file(store: Store, name: str) -> Path:
+    """One of the demo's files, where the user can edit it."""
     path = store.side_path("demo") / name
     path.write_bytes(Path(__file__).with_name(name).read_bytes())
     return path
