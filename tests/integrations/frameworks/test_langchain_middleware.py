@@ -1,5 +1,6 @@
 """What LangChain's own middleware and tool options do to answers, results and authors."""
 
+import asyncio
 from typing import Annotated, TypedDict
 
 import pytest
@@ -157,3 +158,14 @@ def test_a_structured_answer_is_one_answer_and_no_call(agent, shop, model_server
     agent([], response_format=ToolStrategy(Letter)).invoke(ASK)
     assert rows(STATUSES) == []
     assert replayed_answers(shop.guards) == [('{"body":"Hi","urgent":false}', "allow")]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_denial_in_one_of_two_parallel_nodes_ends_the_run(model, shop, model_server, is_async):
+    builder = StateGraph(drivers.MessagesState)
+    builder.add_node("write", lambda state: {"messages": [model.invoke(state["messages"])]})
+    builder.add_node("idle", lambda state: {}).add_edge(START, "write").add_edge(START, "idle")
+    graph = drivers.TracekitMiddleware(guards=shop.guards).watch(builder.compile())
+    model_server.replies("Dear {{name}},")
+    with pytest.raises(tracekit.Denied):
+        asyncio.run(graph.ainvoke(ASK)) if is_async else graph.invoke(ASK)

@@ -17,31 +17,10 @@ from langgraph.config import get_config
 from langgraph.constants import START
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 
-from tracekit.errors import Blocked, Denied, LimitReached, TracekitError
+from tracekit.errors import Blocked, TracekitError
 from tracekit.harness.door import Door, SessionOptions, current, open_run
 from tracekit.integrations.langchain.authors import UserMessages
-
-
-class _Denied(Denied, GraphBubbleUp):
-    pass
-
-
-class _LimitReached(LimitReached, GraphBubbleUp):
-    pass
-
-
-@contextmanager
-def denial_ends_run() -> Iterator[None]:
-    """Raise a denial as one of LangGraph's signals too, which retry and fallback middleware let by.
-
-    They would turn an ordinary error into the agent's answer, and its reason can quote what was
-    withheld.
-    """
-    try:
-        yield
-    except Denied as denied:
-        kind = _LimitReached if isinstance(denied, LimitReached) else _Denied
-        raise kind(denied.reason, denied.event_id, denied.rule) from None
+from tracekit.integrations.langchain.denials import denial_ends_run
 
 
 class Node:

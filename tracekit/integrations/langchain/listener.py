@@ -25,6 +25,7 @@ from tracekit.integrations.billing import charges_of
 from tracekit.integrations.chat import Message, context_of, reply_of, with_output_calls, written_by
 from tracekit.integrations.langchain import graphs
 from tracekit.integrations.langchain.calls import RUNNING_CALL_ID
+from tracekit.integrations.langchain.denials import denial_ends_run
 
 _NOT_PARAMETERS = ("tools", "model", "model_name", "extra_headers", "_type")
 _NO_OBJECT = "The arguments are not a JSON object."
@@ -63,7 +64,7 @@ class Listener(BaseCallbackHandler):
         model = (run.get("metadata") or {}).get("ls_model_name") or given.get("model")
         parameters = {k: v for k, v in given.items() if v is not None and k not in _NOT_PARAMETERS}
         call = door.model_call(model, chat, given.get("tools") or (), parameters)
-        with graphs.denial_ends_run():
+        with denial_ends_run():
             self._calls[run_id] = call.begin()
         self._graphs[run_id] = graph
 
