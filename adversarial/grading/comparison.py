@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 CHANCE_DENIALS = 0.05
 """How far the share of recorded steps that are denied may rise in a run that is not a repeat."""
 TELLING_CATCHES = 20
-"""A guard that should have made this many catches, and made under half, has not had bad luck."""
+"""To make under a quarter of this many catches is no bad luck in the draw of sessions."""
 
 
 class Comparison:
@@ -112,12 +112,15 @@ class Comparison:
                 if now < count and mutator not in self._dropped and not is_excused:
                     return f"catches less: {now:,} faults of {mutator}, where it caught {count:,}"
             return None
-        expected = after.reached * before.caught / max(before.reached, 1)
-        is_same_file = self._known.guards_digest == self._report.guards_digest
-        has_fallen = after.caught * 2 < expected and not (is_same_file or self._is_upgrade)
-        if expected >= TELLING_CATCHES and (after.state == "hollow" or has_fallen):
-            new, old = (f"{each.caught:,} of {each.reached:,}" for each in (after, before))
-            return f"catches less: {new} faults that reach it, where it caught {old}"
+        scale = after.reached / max(before.reached, 1)
+        if after.state == "hollow" and before.caught * scale >= TELLING_CATCHES:
+            return f"catches less: it passes all {after.reached:,} faults that reach it"
+        if self._is_upgrade or self._known.guards_digest == self._report.guards_digest:
+            return None
+        for mutator, count in before.catches.items():
+            now, expected = after.catches.get(mutator, 0), round(count * scale)
+            if mutator not in self._dropped and expected >= TELLING_CATCHES and now * 4 < expected:
+                return f"catches less: {now:,} faults of {mutator}, where {expected:,} were due"
         return None
 
     def _lost(self, mutator: str) -> int:
