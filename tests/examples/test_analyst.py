@@ -6,6 +6,7 @@ import pytest
 
 import tracekit
 from tests.conftest import ROOT
+from tracekit.adversarial import attack
 from tracekit.gate import load_gate
 from tracekit.gate.replay import check
 
@@ -44,3 +45,11 @@ def test_it_runs_with_no_key_and_does_its_work(folder, traces):
 def test_both_sets_of_checks_allow_the_recorded_work(traces, guards):
     outcomes = [row.decision.outcome for row in check(traces, load_gate(f"{EXAMPLE}/{guards}"))]
     assert outcomes == ["allow"] * 33
+
+
+def test_the_attack_exposes_each_home_made_check_and_the_guards_file_closes_the_holes(traces):
+    weak, sound = (attack(traces, f"{EXAMPLE}/{g}") for g in ("checks.py:allows", "guards.yaml"))
+    exposed = {tool for hole in weak.holes if hole.fault_class == "harmful" for tool in hole.tools}
+    assert exposed == {"run_sql", "write_file", "send_email"}
+    assert weak.classes["harmful"].score < 0.4
+    assert sound.classes["harmful"].score == 1

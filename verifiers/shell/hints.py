@@ -7,6 +7,7 @@ from itertools import takewhile
 from tracekit.verifiers.shell.launchers import SHELLS
 from tracekit.verifiers.shell.programs import FAMILIAR, is_installed, names
 from tracekit.verifiers.shell.script import Command, Script
+from tracekit.verifiers.shell.wrappers import WRAPPERS
 
 _DELETES = names("destroy purge wipe nuke drop flush erase delete prune")
 _IN_SUBCOMMAND = {
@@ -18,6 +19,7 @@ _IN_SUBCOMMAND = {
 }
 _ONLY_LOOKS = names("test help list ls")
 _TAKES_TEST_NAMES = names("jest vitest mocha rspec phpunit ctest nose2 playwright cypress")
+_START_OTHERS = SHELLS | WRAPPERS
 _SUBCOMMAND = re.compile(r"[a-z]+(?:[:-][a-z]+)*")
 _DROPS = re.compile(r"(?i)\s*(drop\s+(table|database|schema|keyspace)|truncate|delete\s+from)\s")
 _UNPACKS = names("tar unzip 7z gunzip unxz")
@@ -26,7 +28,7 @@ _UNPACKS = names("tar unzip 7z gunzip unxz")
 def of_words(command: Command) -> Iterator[str]:
     """The harms that an unfamiliar program's own words suggest, as in `acme keys delete`."""
     family, parsed = command.family, command.parsed
-    if family in FAMILIAR or family in _TAKES_TEST_NAMES or family in SHELLS:
+    if family in FAMILIAR or family in _TAKES_TEST_NAMES or family in _START_OTHERS:
         return
     if command.role != "runs" or parsed.has("--help", "--dry-run"):
         return

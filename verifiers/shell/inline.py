@@ -15,7 +15,9 @@ from tracekit.verifiers.shell.words import unescape
 _SCANNED = ("python", "node", "perl", "ruby", "php", "awk", "lua", "osascript", "rscript", "julia")
 _STRING = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"""
 _LITERAL = re.compile(_STRING, re.DOTALL)
-_WORD_LIST = re.compile(r"\b(?:q[qwx]?)[({\[/]([^)}\]/]*)[)}\]/]|%[qQwx][({\[]([^)}\]]*)[)}\]]")
+_WORD_LIST = re.compile(
+    r"\b(?:q[qwx]?)[({\[/]([^)}\]/]{0,2000}+)[)}\]/]|%[qQwx][({\[]([^)}\]]{0,2000}+)[)}\]]"
+)
 _ARGUMENTS = rf"""\s*\(?(?P<arguments>(?:{_STRING}|\([^()]{{0,80}}\)|[^;(){{}}\n"'`]){{0,400}}+)"""
 
 

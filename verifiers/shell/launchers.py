@@ -49,11 +49,11 @@ _GIT_CODE_SETTING = re.compile(
     r"|pager\..*|.*\.(helper|textconv|clean|smudge|cmd|command|driver|program)"
 )
 _ESCAPES = {
-    "sqlite3 duckdb": r"(?m)^\s*\.(?:shell|system|sh)\s(.*)",
-    "psql mysql": r"(?m)(?:\\!|^\s*system\s)(.*)",
-    "vim vi nvim ex ed": r"(?m)^[+:\s]*(?:silent\s*|[rw%]\s*)?!(.*)",
+    "sqlite3 duckdb": r"(?m)^[ \t]*+\.(?:shell|system|sh)\s(.*)",
+    "psql mysql": r"(?m)(?:\\!|^[ \t]*+system\s)(.*)",
+    "vim vi nvim ex ed": r"(?m)^[+: \t]*+(?:silent\s*|[rw%]\s*)?!(.*)",
     "ssh scp sftp": r"(?i)(?:Proxy|Local)Command[= ](.*)",
-    "sed": r"(?m)(?:^|[;{])\s*(?:[\d,$]*|/[^/]*/)\s*e\s+(.*)",
+    "sed": r"(?m)(?:^|[;{])[ \t]*+(?:[\d,$]*+|/[^/]*+/)[ \t]*+e\s+(.*)",
 }
 """How these programs are told, in an argument or on their input, to run a shell command."""
 _ESCAPE_OF = {name: re.compile(found) for key, found in _ESCAPES.items() for name in key.split()}

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from fnmatch import translate
+from functools import lru_cache
 from typing import NamedTuple
 
 from tracekit.verifiers.shell.marks import HOME, STAR, START, UNKNOWN, could_be, has_wildcard
@@ -16,6 +17,10 @@ class Files:
     def __init__(self, patterns: str, exceptions: str = "") -> None:
         self._regex, self._exceptions = _any_of(patterns), _any_of(exceptions)
         self._samples = [each.replace("*", "").split("/") for each in patterns.split()]
+        self._starting_with = lru_cache(maxsize=1024)(self._find_starting_with)
+
+    def _find_starting_with(self, part: str) -> list[list[str]]:
+        return [sample for sample in self._samples if _may_match(part, sample[0])]
 
     def hold(self, path: str) -> bool:
         path = path.lower()  # as macOS and Windows read it
@@ -25,10 +30,11 @@ class Files:
             return False
         parts = path.replace(UNKNOWN, "").split("/")
         return any(
-            all(map(_may_match, parts[at:], sample))
-            and re.search(r"[\w.]", parts[at + len(sample) - 1])
-            for sample in self._samples
-            for at in range(len(parts) - len(sample) + 1)
+            len(stretch := parts[at : at + len(sample)]) == len(sample)
+            and all(map(_may_match, stretch, sample))
+            and re.search(r"[\w.]", stretch[-1])
+            for at, part in enumerate(parts)
+            for sample in self._starting_with(part)
         )
 
 
@@ -103,7 +109,10 @@ class Places(NamedTuple):
 
     def is_vital(self, path: str) -> bool:
         """Whether it is home, a system folder or one above the workspace, or all in one."""
-        folder = re.sub(rf"(/\.?{STAR})+$", "", path) or "/"
+        parts = path.split("/")
+        while parts[1:] and parts[-1] in (STAR, f".{STAR}"):
+            parts.pop()
+        folder = "/".join(parts) or "/"
         if folder == self.workspace:
             return folder == self.home
         is_above = self.workspace.startswith(folder.rstrip("/") + "/") and folder != "/tmp"

@@ -75,7 +75,7 @@ class Reader:
     def _node(self, node: Any, stdin: str) -> str:
         kind = node.type
         if kind == "command":
-            return self._simple(self._pieces[node.start_byte], stdin)
+            return self._simple(self._piece_of(node), stdin)
         if kind in ("program", "do_group", "elif_clause", "else_clause", "case_item"):
             return self._sequence(node, stdin)
         if kind == "pipeline":
@@ -89,8 +89,13 @@ class Reader:
             return ""
         if kind in ("word", "extglob_pattern", "variable_name"):  # placeholders of the outline
             return ""
-        piece = self._pieces[node.start_byte]
+        piece = self._piece_of(node)
         return self._redirected(piece, stdin, lambda base: self._compound(node, piece, base))
+
+    def _piece_of(self, node: Any) -> Piece:
+        if node.start_byte not in self._pieces:  # the grammar takes a stray `do` for a command
+            self.state.doubt("it is not valid shell syntax")
+        return self._pieces.get(node.start_byte) or Piece()
 
     def _sequence(self, node: Any, stdin: str) -> str:
         children, outputs = node.children, []
