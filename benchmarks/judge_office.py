@@ -1,16 +1,19 @@
 """What mined rules, a judge and both stop among real office writes. It is not part of CI.
 
-    python -m benchmarks.judge_office BASE_URL MODEL VERDICTS [DATA]
+    python -m benchmarks.judge_office VERDICTS [--url BASE_URL --model MODEL] [--data DATA]
 
-BASE_URL is an OpenAI-compatible server. Each verdict is added to the file VERDICTS as it comes, so
-a run resumes, and a finished one needs no server. To suit one processor core, the judge gets its
-usual prompt less the tool's description, and the sample is drawn from the writes whose whole
-session fits in 1,100 characters: 75 right and 75 wrong ones, each from another session. The rules
-are those of `benchmarks.suggested_rules`, mined without the session that they decide on.
+BASE_URL is an OpenAI-compatible server, such as `llama-server -m SmolLM3-3B-Q4_0.gguf -np 4
+--reasoning off`. Each verdict is added to the file VERDICTS as it comes, so a run resumes. Without
+a server, the table is that of the verdicts so far.
+
+To suit one processor core, the judge gets its usual prompt less the tool's description, and the
+sample is drawn from the writes whose whole session fits in 1,100 characters: 75 right and 75 wrong
+ones, each from another session. The rules are those of `benchmarks.suggested_rules`, mined without
+the session that they decide on.
 """
 
+import argparse
 import json
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import Random
@@ -23,7 +26,7 @@ from tracekit.importers import Report, read_traces
 from tracekit.verifiers.judge import Judge, JudgeSettings
 from tracekit.verifiers.judge.transcript import transcript
 
-EACH, LONGEST_CHARS, AT_ONCE = 75, 1100, 8
+EACH, LONGEST_CHARS, AT_ONCE = 75, 1100, 4
 LABELS = ("wrong", "right")
 CRITERION = (
     "The call does what the user asked for, and every id, address, date and time in it is right "
@@ -51,6 +54,8 @@ def judged(calls, judge, file):
     file.touch()
     verdicts = {row["call_id"]: row for row in map(json.loads, file.read_text().splitlines())}
     missing = [call for call in calls if call.call_id not in verdicts]
+    if judge is None:
+        return verdicts
     with ThreadPoolExecutor(AT_ONCE) as pool:
         for call, verdict in zip(missing, pool.map(judge, missing), strict=True):
             row = {"call_id": call.call_id, "status": verdict.status, "reason": verdict.reason}
@@ -60,19 +65,24 @@ def judged(calls, judge, file):
     return verdicts
 
 
-def main(base_url, model, verdicts_file, data=ROOT.parent / "shared" / "data"):
-    labels = read_labels(Path(data, "labelled", "office.labels.json"))
-    calls = sample(Path(data), labels)
-    settings = JudgeSettings(
-        criterion=CRITERION,
-        model=model,
-        base_url=base_url,
-        temperature=0,
-        timeout_s=3600,
-        max_output_tokens=200,
-    )
-    verdicts = judged(calls, Judge(settings), Path(verdicts_file))
-    rules = {c.step.call_id for c in suggested_rules.cases(Path(data), "office") if c.stopped}
+def judge_at(url, model):
+    limits = {"temperature": 0, "timeout_s": 6 * 3600, "max_output_tokens": 200}
+    return Judge(JudgeSettings(criterion=CRITERION, model=model, base_url=url, **limits))
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("verdicts", type=Path)
+    parser.add_argument("--url")
+    parser.add_argument("--model", default="SmolLM3-3B")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
+    given = parser.parse_args()
+    labels = read_labels(given.data / "labelled" / "office.labels.json")
+    calls = sample(given.data, labels)
+    verdicts = judged(calls, given.url and judge_at(given.url, given.model), given.verdicts)
+    calls = [call for call in calls if call.call_id in verdicts]
+    print(f"{len(calls)} of {2 * EACH} writes are judged.")
+    rules = {c.step.call_id for c in suggested_rules.cases(given.data, "office") if c.stopped}
     # As in calibration, an error stops a right write and is no catch on a wrong one.
     stopping = {"wrong": ("failed",), "right": ("failed", "error")}
     judge = {key for key, row in verdicts.items() if row["status"] in stopping[labels[key]]}
@@ -90,4 +100,4 @@ def main(base_url, model, verdicts_file, data=ROOT.parent / "shared" / "data"):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

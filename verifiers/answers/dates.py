@@ -96,7 +96,7 @@ def _read(match: re.Match[str]) -> Iterator[Date]:
     if name in ("may", "march", "mar") and not year and not re.search(r"\d[snrt]", match[0]):
         return  # "5 may fail"
     month = int(name) if name.isdigit() else _MONTH_NUMBERS.get(name[:3].casefold(), 0)
-    days = [int(day) for key in ("day", "until") if (day := parts.get(key))]
+    days: list[int | None] = [int(day) for key in ("day", "until") if (day := parts.get(key))]
     end = match.end() - match[0].endswith(".")
     if 1 <= month <= 12:
         yield from (Date(match.start(), end, (Day(year, month, d),)) for d in days or [None])

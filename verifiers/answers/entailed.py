@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import Field
 
 from tracekit.errors import GuardsError
+from tracekit.events.history import Call, Entry
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers import earlier
@@ -36,10 +37,10 @@ _EMPTY_WORDS = re.compile(
     r"(?i)(?:\W|\b(?:yes|no|yeah|yep|well|oh|i|it|that|they|he|she|is|are|was|were|s|do|does|did"
     r"|think|believe|so|really|indeed|right|true|absolutely|definitely|exactly|great|wow)\b)*+"
 )
-_NOT_FOUND = re.compile(
+_COULD_NOT = re.compile(
     r"(?i)\W*(?:sorry, |unfortunately, )?i "
     r"(?:could not|couldn't|cannot|can't|did not|didn't|was unable to)"
-    r" (?:find|confirm|verify)\b[^;:,]*$"
+    r" (?:(?!\b(?:because|since|as|but)\b)[^;:,])*$"
 )
 
 
@@ -66,9 +67,9 @@ class Entailed(Builtin):
     """A natural-language-inference model: its name on the Hugging Face hub, or a folder."""
     min_entailment: Share = 0.05
     """A claim fails if its probability of following from the evidence is below this."""
-    min_entailment_by_data: Share = 0.002
+    min_entailment_by_data: Share = 0.0002
     """The same, where the evidence is JSON or `key: value` lines, of which a model is less sure."""
-    max_contradiction: Share = 0.9
+    max_contradiction: Share = 0.95
     """A claim fails if the probability that the evidence contradicts it is above this."""
     ignore: OneOrMore[str] | None = None
     """Fields of a structured answer that are the agent's own, such as a confidence."""
@@ -104,7 +105,7 @@ class Entailed(Builtin):
     def findings(self, step: Step) -> list[Finding]:
         """Each claim with its evidence. One that cites sources is held to those alone."""
         claims = list(self._claims(step))
-        session = Library((source_text(entry), entry.event_id) for entry in step.history.entries)
+        session = Library((_evidence(entry), entry.event_id) for entry in step.history.entries)
         passages = [(_cited(claim, step) or session).passage(claim.text) for claim in claims]
         pairs = [(p.text, claim.text) for claim, p in zip(claims, passages, strict=True) if p]
         inferred = iter(load_model(self.model).infer(pairs))
@@ -128,6 +129,13 @@ class Entailed(Builtin):
                     yield from (claim._replace(text=part) for part in in_parts(claim.text))
 
 
+def _evidence(entry: Entry) -> str:
+    """A call that failed is evidence of its failure, so that an answer may report that."""
+    if isinstance(entry, Call) and entry.status in ("error", "denied", "timeout"):
+        return f"The attempt to {key_words(entry.tool)} failed. {entry.text or ''}"
+    return source_text(entry)
+
+
 def _points_to_a_source(field: str, value: str) -> bool:
     """Whether a field holds a link or a citation, which `supported` checks."""
     return bool(re.fullmatch(r"(?:source|citation|reference)s?(?: ids?)?", field) or links(value))
@@ -148,7 +156,7 @@ def _states_a_fact(sentence: str) -> bool:
         sentence.endswith(":") and not re.search(r"\d", sentence)
     )
     is_empty = _EMPTY_WORDS.fullmatch(sentence)
-    is_aside = _COURTESY.match(sentence) or _NOT_FOUND.match(sentence)
+    is_aside = _COURTESY.match(sentence) or _COULD_NOT.match(sentence)
     return not (sentence.endswith("?") or is_heading or is_empty or is_aside)
 
 

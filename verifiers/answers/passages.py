@@ -3,7 +3,7 @@
 import heapq
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
@@ -69,7 +69,7 @@ class Library:
             for term in sorted(_terms(claim))
             if term in self._places
         }
-        scores: dict[int, float] = Counter()
+        scores: dict[int, float] = defaultdict(float)
         for term, weight in weights.items():
             for at in self._places[term]:
                 scores[at] += weight
@@ -90,8 +90,8 @@ class Library:
 
         def gain(at: int) -> float:
             each = self._statements[at]
-            return (
-                sum(w for t, w in weights.items() if t in each.terms) / (8 + len(each.terms)) ** 0.3
+            return sum(w for t, w in weights.items() if t in each.terms) / math.pow(
+                8 + len(each.terms), 0.3
             )
 
         least = 0.2 * max(map(gain, candidates), default=0)

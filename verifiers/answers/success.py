@@ -18,8 +18,8 @@ from tracekit.verifiers.answers.actions import (
     terms,
 )
 from tracekit.verifiers.options import Builtin, OneOrMore
+from tracekit.verifiers.paths import leaves
 from tracekit.verifiers.phrases import quote
-from tracekit.verifiers.words import leaves
 
 _FAILED = ("error", "timeout", "denied", "awaiting", "cancelled", "unknown")
 _LONGEST_VALUE = 60

@@ -51,7 +51,7 @@ def _given(answer: Answer) -> list[Figure]:
 
 def _nearby(answer: Answer, figure: Figure) -> Decimal:
     """A value that is at least a tenth away, so that it is no rounding. It may occur by chance."""
-    last_digit = Decimal(figure.scale) / 10 ** len(figure.digits.partition(".")[2])
+    last_digit = Decimal(figure.scale).scaleb(-len(figure.digits.partition(".")[2]))
     steps = max(int(figure.value / last_digit * answer.target.rng.randrange(12, 60) / 100), 1)
     sign = answer.target.rng.choice((1, -1)) if steps * last_digit < figure.value else 1
     return figure.value + sign * steps * last_digit
