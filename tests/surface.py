@@ -4,6 +4,8 @@ import importlib
 import inspect
 import json
 import re
+import textwrap
+from collections import Counter
 from pathlib import Path
 
 import typer
@@ -57,7 +59,7 @@ def _parameters(name, function):
 def public_names():
     """What the four main packages export, and whatever else the manual imports."""
     names = {(m, name) for m in MODULES for name in importlib.import_module(m).__all__}
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for module, listed in re.findall(
             r"^from (tracekit\S*) import (.*)", page.read_text(), re.M
         ):
@@ -105,24 +107,46 @@ def surface():
     return sorted(set(lines))
 
 
+def _row(parameter):
+    is_flag = parameter.opts[0].startswith("-")
+    spelt = " / ".join([*parameter.opts, *parameter.secondary_opts])
+    shown = type(parameter.default) in (int, float, str) and parameter.default != ""
+    default = f" Default: `{parameter.default}`." if shown else ""
+    text = f"{parameter.help or ''}{default}{' Required.' * parameter.required}".strip()
+    return f"`{spelt if is_flag else spelt.upper()}`", text
+
+
+def _listed(rows):
+    items = (f"- {name}: {text}" if text else f"- {name}" for name, text in rows)
+    return "\n".join(_wrapped(item, subsequent_indent="  ") for item in items)
+
+
+def _wrapped(text, **options):
+    return textwrap.fill(" ".join(text.split()), 120, break_on_hyphens=False, **options)
+
+
 def reference():
+    """An option that means the same in several commands is described once."""
+    rows = {name: [_row(p) for p in command.params] for name, command in commands()}
+    counts = Counter(row for each in rows.values() for row in each if row[0].startswith("`-"))
+    commonest = {name: text for (name, text), n in reversed(counts.most_common()) if n > 1}
+    shared = sorted(commonest.items())
     parts = [
-        "# Commands\n\nGenerated from the program by `python -m tests.surface`. With `--json`, "
-        "standard output holds JSON alone. The exit status is 0 if all is fine, 1 if the command "
-        "found something or missed a threshold, and 2 for bad usage, bad input or a fault."
+        "# Commands",
+        _wrapped(
+            "Generated from the program by `python -m tests.surface`. The exit status is 0 if all "
+            "is fine, 1 if the command found something or missed a threshold, and 2 for bad usage, "
+            "bad input or a fault."
+        ),
+        "## Shared options",
+        _listed(shared),
     ]
     for name, command in commands():
-        parts.append(f"## {name}\n\n{inspect.cleandoc(command.help or '')}")
-        rows = []
-        for parameter in command.params:
-            is_flag = parameter.opts[0].startswith("-")
-            spelt = " / ".join([*parameter.opts, *parameter.secondary_opts])
-            shown = type(parameter.default) in (int, float, str) and parameter.default != ""
-            default = f" Default: `{parameter.default}`." if shown else ""
-            text = f"{parameter.help or ''}{default}{' Required.' * parameter.required}".strip()
-            rows.append(f"| `{spelt if is_flag else spelt.upper()}` | {text.replace('|', '/')} |")
-        parts.append("\n".join(["| argument | meaning |", "|---|---|", *rows]))
-    return "\n\n".join(parts) + "\n"
+        parts += [f"## {name}", _wrapped(command.help or "")]
+        parts.append(_listed(row for row in rows[name] if row not in shared))
+        if also := [row[0] for row in rows[name] if row in shared]:
+            parts.append(_wrapped(f"Shared: {', '.join(also)}."))
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 if __name__ == "__main__":

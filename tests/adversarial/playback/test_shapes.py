@@ -165,6 +165,6 @@ def test_a_sub_agents_calls_are_attacked(recorded, model_server, monkeypatch):
         monkeypatch.setenv("CHECK", check)
         report = attack(traces, Agent("agent.py:run", max_mutants=40), workers=1)
         assert report.playback.left_out == []
-        scores[check] = sum(each.caught for each in report.tools["refund"].classes.values())
+        scores[check] = report.caught
 
     assert scores["dropped"] == 0 < scores["wired"]
