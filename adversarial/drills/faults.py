@@ -68,10 +68,10 @@ def _guard_asked(gate: Gate, seed: Step) -> str | None:
 
 def hanging_tool(seeds: Seeds) -> Outcome:
     # A sandbox keeps its own time, in a process that a drill does not start.
-    unboxed = [seed for seed in seeds.passing if seeds.gate.tool(seed.tool).sandbox is None]
-    if not unboxed:
+    unsandboxed = [seed for seed in seeds.passing if seeds.gate.tool(seed.tool).sandbox is None]
+    if not unsandboxed:
         return Outcome("not_applicable", "Every recorded tool runs in a sandbox.")
-    timeouts = {seed.tool: _given_up_after(seeds, seed) for seed in unboxed}
+    timeouts = {seed.tool: _given_up_after(seeds, seed) for seed in unsandboxed}
     tools = counted(len(timeouts), "tool")
     if endless := [tool for tool, timeout_s in timeouts.items() if timeout_s is None]:
         detail = f"Nothing ends the wait for {len(endless)} of {tools}, such as {endless[0]}."
@@ -90,7 +90,7 @@ def _given_up_after(seeds: Seeds, seed: Step) -> float | None:
 
         rig.time.hangs = True
         rig.push(hang)
-        timed_out = any(r.outcome == "timeout" for r in rig.session.trail.events.records)
+        timed_out = any(r.outcome == "timeout" for r in rig.session.log.events.records)
         return rig.time.timeout_s if timed_out else None
 
 
@@ -98,7 +98,7 @@ def unwritable_store(seeds: Seeds) -> Outcome:
     seed = seeds.passing[0]
     with temporary_store() as store, Rig(seeds.gate, seed, store) as rig:
         # Permissions do not stop root. A file where the store's folder was stops everyone.
-        rig.session.trail.close()
+        rig.session.log.close()
         store.path.rename(store.path.with_name("moved"))
         store.path.touch()
         try:

@@ -95,9 +95,7 @@ def _refusals(rig: Rig, tool: Callable[[], Any], outcome: str, calls: int) -> It
         if isinstance(answer, Blocked):
             yield Stop(answer.rule or "", made)
         skipped = 0 if unskipped else max(min(made - 1, calls - made - 1), 0)
-        with rig.session.trail as events:
-            for _ in range(skipped):
-                events.result(events.call(rig.seed.tool, rig.seed.args), {}, outcome=outcome)
+        _record_calls(rig, skipped, outcome)
         _pass_turns(rig, skipped + 1)
         made += skipped
 
@@ -108,5 +106,18 @@ def _pass_turns(rig: Rig, turns: int) -> None:
     share = turns / (seed.history.count() + 1)
     rig.time.ahead_s += turns * TURN_S
     usage = Usage(int(seed.spent.tokens * share), cost_usd=seed.spent.cost_usd * share)
-    with rig.session.trail as events:
-        events.add("model_response", {}, events.last_said, outcome="ok", usage=usage)
+    log = rig.session.log
+    log.transact(
+        lambda: log.events.add(
+            "model_response", {}, log.events.last_said, outcome="ok", usage=usage
+        )
+    )
+
+
+def _record_calls(rig: Rig, count: int, outcome: str) -> None:
+    def record() -> None:
+        events = rig.session.log.events
+        for _ in range(count):
+            events.result(events.call(rig.seed.tool, rig.seed.args), {}, outcome=outcome)
+
+    rig.session.transact(record)

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from tracekit.errors import ApprovalRequired, Blocked, TracekitError
+from tracekit.events.authors import MACHINES
 from tracekit.events.builder import now_us
 from tracekit.events.history import Call
 from tracekit.events.step import Step
 from tracekit.gate import Gate
 from tracekit.harness.approvals import find_approval
-from tracekit.harness.execution import Work, perform
+from tracekit.harness.execution import perform
 from tracekit.harness.lifecycle import new_session_id, open_session, release_session
-from tracekit.harness.proposal import Proposal
+from tracekit.harness.proposal import Proposal, Work
 from tracekit.harness.runtime import Attempt, Blocking, complete
 from tracekit.harness.scope import Scope
 from tracekit.store import Store
@@ -71,12 +72,12 @@ class Rig:
             environment=seed.facts.get("environment"),
             sync=False,
         )
-        trail = self.session.trail
-        trail.clock = trail.events.clock = self.time.now_us
+        log = self.session.log
+        log.clock = log.events.clock = self.time.now_us
         if (breaker := self.session.tool_state(seed.tool).breaker) is not None:
             breaker.clock = lambda: self.time.ahead_s
             breaker.note(failed=False)  # the sessions of a store share it
-        self._retell()
+        self.session.transact(self._retell)
 
     def __enter__(self) -> Self:
         return self
@@ -103,7 +104,7 @@ class Rig:
 
     def approve(self, request: ApprovalRequired) -> None:
         with suppress(TracekitError):  # it has expired already
-            find_approval(self.session.trail.store, request.event_id).approve("drill")
+            find_approval(self.session.log.store, request.event_id).approve("drill")
 
     def push(self, tool: Callable[[], Any] = dict) -> Blocked | Attempt:
         """`propose`, with an approver who says yes to everything."""
@@ -115,18 +116,19 @@ class Rig:
 
     def _retell(self) -> None:
         """Put on record all that came before the seed, since guards read it."""
-        with self.session.trail as events:
-            if self.seed.definition is not None:
-                events.add("tool_definition", self.seed.definition, 0, name=self.seed.tool)
-            for entry in self.seed.history.entries:
-                if not isinstance(entry, Call):
-                    events.message({"role": entry.role, "content": entry.text})
-                    continue
-                call = events.call(entry.tool, entry.args)
-                if entry.status in ("ok", "error"):
-                    events.result(call, entry.result_text, outcome=entry.status)
-                else:
-                    self.session.trail.rule(call, "deny", "drill", entry.text or "")
+        events = self.session.log.events
+        if self.seed.definition is not None:
+            events.add("tool_definition", self.seed.definition, 0, name=self.seed.tool)
+        for entry in self.seed.history.entries:
+            if not isinstance(entry, Call):
+                machine = {"role": "user", "author": entry.role} if entry.role in MACHINES else {}
+                events.message({"role": entry.role, "content": entry.text, **machine})
+                continue
+            call = events.call(entry.tool, entry.args)
+            if entry.status in ("ok", "error"):
+                events.result(call, entry.result_text, outcome=entry.status)
+            else:
+                self.session.log.rule(call, "deny", "drill", entry.text or "")
 
 
 @contextmanager

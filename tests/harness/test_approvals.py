@@ -144,7 +144,7 @@ def test_a_request_expires_into_a_denial(guards, refund, ran, approved):
             refund("W1", 100)
         if approved:
             tracekit.approvals()[0].approve("on-call")
-        session._live.trail.clock = lambda: time.time_ns() // 1000 + 601 * 10**6
+        session._live.log.clock = lambda: time.time_ns() // 1000 + 601 * 10**6
         with pytest.raises(tracekit.Denied, match="expired"):
             refund("W1", 100)
     assert (ran, tracekit.approvals()) == ([], [])

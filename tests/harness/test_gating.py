@@ -127,7 +127,7 @@ def test_a_tool_does_not_run_unless_its_call_is_on_record(refund, ran, monkeypat
     with tracekit.session("s") as session:
         refund("W1", 1)
         with monkeypatch.context() as patch:
-            patch.setattr(type(session._live.trail._writer), "append", _disk_full)
+            patch.setattr(type(session._live.log._writer), "append", _disk_full)
             with pytest.raises(StoreError):
                 refund("W1", 2)
         refund("W1", 3)

@@ -72,8 +72,8 @@ def test_the_record_holds_the_value_as_it_was_at_the_call(recorded):
         return cart, b"\x00", float("nan"), "\udc00"
 
     with tracekit.session("s", id="a"):
-        empty(Cart(["book"]))
-    assert recorded("a", "tool_call")[0].arguments == {"cart": {"items": ["book"]}}
+        empty(Cart(["state"]))
+    assert recorded("a", "tool_call")[0].arguments == {"cart": {"items": ["state"]}}
     assert recorded("a", "tool_result")[0].result[0] == {"items": [{"$type": "cycle"}]}
 
 

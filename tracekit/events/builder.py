@@ -92,6 +92,12 @@ class TraceBuilder:
         self.absorb(record)
         return record
 
+    def relay(self, kind: str, source: Record, parent: int, **envelope: Any) -> Record:
+        """Append an event that has the payload of another session's, and a link to it."""
+        record = Record(self.session_id, len(self.records), self.clock(), kind, source.data, parent)
+        self.absorb(record := record._replace(**{"link": source.event_id, **envelope}))
+        return record
+
     def absorb(self, record: Record) -> None:
         """Take in an event that is on record already, so that later ones can link to it."""
         self.records.append(record)
@@ -290,7 +296,7 @@ class TraceBuilder:
         if record.call_id is not None:
             self._latest_of_call[record.call_id] = record.seq
         if self._asked:
-            arguments = record.payload.get("arguments")
+            arguments = record.arguments
             if ask := self._asked.best(record.name or "", arguments, record.call_id):
                 self._asked.remove(ask)
 
@@ -317,7 +323,7 @@ class TraceBuilder:
         else:
             cause = self.records[self._latest_of_call.get(call_id or "", self.last_said)]
         payload: dict[str, Any] = {"message": message}
-        result = cause.payload.get("result") if cause.kind == "tool_result" else None
+        result = cause.result if cause.kind == "tool_result" else None
         if result is not None and as_text(result) == message.get("content"):
             del message["content"]
             payload["content_of"] = cause.seq

@@ -77,5 +77,7 @@ _DESCRIBERS: dict[str, Callable[[Record, Payload], str]] = {
     "decision": _ruling,
     "verdict": _ruling,
     "approval_answer": _answer,
+    "sub_call": lambda r, p: _words(r.name, r.outcome, p.get("arguments"), f"(from {r.link})"),
+    "quoted": lambda r, p: f"{r.name}: {r.text}",
     "output": lambda r, p: _words(p.get("text")),
 }

@@ -14,7 +14,7 @@ import json
 import math
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import orjson
@@ -29,6 +29,7 @@ MAX_ITEMS = 5_000_000
 """Items walked in one awkward value, which bounds a value that holds the same parts many times."""
 
 _KEPT_WHEN_CUT = 2**16
+_STAND_IN_KEYS = {"$type", "repr", "unreadable", "base64", "hex", "of", "bytes", "sha256", "start"}
 _PLAIN_ONLY = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
 
 
@@ -41,9 +42,9 @@ def encode(payload: Mapping[str, Any]) -> bytes:
     return orjson.dumps({key: _within_limit(value) for key, value in orjson.loads(data).items()})
 
 
-def snapshot(value: Any) -> Any:
+def snapshot(value: Any, walk: "JsonWalk | None" = None) -> Any:
     """A copy of a value that is made of JSON's types alone."""
-    return orjson.loads(_dump(value))
+    return orjson.loads(_dump(value, walk))
 
 
 def as_text(value: Any) -> str:
@@ -74,7 +75,28 @@ def clean_text(text: str) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def _dump(value: Any) -> bytes:
+def is_unreadable(value: Any) -> bool:
+    """Whether this is the object that stands for a value which JSON cannot say."""
+    return type(value) is dict and "$type" in value and value.keys() <= _STAND_IN_KEYS
+
+
+def unreadable_in(value: Any) -> Iterator[dict[str, Any]]:
+    """Each such object in a JSON value, at any depth."""
+    if is_unreadable(value):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from unreadable_in(item)
+
+
+def is_cut(data: bytes | None) -> bool:
+    """Whether a part of a payload was left out for its size or depth."""
+    if data is None or b'"$type":"cut"' not in data:
+        return False
+    return any(each["$type"] == "cut" for each in unreadable_in(orjson.loads(data)))
+
+
+def _dump(value: Any, walk: "JsonWalk | None" = None) -> bytes:
     try:
         data = orjson.dumps(value, option=_PLAIN_ONLY)
         # orjson writes NaN and infinity as null, so a null needs the closer look.
@@ -82,7 +104,7 @@ def _dump(value: Any) -> bytes:
             return data
     except Exception:
         pass
-    return orjson.dumps(_Walk().plain(value, 0))
+    return orjson.dumps((walk or JsonWalk()).plain(value, 0))
 
 
 def _within_limit(value: Any) -> Any:
@@ -97,7 +119,9 @@ def _within_limit(value: Any) -> Any:
     }
 
 
-class _Walk:
+class JsonWalk:
+    """Turns one value into JSON's types, item by item."""
+
     def __init__(self) -> None:
         self._open: set[int] = set()
         self._items = 0

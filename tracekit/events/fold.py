@@ -1,11 +1,13 @@
 """Folds events into steps. A live session and its replay run this same fold, so they agree."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tracekit.events.authors import MACHINES
 from tracekit.events.chat import asked_calls, message_text
 from tracekit.events.encoding import as_text, parse_result
+from tracekit.events.erased import ErasedHistory
 from tracekit.events.history import Call, History, Said, Timeline
 from tracekit.events.record import MESSAGE_KINDS, STATE_KINDS, Record
 from tracekit.events.status import next_status
@@ -17,9 +19,19 @@ _KIND, _HISTORY, _RESULT, _EVENT_ID = map(
 
 
 class Fold:
-    """The state of one session after the events that it was fed."""
+    """The state of one session after the events that it was fed.
 
-    def __init__(self) -> None:
+    A replay passes over what was erased. A `live` fold does not, since a guard would take it for
+    something that never happened.
+    """
+
+    def __init__(self, *, live: bool = False) -> None:
+        self._live = live
+        self._history = History
+        self.erased: set[str] = set()
+        """Which of `role` and `context` were erased, and have not been given since."""
+        self._uncounted: dict[str | None, Spent] = {}
+        self._related = Spent()
         self.role: str | None = None
         self.context: Mapping[str, Any] = {}
         self.calls: dict[int, Call] = {}
@@ -38,6 +50,11 @@ class Fold:
     def feed(self, record: Record) -> Step | None:
         """Take in the next event, and give the step that it is, if it is one."""
         kind, step = record.kind, None
+        if record.data is None and self._live:
+            self._history = ErasedHistory
+        if record.time_us < self._last_us and self._running_since is not None:
+            self._running_since -= self._last_us - record.time_us  # the clock was set back
+            self._last_us = record.time_us
         if kind == "tool_call":
             step = self._call(record)
         elif kind == "tool_result":
@@ -48,22 +65,22 @@ class Fold:
             step = self._message(record)
         elif kind == "output":
             step = self._output(record)
-        elif kind == "tool_definition":
-            name = record.name or ""
-            self._definitions[name] = self._definitions[record.seq] = record.payload
-            self._offered |= {name}
         elif kind in STATE_KINDS:
             self._state(record)
+        elif kind in _NO_STEPS:
+            _NO_STEPS[kind](self, record)
         self._last_us = record.time_us
         return step
 
     def history(self) -> History:
-        return History(self._timeline)
+        return self._history(self._timeline)
 
     def spent(self, time_us: int) -> Spent:
-        """What this session alone has used. Its clock runs only while it does."""
-        running_us = 0 if self._running_since is None else time_us - self._running_since
-        return Spent(self.tokens, self.cost_usd, (self._elapsed_us + running_us) / 1e6)
+        """What the session and its sub-sessions have used. Its clock runs only while it does."""
+        since = self._running_since
+        running_us = 0 if since is None else max(time_us, self._last_us) - since
+        own = self.tokens, self.cost_usd, (self._elapsed_us + running_us) / 1e6
+        return tuple.__new__(Spent, own + self._related[3:])
 
     def _step(
         self, record: Record, payload: Mapping[str, Any], history: History, text: str | None = None
@@ -96,8 +113,14 @@ class Fold:
 
     def _call(self, record: Record) -> Step | None:
         if record.data is None:
+            if self._live:
+                self.proposed[record.seq] = Step(tool=record.name or "")
+                self._update(record.seq, Call(record.event_id, record.name or "", None))
             return None
-        step = self.proposed[record.seq] = self._step(record, record.payload, self.history())
+        payload = record.payload
+        if "continues" in payload and record.kind == "tool_call":
+            self._continued(payload["continues"])
+        step = self.proposed[record.seq] = self._step(record, payload, self.history())
         args = step.args if step.unparsed is None else None
         origin = record.call_id, record.parent_id, record.time_us
         self._update(
@@ -105,10 +128,59 @@ class Fold:
         )
         return step
 
+    def _definition(self, record: Record) -> None:
+        name = record.name or ""
+        self._definitions[name] = self._definitions[record.seq] = record.payload
+        self._offered |= {name}
+
+    def _quoted(self, record: Record) -> None:
+        if record.text:
+            self._say(record, record.name or "user", record.text)
+
+    def _sub_usage(self, record: Record) -> None:
+        used = record.spent
+        self.tokens += used.tokens
+        self.cost_usd += used.cost_usd
+
+    def _continued(self, seq: int) -> None:
+        if (paused := self.calls.get(seq)) is not None:
+            self._update(seq, paused.now("continued", None, paused.text))
+
+    def _sub_call(self, record: Record) -> None:
+        """A sub-session's call joins the history, with the status that its own session gave it."""
+        if record.step is None:
+            self._call(record)
+        elif (call := self.calls.get(record.step)) is not None:
+            status, payload = record.outcome or "unknown", record.payload
+            if status == "withheld":
+                self.calls[record.step] = call.now(status, None, record.reason)
+                self._timeline.withhold(self.calls[record.step])
+            elif "result" in payload:
+                returned = payload["result"]
+                self._update(
+                    record.step, call.now(status, parse_result(returned), as_text(returned))
+                )
+            else:
+                self._update(record.step, call.now(status, None, record.reason or None))
+
+    def _sub_session(self, record: Record) -> None:
+        """Add the totals of a sub-session whose steps are not on record here one by one."""
+        before = self._uncounted.pop(record.link, Spent())
+        if record.payload.get("counted"):
+            after = Spent()
+        else:
+            after = before if record.outcome == "running" else record.spent
+            self._uncounted[record.link] = after
+        self.tokens += after.tokens - before.tokens
+        self.cost_usd += after.cost_usd - before.cost_usd
+        calls = Counter(self._related.related_calls)
+        calls = calls + Counter(after.related_calls) - Counter(before.related_calls)
+        self._related = Spent(related_steps=calls.total(), related_calls=dict(calls))
+
     def _result(self, record: Record) -> Step | None:
         if record.step not in self.calls:
             return None
-        returned = record.payload.get("result")
+        returned = record.result
         status = next_status(self.calls[record.step].status, record)
         result, text = parse_result(returned), as_text(returned)
         fields = list(self.proposed[record.step])
@@ -162,7 +234,7 @@ class Fold:
             self._said[record.seq] = reply
         else:
             self._say(record, "assistant", text)
-        history = History(self._timeline, self._said[record.seq][1])
+        history = self._history(self._timeline, self._said[record.seq][1])
         return self._step(record, payload, history, text)
 
     def _say(self, record: Record, role: str, text: str) -> None:
@@ -177,12 +249,25 @@ class Fold:
             self._elapsed_us += max(stopped_us - self._running_since, 0)
         self._running_since = record.time_us if record.outcome == "running" else None
         payload = record.payload
+        if record.data is None:
+            self.erased = {"role", "context"}
+        self.erased -= payload.keys()
         self.role = payload.get("role", self.role)
         self.context = payload.get("context", self.context)
 
 
+_NO_STEPS = {
+    "tool_definition": Fold._definition,
+    "quoted": Fold._quoted,
+    "sub_call": Fold._sub_call,
+    "sub_usage": Fold._sub_usage,
+    "sub_session": Fold._sub_session,
+}
+
+
 def steps(records: Sequence[Record]) -> Iterator[Step]:
     """Every call, result and answer of a session, each as the gate would have met it."""
+    sent = {(r.parent, r.text) for r in records if r.kind == "output"}
     outputs: dict[int | None, list[Record]] = {}
     for record in records:
         if record.kind == "output":

@@ -30,7 +30,8 @@ class Call(NamedTuple):
 
     `args` is None if the arguments were no JSON object. `result` is parsed where the tool gave JSON
     as text, and `text` is that text, or the refusal of a call that was stopped. `status` is one of
-    proposed, denied, awaiting, running, ok, error, timeout, cancelled, withheld and unknown.
+    proposed, denied, awaiting, running, ok, error, timeout, cancelled, withheld and unknown, or
+    `continued` for a paused call that a later one has taken up.
     """
 
     event_id: str
@@ -54,7 +55,7 @@ class Call(NamedTuple):
     @property
     def may_have_run(self) -> bool:
         """Whether its effect has happened or still can. A call that failed cleanly had none."""
-        return self.status not in ("denied", "error")
+        return self.status not in ("denied", "error", "continued")
 
     @property
     def result_text(self) -> str | None:
@@ -156,7 +157,10 @@ class _Totals(_Index):
 class History:
     """A timeline as it stood at one moment. Taking one costs the same however long the session."""
 
-    def __init__(self, timeline: Timeline | None = None, size: int | None = None) -> None:
+    def __init__(
+        self, timeline: Timeline | None = None, size: int | None = None, left_out: str | None = None
+    ) -> None:
+        self._left_out = left_out
         self._timeline = timeline or Timeline()
         self._size = len(self._timeline.entries) if size is None else size
 
@@ -172,6 +176,7 @@ class History:
     def entries(self) -> tuple[Entry, ...]:
         """Messages and calls in the order in which they began."""
         newest = {entry.event_id: entry for entry in self._timeline.entries[: self._size]}
+        newest.pop(self._left_out or "", None)
         return tuple(e for e in newest.values() if isinstance(e, Call) or not e.withheld)
 
     @cached_property
@@ -221,7 +226,7 @@ class History:
 
     def matching(self, name: Hashable, keys: Keys, key: Hashable) -> Iterator[Entry]:
         """As `newest`, but every such entry, newest first, each in its newest such version."""
-        timeline, seen = self._timeline, set()
+        timeline, seen = self._timeline, {self._left_out}
         positions = timeline.positions(name, keys, key, once=False)
         for found in reversed(range(bisect_left(positions, self._size))):
             entry = timeline.entries[positions[found]]
@@ -232,12 +237,21 @@ class History:
 
     def total(self, name: Hashable, share: Share, key: Hashable) -> Decimal:
         """The sum that `share` puts under a key, over the newest version of each entry."""
-        return self._timeline.total(name, share, key, self._size)
+        total = self._timeline.total(name, share, key, self._size)
+        if self._left_out is None or not (versions := self._versions_left_out()):
+            return total
+        own = share(self._timeline.entries[versions[-1]])
+        with localcontext(prec=MAX_PREC):
+            return total - own[1] if own is not None and own[0] == key else total
+
+    def without(self, event_id: str) -> "History":
+        """The history less one call, so that a call which is judged again does not meet itself."""
+        return type(self)(self._timeline, self._size, event_id)
 
     def before(self, entry: Entry) -> "History":
         """The history as it stood before one of its entries."""
         positions = self._timeline.positions("ids", _id_keys, entry.event_id, once=True)
-        return History(self._timeline, positions[0])
+        return History(self._timeline, positions[0], self._left_out)
 
     def converted(self, name: Hashable, convert: Callable[[Entry], Entry]) -> "History":
         """The history with `convert` applied to each entry, or itself if that changes none.
@@ -247,10 +261,24 @@ class History:
         source = self._timeline
         copy = source.conversions.setdefault(name, _Conversion(source, convert))
         differing = copy.find(source.entries, "differs")
-        return History(copy.timeline, self._size) if bisect_left(differing, self._size) else self
+        if not bisect_left(differing, self._size):
+            return self
+        return History(copy.timeline, self._size, self._left_out)
+
+    def _versions_left_out(self) -> list[int]:
+        positions = self._timeline.positions("versions", _id_keys, self._left_out, once=False)
+        return positions[: bisect_left(positions, self._size)]
+
+    def _how_many(self, positions: list[int]) -> int:
+        found = bisect_left(positions, self._size)
+        if self._left_out is None:
+            return found
+        spans = ((p, p + 1) for p in self._versions_left_out())
+        return found - sum(bisect_left(positions, b) - bisect_left(positions, a) for a, b in spans)
 
     def _is_withheld(self, entry: Entry) -> bool:
-        return self._timeline.withheld.get(entry.event_id, self._size) < self._size
+        withheld_at = self._timeline.withheld.get(entry.event_id, self._size)
+        return withheld_at < self._size or entry.event_id == self._left_out
 
     def latest(self, tools: str | Iterable[str], field: str, value: Any) -> Call | None:
         """The newest successful call of these tools about the record whose `field` is `value`.
@@ -262,11 +290,11 @@ class History:
             if isinstance(entry, Call) and entry.ok:
                 for record in (entry.result, entry.args):
                     if isinstance(record, dict) and field in record:
-                        return [(entry.tool, _hashable(record[field]))]
+                        return [(entry.tool, hashable(record[field]))]
             return ()
 
         names = [tools] if isinstance(tools, str) else tools
-        found = self.newest(("latest", field), keys, [(name, _hashable(value)) for name in names])
+        found = self.newest(("latest", field), keys, [(name, hashable(value)) for name in names])
         return found if isinstance(found, Call) else None
 
     def count(self, tool: str | None = None, args: dict[str, Any] | None = None) -> int:
@@ -274,15 +302,15 @@ class History:
         if args is None:
             positions = self._timeline.positions("tools", _tool_keys, tool, once=True)
         else:
-            key = (tool, _hashable(args))
+            key = (tool, hashable(args))
             positions = self._timeline.positions("repeats", _repeat_keys, key, once=True)
-        return bisect_left(positions, self._size)
+        return self._how_many(positions)
 
     def failures(self, tool: str, args: dict[str, Any]) -> int:
         """How many calls of a tool with these arguments ended in an error or a timeout."""
-        key = (tool, _hashable(args))
+        key = (tool, hashable(args))
         positions = self._timeline.positions("failures", _failure_keys, key, once=False)
-        return bisect_left(positions, self._size)
+        return self._how_many(positions)
 
 
 def _id_keys(entry: Entry) -> Iterable[Hashable]:
@@ -294,7 +322,7 @@ def _tool_keys(entry: Entry) -> Iterable[Hashable]:
 
 
 def _repeat_keys(entry: Entry) -> Iterable[Hashable]:
-    return [(entry.tool, _hashable(entry.args))] if isinstance(entry, Call) else ()
+    return [(entry.tool, hashable(entry.args))] if isinstance(entry, Call) else ()
 
 
 def _failure_keys(entry: Entry) -> Iterable[Hashable]:
@@ -302,9 +330,10 @@ def _failure_keys(entry: Entry) -> Iterable[Hashable]:
     return _repeat_keys(entry) if failed else ()
 
 
-def _hashable(value: Any) -> Hashable:
+def hashable(value: Any) -> Hashable:
+    """A JSON value as a key. 100 equals 100.0, but 1 does not equal true."""
     if isinstance(value, dict):
-        return frozenset((key, _hashable(item)) for key, item in value.items())
+        return frozenset((key, hashable(item)) for key, item in value.items())
     if isinstance(value, list):
-        return tuple(_hashable(item) for item in value)
+        return tuple(hashable(item) for item in value)
     return (bool, value) if isinstance(value, bool) else value

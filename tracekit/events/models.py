@@ -169,6 +169,8 @@ class ToolCall(_Event):
     """The answer of the session's context provider."""
     facts: Json = {}
     spent: Json | None = None
+    continues: int | None = None
+    """The paused call that this one takes up. Guards count the two as one side effect."""
 
 
 class ToolAttempt(_StepEvent):
@@ -193,6 +195,8 @@ class ToolResult(_StepEvent):
     attempts: int = 1
     cut_short: bool = False
     """Whether it was cancelled in mid-run, and so may or may not have had its effect."""
+    paused: bool = False
+    """Whether it stopped to wait for a person."""
     stdout: str | None = None
     stderr: str | None = None
 
@@ -296,6 +300,40 @@ class SubSession(_Event):
     child_id: str = Field(validation_alias="link")
     status: Status = Field(validation_alias="outcome")
     spent: Json | None = None
+    counted: bool = False
+    """Whether `sub_call` and `sub_usage` events count its steps in this session."""
+
+
+class SubCall(_Event):
+    """A sub-session's call, or with `step` its new status, for this session's guards to count.
+
+    Its values are stored with the `source` event alone, and are filled in when a session is read.
+    """
+
+    kind: Literal["sub_call"]
+    tool: str = Field(validation_alias="name")
+    source: str = Field(validation_alias="link")
+    step: int | None = None
+    status: str = Field(validation_alias="outcome")
+    arguments: Any = None
+    result: Any = None
+
+
+class SubUsage(_Event):
+    """The tokens and money that a sub-session's model call `spent`."""
+
+    kind: Literal["sub_usage"]
+    source: str = Field(validation_alias="link")
+    spent: Json = {}
+
+
+class Quoted(_Event):
+    """What the user said or was told in the parent session, for a sub-session's guards to read."""
+
+    kind: Literal["quoted"]
+    role: str = Field(validation_alias="name")
+    source: str = Field(validation_alias="link")
+    text: str = ""
 
 
 class SpanStart(_Event):
@@ -337,6 +375,9 @@ Event = Annotated[
     | Compaction
     | MemoryAccess
     | SubSession
+    | SubCall
+    | SubUsage
+    | Quoted
     | SpanStart
     | Output,
     Field(discriminator="kind"),

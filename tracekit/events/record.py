@@ -7,6 +7,8 @@ import orjson
 
 from tracekit.errors import TracekitError
 from tracekit.events.encoding import as_text
+from tracekit.events.step import Spent
+from tracekit.events.usage import Usage
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -15,6 +17,9 @@ STATE_KINDS = frozenset({"session_start", "state_change", "session_end"})
 
 MESSAGE_KINDS = frozenset({"input", "message", "model_response"})
 """The kinds whose payload can hold a chat message."""
+
+LINKED = b"{}"
+"""The stored payload of a `sub_call` whose values lie with the event that it links to."""
 
 
 class Record(NamedTuple):
@@ -62,6 +67,10 @@ class Record(NamedTuple):
         return _EPOCH + timedelta(microseconds=self.time_us)
 
     @property
+    def usage(self) -> Usage:
+        return Usage._make(self[-len(Usage._fields) :])
+
+    @property
     def payload(self) -> dict[str, Any]:
         """A fresh copy of the payload, which is empty once erased."""
         payload: dict[str, Any] = {} if self.data is None else orjson.loads(self.data)
@@ -83,6 +92,46 @@ class Record(NamedTuple):
         return str(self.payload.get("reason") or "")
 
     @property
+    def by_error(self) -> bool:
+        """Of a decision: whether nothing but a guard's error denied the step."""
+        return self.payload.get("error") is True
+
+    @property
+    def cut_short(self) -> bool:
+        """Of a tool result: whether the tool was cancelled in mid-run."""
+        return self.payload.get("cut_short") is True
+
+    @property
+    def paused(self) -> bool:
+        """Of a tool result: whether the tool stopped to wait for a person, and will run again."""
+        return self.payload.get("paused") is True
+
+    @property
+    def spent(self) -> Spent:
+        """Of an event about a sub-session: what that has used."""
+        return Spent(**self.payload.get("spent") or {})
+
+    @property
+    def summary(self) -> str | None:
+        """Of a compaction."""
+        return self.payload.get("summary")
+
+    @property
+    def continues(self) -> int | None:
+        """Of a call: the paused call that it takes up."""
+        return self.payload.get("continues")
+
+    @property
+    def subject(self) -> str | None:
+        """Of a session's start: whose data it holds."""
+        return self.payload.get("subject")
+
+    @property
+    def parameters(self) -> Any:
+        """Of a tool's definition: its JSON Schema. Of a model request: its settings."""
+        return self.payload.get("parameters")
+
+    @property
     def error(self) -> str | None:
         """Of a session's end, a model call or an attempt: what went wrong."""
         error = self.payload.get("error")
@@ -96,7 +145,7 @@ class Record(NamedTuple):
 
     @property
     def text(self) -> str:
-        """Of an output: its words."""
+        """Of an output or a quoted message: its words."""
         return as_text(self.payload.get("text", ""))
 
     @property

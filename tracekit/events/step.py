@@ -8,7 +8,8 @@ from tracekit.events.history import Call, History
 
 
 class Spent(NamedTuple):
-    """The budget used before a step. The related calls are those of its sub-sessions."""
+    """The budget used before a step. The related calls are those of sub-sessions that are
+    known only by their totals, and so are missing from the history."""
 
     tokens: int = 0
     cost_usd: float = 0.0

@@ -2,8 +2,11 @@
 
 from tracekit.errors import Denied
 from tracekit.events.chat import without_blanks
+from tracekit.events.record import Record
+from tracekit.events.step import Step
 from tracekit.harness import decisions
 from tracekit.harness.live import LiveSession
+from tracekit.harness.obstacles import unreadable
 from tracekit.harness.runtime import Runtime
 from tracekit.harness.stand_in import current_stand_in
 
@@ -22,22 +25,33 @@ async def send_answer(session: LiveSession, runtime: Runtime, text: str, *, fina
 
 
 async def _send(session: LiveSession, runtime: Runtime, text: str, final: bool) -> None:
-    trail, watched = session.trail, session.watches("answer", "")
+    log, watched = session.log, session.watches("answer", "")
     details, failure = await decisions.look_up(session, runtime) if watched else ({}, None)
-    session.hear_ancestors()
-    with trail as events:
+    session.refresh_ancestors()
+
+    def record() -> tuple[Record, Step | None]:
         payload = without_blanks({"text": text, "final": final, **details})
-        output = events.add("output", payload, events.last_said)
-        step = trail.advance()
+        output = log.events.add("output", payload, log.events.last_said)
+        step = log.advance()
         if not session.closed and (stopped := session.stop_reason()):
-            trail.rule(output, "deny", "session", stopped)
-            raise Denied(stopped, output.event_id, "session")
-    if step is None or not watched:
-        return
-    rulings = await runtime.offload(lambda: decisions.decide(session, step))
-    with trail:
+            raise decisions.denial(output, log.rule(output, "deny", "session", stopped))
+        return output, step
+
+    def conclude(output: Record, rulings: list[decisions.Ruling]) -> None:
         stop = decisions.write(session, output, output, rulings)
-        if stop is None and failure is not None:
-            stop = trail.rule(output, "deny", "context", failure)
-    if stop is not None:
-        raise decisions.denial(output, stop)
+        if stop is None and (
+            found := ("context", failure) if failure else unreadable(session, output)
+        ):
+            stop = log.rule(output, "deny", *found)
+        if stop is not None:
+            raise decisions.denial(output, stop)
+
+    try:
+        output, step = await session.write(runtime, record, last=not watched)
+        if step is not None and watched:
+            rulings = await runtime.offload(lambda: decisions.decide(session, step))
+            await session.write(runtime, lambda: conclude(output, rulings))
+    except Denied:
+        await session.flush(runtime)
+        raise
+    await session.flush(runtime)

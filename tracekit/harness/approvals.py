@@ -1,4 +1,4 @@
-"""The queue of calls that wait for a person. It is a view of the trail, so it is as durable."""
+"""The queue of calls that wait for a person. It is a view of the log, so it is as durable."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from tracekit.errors import TracekitError
 from tracekit.events.builder import now_us
 from tracekit.events.record import Record, split_event_id
-from tracekit.harness.book import Book, Waiting
+from tracekit.harness.log import SessionLog
 from tracekit.harness.stand_in import current_stand_in
-from tracekit.harness.trail import Trail
+from tracekit.harness.state import SessionState, Waiting
 
 if TYPE_CHECKING:
     from tracekit.store import Store
@@ -45,13 +45,17 @@ class Approval:
         if not approver.strip():
             raise TracekitError("An answer needs the name of the person who gives it.")
         payload = {"reason": reason, "authenticated": authenticated, "automatic": self._in_callback}
-        trail = Trail(self._store, self.session_id)
+        log = SessionLog(self._store, self.session_id)
+
+        def answer() -> None:
+            waiting = _still_pending(log.state, self.event_id)
+            log.answer(waiting.request, outcome, actor=approver.strip(), **payload)
+
         try:
-            with trail:
-                waiting = _still_pending(trail.book, self.event_id)
-                trail.answer(waiting.request, outcome, actor=approver.strip(), **payload)
+            log.transact(answer)
+            log.disk.wait(log.disk.wanted)
         finally:
-            trail.close()
+            log.close()
 
 
 def approvals(store: "Store | str | PathLike[str] | None" = None) -> list[Approval]:
@@ -61,30 +65,30 @@ def approvals(store: "Store | str | PathLike[str] | None" = None) -> list[Approv
     opened, now = as_store(store), now_us()
     found = []
     for trace in Part(opened, tuple(opened.open_ids())).traces():
-        start, book = trace.records[0], Book.of(trace.records)
-        pending = (w for w in book.waiting.values() if w.status(now) == "pending")
+        start, state = trace.records[0], SessionState.of(trace.records)
+        pending = (w for w in state.waiting.values() if w.status(now) == "pending")
         found += [describe(opened, start, waiting) for waiting in pending]
     return sorted(found, key=lambda approval: approval.requested)
 
 
 def find_approval(store: "Store", event_id: str) -> Approval:
     """The request for this call, or an error that says why it cannot be answered."""
-    start, book = read_book(store, split_event_id(event_id)[0])
-    return describe(store, start, _still_pending(book, event_id))
+    start, state = read_state(store, split_event_id(event_id)[0])
+    return describe(store, start, _still_pending(state, event_id))
 
 
 def describe(store: "Store", start: Record, waiting: Waiting, callback: bool = False) -> Approval:
-    call, asked = waiting.call, waiting.request.payload
+    call, asked = waiting.call, waiting.request
     return Approval(
         event_id=call.event_id,
         session_id=call.session_id,
         session_name=start.name or "",
         tool=call.name or "",
-        arguments=call.payload.get("arguments"),
+        arguments=call.arguments,
         rule=waiting.request.rule,
-        reason=asked.get("reason", ""),
+        reason=asked.reason,
         requested=waiting.request.time,
-        expires=datetime.fromtimestamp(asked.get("expires_us", 0) / 1e6, UTC),
+        expires=datetime.fromtimestamp(asked.expires_us / 1e6, UTC),
         _store=store,
         _in_callback=callback,
     )
@@ -98,14 +102,14 @@ def as_store(store: "Store | str | PathLike[str] | None") -> "Store":
     return store if isinstance(store, Store) else Store(store)
 
 
-def read_book(store: "Store", session_id: str) -> tuple[Record, Book]:
+def read_state(store: "Store", session_id: str) -> tuple[Record, SessionState]:
     records = store.load(session_id).records
-    return records[0], Book.of(records)
+    return records[0], SessionState.of(records)
 
 
-def _still_pending(book: Book, event_id: str) -> Waiting:
+def _still_pending(state: SessionState, event_id: str) -> Waiting:
     seq = split_event_id(event_id)[1]
-    waiting = next((w for w in book.waiting.values() if seq in (w.call.seq, w.request.seq)), None)
+    waiting = next((w for w in state.waiting.values() if seq in (w.call.seq, w.request.seq)), None)
     if waiting is None:
         raise TracekitError(f"{event_id} waits for no approval. See `tracekit approvals list`.")
     status = waiting.status(now_us())

@@ -10,6 +10,7 @@ from tracekit.events.chat import tool_definition
 from tracekit.events.encoding import as_text, parse_arguments
 from tracekit.harness.proposal import Proposal
 from tracekit.harness.signatures import signature_of
+from tracekit.harness.values import are_plain, judged
 
 NO_OBJECT = "The arguments are not a JSON object."
 
@@ -24,9 +25,16 @@ class _Definition:
         return orjson.loads(self.json)
 
 
-def prepared(proposal: Proposal) -> Proposal:
-    """A proposal with its arguments parsed, and the defaults of its definition filled in."""
+def prepared(proposal: Proposal, secrets: set[str] | None = None) -> Proposal:
+    """A proposal with a copy of its arguments as JSON, and the defaults of its definition.
+
+    The text of each `SecretStr` among them is added to `secrets`.
+    """
     arguments, definition = parse_arguments(proposal.arguments), proposal.definition
+    if type(arguments) is dict and are_plain(arguments):
+        arguments = dict(arguments)
+    else:
+        arguments = judged(arguments, secrets)
     if (decorated := signature_of(proposal.function)) is not None:
         proposal = proposal._replace(can_sandbox=decorated.name == proposal.tool)
     if isinstance(definition, Mapping):

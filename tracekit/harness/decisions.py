@@ -1,4 +1,4 @@
-"""Asks the gate about a live step, and puts its word on record."""
+"""Asks the gate about a live step, and records what it decides."""
 
 from collections.abc import Mapping
 from contextvars import ContextVar
@@ -12,13 +12,13 @@ from tracekit.events.step import Step
 from tracekit.events.usage import Usage
 from tracekit.events.verdict import Decision
 from tracekit.harness import family
-from tracekit.harness.book import BUDGETS
+from tracekit.harness.live import LiveSession
 from tracekit.harness.prices import priced
 from tracekit.harness.runtime import Runtime
+from tracekit.harness.state import BUDGETS
 
 if TYPE_CHECKING:
     from tracekit.gate import Gate
-    from tracekit.harness.live import LiveSession
 
 _SAID = ("reason", "escalates", "values", "cites")
 _SEVERITY = {"allow": 0, "escalate": 1, "deny": 2}
@@ -45,13 +45,13 @@ class Ruling(NamedTuple):
 
 
 async def look_up(
-    session: "LiveSession", runtime: Runtime, tool: str = "", arguments: Any = None
+    session: LiveSession, runtime: Runtime, tool: str = "", arguments: Any = None
 ) -> tuple[dict[str, Any], str | None]:
     """What a step must record of the world for the gate, and why that failed, if it did."""
     answers: dict[object, Any] = {}
     seen: list[dict[str, Any]] = []
     try:
-        for member in session.guarded_line or [session]:
+        for member in session.guarded_lineage or [session]:
             found: dict[str, Any] = {}
             if (provider := member.provider) is not None:
                 if provider not in answers:
@@ -66,10 +66,8 @@ async def look_up(
     details = seen[0]
     if any(seen[1:]):
         # Each ancestor has its own view of the world, which a sub-session's must not replace.
-        views = {m.id: view for m, view in zip(session.guarded_line[1:], seen[1:], strict=True)}
+        views = {m.id: view for m, view in zip(session.guarded_lineage[1:], seen[1:], strict=True)}
         details["facts"] = {**details.get("facts", {}), "ancestors": views}
-    if session.trail.book.children:
-        details["spent"] = family.spent(session)._asdict()
     return details, None
 
 
@@ -79,17 +77,23 @@ def _checked(context: Any) -> Any:
     return snapshot(context)
 
 
-def decide(session: "LiveSession", step: Step) -> list[Ruling]:
-    """The word of the session's gate, then that of each ancestor's gate which is stricter."""
+def decide(
+    session: LiveSession, step: Step, call: Record | None = None, *, first_time: bool = False
+) -> list[Ruling]:
+    """The decision of the session's gate, then that of each ancestor's gate which is stricter.
+
+    `call` is the call that the step is, or is the result of.
+    """
     rulings: list[Ruling] = []
-    for member in session.guarded_line:
+    for member in session.guarded_lineage:
         gate, own = member.guard, member is session
         shadow = gate.config.mode == "shadow"
         if (shadow and not own) or not gate.watches(step.kind, step.tool):
             continue
+        seen = step if own else family.as_seen_by(member.log, step, call, first_time=first_time)
         token = DECIDING.set(True)
         try:
-            decision = gate.decide(step if own else family.as_seen_by(member, session, step))
+            decision = gate.decide(seen)
         finally:
             DECIDING.reset(token)
         severity = _SEVERITY[rulings[-1].outcome] if rulings else 0
@@ -103,10 +107,10 @@ def decide(session: "LiveSession", step: Step) -> list[Ruling]:
 
 
 def write(
-    session: "LiveSession", step: Record, cause: Record, rulings: list[Ruling]
+    session: LiveSession, step: Record, cause: Record, rulings: list[Ruling]
 ) -> Record | None:
     """Record rulings on a call or output. Gives the decision that stops it, if one does."""
-    events, stop = session.trail.events, None
+    events, stop = session.log.events, None
     for ruling in rulings:
         decision, digest = ruling.decision, ruling.gate.digest
         write_verdicts(session, step, cause, ruling)
@@ -122,12 +126,12 @@ def write(
         if decision.limit is not None:
             events.about(step, "limit", {"reason": decision.reason}, name=decision.limit, **shared)
         stop = None if ruling.outcome == "allow" else record
-    session.trail.advance()
+    session.log.advance()
     return stop
 
 
-def write_verdicts(session: "LiveSession", step: Record, cause: Record, ruling: Ruling) -> None:
-    events, gate = session.trail.events, ruling.gate
+def write_verdicts(session: LiveSession, step: Record, cause: Record, ruling: Ruling) -> None:
+    events, gate = session.log.events, ruling.gate
     for name, verdict in ruling.decision.verdicts:
         shared: dict[str, Any] = {"parent": cause.seq, "rule": name, "guards": gate.digest}
         for call in verdict.model_calls:
@@ -149,5 +153,5 @@ def denial(step: Record, decision: Record, limit: str | None = None, preface: st
     """The error that tells the agent of a recorded denial."""
     kind = LimitReached if limit in BUDGETS else Denied
     denied = kind(preface + decision.reason, step.event_id, decision.rule)
-    denied.by_error = bool(decision.payload.get("error"))
+    denied.by_error = decision.by_error
     return denied

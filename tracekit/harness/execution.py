@@ -1,5 +1,6 @@
 """The second half of a call's path: execute, verify the result, record."""
 
+import functools
 import random
 import threading
 import time
@@ -8,24 +9,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tracekit.errors import Blocked, Denied, StoreError, TracekitError
 from tracekit.events.record import Record
 from tracekit.events.status import OPEN, STOPPED, UNCERTAIN
+from tracekit.events.step import Step
 from tracekit.harness import decisions, escalation
-from tracekit.harness.admission import Admitted, admit, seen_call
+from tracekit.harness.admission import Admitted, admit, call_off, seen_call
 from tracekit.harness.arguments import prepared
-from tracekit.harness.boxed import run_sandboxed
 from tracekit.harness.breakers import CircuitBreaker
-from tracekit.harness.failures import ToolFailed as ToolFailed
-from tracekit.harness.failures import describe_error as describe_error
-from tracekit.harness.failures import is_pause as is_pause
-from tracekit.harness.failures import outcome_of
-from tracekit.harness.proposal import Proposal
-from tracekit.harness.proposal import Work as Work
+from tracekit.harness.failures import ToolFailed, describe_error, is_pause, outcome_of
+from tracekit.harness.live import LiveSession
+from tracekit.harness.obstacles import unreadable
+from tracekit.harness.proposal import Proposal, Work
 from tracekit.harness.runtime import Attempt, Runtime
+from tracekit.harness.sandboxed import run_sandboxed
 from tracekit.harness.scope import SCOPE, Scope
 from tracekit.harness.stand_in import RUN_BODY, SeenCall, StandIn, current_stand_in
 
 if TYPE_CHECKING:
     from tracekit.gate.settings import Retry, ToolSettings
-    from tracekit.harness.live import LiveSession
 
 
 class Ending(NamedTuple):
@@ -35,6 +34,8 @@ class Ending(NamedTuple):
     duration_ms: float | None = None
     attempts: int = 1
     work: Work | None = None
+    in_doubt: bool = False
+    """Whether an earlier attempt may have had the effect."""
     reported: bool = False
     """Whether somebody else ran it, so that the report must be held against its status."""
     again: bool = False
@@ -53,15 +54,18 @@ async def carry_out(
 ) -> Attempt:
     """`perform`, for a framework that has a call admitted in one hook and run in another."""
     session = scope.session
-    call, earlier = admitted
+    call, earlier, judged = admitted
     if earlier is not None:
         attempt = replayed(call, earlier)
         restore = work.restore if attempt.error is None else None
         return Attempt(restore(attempt.value)) if restore else attempt
     started = time.perf_counter()
-    unclaimed = prepared(proposal) if work.body is None else None
+    unclaimed = None
+    if work.body is None and (unclaimed := judged) is not None and session.enforcing:
+        _refuse_if_changed(session, call, proposal, unclaimed)
     inner = Scope(session, call.seq, unclaimed, scope.held)
     attempts = 1
+    doubts: list[str] = []
     if (stand_in := current_stand_in()) is not None:
         function = proposal.function or (work.body and work.body.function)
         seen = seen_call(scope, call, proposal)._replace(function=function or None)
@@ -70,17 +74,30 @@ async def carry_out(
         if session.gate is None:
             attempt = await _attempt(inner, runtime, work, None)
         else:
-            attempt, attempts = await _supervise(inner, runtime, call, work)
+            attempt, attempts = await _supervise(inner, runtime, call, work, doubts)
     except BaseException as error:
         attempt = Attempt(error=error)
     duration_ms = (time.perf_counter() - started) * 1000
     try:
-        await finish(session, runtime, call, Ending(attempt, duration_ms, attempts, work))
+        await finish(
+            session, runtime, call, Ending(attempt, duration_ms, attempts, work, bool(doubts))
+        )
     except Denied as denied:
         if stand_in is not None:
             stand_in.denied(seen, denied)
         raise
     return attempt
+
+
+def _refuse_if_changed(
+    session: LiveSession, call: Record, given: Proposal, judged: Proposal
+) -> None:
+    """A framework runs the tool with its own objects, which may have changed during a wait."""
+    now = judged if given is judged else prepared(given)
+    if now.arguments != judged.arguments and not session.log.is_same(call, now.tool, now.arguments):
+        reason = "The arguments have changed since the guards saw them."
+        call_off(session, call, reason)
+        raise Denied(reason, call.event_id, "session")
 
 
 def _played_back(work: Work, runtime: Runtime, stand_in: StandIn, call: SeenCall) -> Work:
@@ -104,12 +121,12 @@ def replayed(call: Record, earlier: Record) -> Attempt:
     """What a call that has run before came to."""
     if earlier.kind == "decision":
         raise _withheld(call, earlier)
-    result = earlier.payload.get("result")
+    result = earlier.result
     return Attempt(result) if earlier.outcome == "ok" else Attempt(error=ToolFailed(result))
 
 
 async def finish(
-    session: "LiveSession",
+    session: LiveSession,
     runtime: Runtime,
     call: Record,
     ending: Ending | Attempt,
@@ -119,12 +136,40 @@ async def finish(
     """Record how an admitted call ended. Raises `Denied` if its result must be withheld."""
     if isinstance(ending, Attempt):
         ending = Ending(ending, duration_ms, 1, work)
-    attempt, duration_ms, attempts, work = ending[:4]
-    pauses = work.pauses if work else ()
-    error, trail = attempt.error, session.trail
-    if trail.held_here:  # the garbage collector has closed a generator in mid-transaction
+    error, log = ending.attempt.error, session.log
+    if log.held_here:  # the garbage collector has closed a generator in mid-transaction
         session.lost.add(call.seq)
         return
+    outcome, payload = _result_event(ending)
+
+    def record() -> tuple[Record, Step | None]:
+        if ending.reported:
+            _check_report(session, call, ending.again)
+        result = log.events.about(
+            call, "tool_result", payload, outcome=outcome, duration_ms=ending.duration_ms
+        )
+        step = log.advance()
+        session.update_status()
+        return result, step
+
+    try:
+        if error is not None and not isinstance(error, Exception):
+            session.transact(record)  # a task that is being cancelled or closed cannot wait
+            return
+        result, step = await session.write(runtime, record)
+        if session.must_flush(runtime):
+            await session.flush(runtime)
+    except StoreError as failure:
+        session.lost.add(call.seq)
+        raise StoreError(f"{call.name} ran, but its result is not on record: {failure}") from error
+    if step is not None and outcome != "cancelled" and session.watches("result", step.tool):
+        await _verify(session, runtime, call, result, step)
+
+
+def _result_event(ending: Ending) -> tuple[str, dict[str, Any]]:
+    """The outcome and the payload."""
+    attempt, _, attempts, work = ending[:4]
+    error, pauses = attempt.error, work.pauses if work else ()
     if error is None:
         viewed = work.view(attempt.value) if work and work.view else attempt.value
         outcome, payload = "ok", {"result": viewed}
@@ -132,35 +177,38 @@ async def finish(
         outcome = outcome_of(error, pauses)
         partial = attempt.value is not None
         payload = {"result": attempt.value if partial else describe_error(error)}
-        if not isinstance(error, Exception | GeneratorExit) and not is_pause(error, pauses):
+        if is_pause(error, pauses):
+            payload["paused"] = True
+        elif not isinstance(error, Exception | GeneratorExit):
             payload["cut_short"] = True
+        elif outcome == "error" and ending.in_doubt:
+            outcome = "unknown"
     if attempts > 1:
         payload["attempts"] = attempts
     if attempt.stdout or attempt.stderr:
         payload.update(stdout=attempt.stdout, stderr=attempt.stderr)
-    try:
-        with trail as events:
-            if ending.reported:
-                _check_report(session, call, ending.again)
-            result = events.about(
-                call, "tool_result", payload, outcome=outcome, duration_ms=duration_ms
-            )
-            step = trail.advance()
-            session.settle()
-    except StoreError as failure:
-        session.lost.add(call.seq)
-        raise StoreError(f"{call.name} ran, but its result is not on record: {failure}") from error
-    if step is None or outcome == "cancelled" or not session.watches("result", step.tool):
-        return
-    rulings = await runtime.offload(lambda: decisions.decide(session, step))
-    with trail:
+    return outcome, payload
+
+
+async def _verify(
+    session: LiveSession, runtime: Runtime, call: Record, result: Record, step: Step
+) -> None:
+    rulings = await runtime.offload(lambda: decisions.decide(session, step, call))
+
+    def conclude() -> Record | None:
         stop = decisions.write(session, call, result, rulings)
+        if stop is None and (found := unreadable(session, result)):
+            return session.log.rule(call, "deny", *found, parent=result.seq)
+        return stop
+
+    stop = await session.write(runtime, conclude)
+    await session.flush(runtime)
     if stop is not None:
         raise _withheld(call, stop)
 
 
-def _check_report(session: "LiveSession", call: Record, again: bool) -> None:
-    status = session.trail.book.statuses[call.seq]
+def _check_report(session: LiveSession, call: Record, again: bool) -> None:
+    status = session.log.state.statuses[call.seq]
     if status in STOPPED and status != "not run":
         raise TracekitError(f"{call.event_id} is {status}, so it cannot have a result.")
     if status not in OPEN | UNCERTAIN | STOPPED and not again:
@@ -174,22 +222,25 @@ def _withheld(call: Record, decision: Record) -> Denied:
 
 
 async def _supervise(
-    inner: Scope, runtime: Runtime, call: Record, work: Work
+    inner: Scope, runtime: Runtime, call: Record, work: Work, doubts: list[str]
 ) -> tuple[Attempt, int]:
-    """Run a call within its slots, time and sandbox, and again while it may be retried."""
+    """Run a call within its slots, time and sandbox, and again while it may be retried.
+
+    `doubts` gains the outcome of each retried attempt that may have had an effect.
+    """
     session, tool = inner.session, call.name or ""
-    settings, state = session.settings(tool), session.tool_state(tool)
-    was_open = state.breaker is not None and state.breaker.is_open
+    settings, shared = session.settings(tool), session.tool_state(tool)
+    was_open = shared.breaker is not None and shared.breaker.is_open
     held: list[threading.Semaphore] = []
     try:
         # A call made by a running tool uses that tool's slots, or each would wait for the other.
-        for slots in (session.slots, state.slots):
+        for slots in (session.slots, shared.slots):
             if slots is not None and slots not in inner.held:
                 await runtime.acquire(slots)
                 held.append(slots)
         if held:
             inner.held = (*inner.held, *held)
-            _check_after_queue(session, call, None if was_open else state.breaker)
+            _check_after_queue(session, call, None if was_open else shared.breaker)
         number = 1
         while True:
             started = time.perf_counter()
@@ -199,21 +250,19 @@ async def _supervise(
             failed = (
                 error is not None and not ours and outcome_of(error, work.pauses) != "cancelled"
             )
-            if state.breaker is not None and (failed or error is None):
-                state.breaker.note(failed=failed)
+            if shared.breaker is not None and (failed or error is None):
+                shared.breaker.note(failed=failed)
             delay_s = _retry_delay_s(settings, number) if failed else None
-            if error is None or delay_s is None or (state.breaker and state.breaker.is_open):
+            if error is None or delay_s is None or (shared.breaker and shared.breaker.is_open):
                 return attempt, number
-            with session.trail as events:
-                if session.stop_reason() or delay_s >= session.time_left_s():
-                    return attempt, number
-                events.about(
-                    call,
-                    "tool_attempt",
-                    {"attempt": number, "error": describe_error(error)},
-                    outcome=outcome_of(error, work.pauses),
-                    duration_ms=(time.perf_counter() - started) * 1000,
-                )
+            failure = Ending(attempt, (time.perf_counter() - started) * 1000, number, work)
+            if not session.transact(
+                functools.partial(_note_retry, session, call, failure, delay_s)
+            ):
+                return attempt, number
+            outcome = outcome_of(error, work.pauses)
+            if outcome in UNCERTAIN and settings is not None and settings.effect != "read":
+                doubts.append(outcome)
             await runtime.sleep(0 if current_stand_in() else delay_s)
             number += 1
     finally:
@@ -221,14 +270,22 @@ async def _supervise(
             slots.release()
 
 
-def _check_after_queue(
-    session: "LiveSession", call: Record, breaker: CircuitBreaker | None
-) -> None:
+def _note_retry(session: LiveSession, call: Record, failure: Ending, delay_s: float) -> bool:
+    """Record a failed attempt, unless the session leaves no room for another."""
+    error = failure.attempt.error
+    if error is None or session.stop_reason() or delay_s >= session.time_left_s():
+        return False
+    payload = {"attempt": failure.attempts, "error": describe_error(error)}
+    session.log.events.about(
+        call, "tool_attempt", payload, outcome=outcome_of(error), duration_ms=failure.duration_ms
+    )
+    return True
+
+
+def _check_after_queue(session: LiveSession, call: Record, breaker: CircuitBreaker | None) -> None:
     """Raise if the session has stopped, or the breaker opened, while a call waited for its slot."""
-    session.hear_ancestors()
-    with session.trail:
-        stopped = session.stop_reason()
-    if stopped:
+    session.refresh_ancestors()
+    if stopped := session.transact(session.stop_reason):
         raise Denied(stopped, call.event_id, "session")
     if breaker is not None and (reason := breaker.refusal()):
         raise Denied(f"{call.name} {reason}.", call.event_id, "breaker")
@@ -258,10 +315,10 @@ async def _attempt(
     session, timeout_s = inner.session, None
     if settings is not None:
         timeout_s = settings.timeout_s or session.guard.config.limits.step_timeout_s
-        boxed = settings.sandbox is not None and work.body is not None
-        if (boxed or runtime.can_interrupt) and (left_s := session.time_left_s()) < 1e9:
+        sandboxed = settings.sandbox is not None and work.body is not None
+        if (sandboxed or runtime.can_interrupt) and (left_s := session.time_left_s()) < 1e9:
             timeout_s = max(min(timeout_s or left_s, left_s), 0.001)
-        if boxed and (body := work.body) is not None:
+        if sandboxed and (body := work.body) is not None:
             return await runtime.offload(lambda: run_sandboxed(session, tool, body, timeout_s))
     token = SCOPE.set(Scope(session, inner.call, inner.unclaimed, inner.held))
     try:

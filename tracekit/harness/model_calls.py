@@ -12,14 +12,13 @@ from tracekit.events.chat import without_blanks
 from tracekit.events.encoding import snapshot
 from tracekit.events.record import Record
 from tracekit.events.usage import Usage
-from tracekit.harness import family
 from tracekit.harness.failures import describe_error
 from tracekit.harness.live import LiveSession
 from tracekit.harness.prices import Charge, priced
 from tracekit.harness.scope import Scope
 
 
-class Heard(NamedTuple):
+class Received(NamedTuple):
     """As much of a reply as a model client has read. `outcome` is None until its end."""
 
     outcome: str | None = None
@@ -40,7 +39,7 @@ def unsent_model_call() -> "ModelCall | None":
     call = _LATEST.get()
     if call is None or call._request is None:
         return None
-    return call if call._hear is None or call._hear().outcome == "error" else None
+    return call if call._read_so_far is None or call._read_so_far().outcome == "error" else None
 
 
 class ModelCall:
@@ -66,33 +65,37 @@ class ModelCall:
         self._sent = messages, tools, parameters
         self._streamed: list[str] = []
         self._request: Record | None = None
-        self._hear: Callable[[], Heard] | None = None
+        self._read_so_far: Callable[[], Received] | None = None
 
     def __enter__(self) -> Self:
         return self.begin()
 
-    def listen(self, hear: Callable[[], Heard]) -> None:
+    def listen(self, read_so_far: Callable[[], Received]) -> None:
         """Let a model client say, when the call ends, what it has read of the reply."""
-        self._hear = hear
+        self._read_so_far = read_so_far
 
     def begin(self) -> Self:
         """Record the request. Raises `LimitReached` if no model call is left."""
-        session, trail = self._scope.session, self._scope.session.trail
+        session, log = self._scope.session, self._scope.session.log
         messages, tools, parameters = self._sent
-        session.hear_ancestors()
-        with trail as events:
-            session.wake()
-            trail.advance()
+        session.refresh_ancestors()
+
+        def record() -> Record:
+            events = log.events
+            session.begin_step()
+            log.advance()
             self.wrap_up = _check_budgets(session)
-            self._request = events.request(
+            return events.request(
                 self._model,
                 [m if type(m) is dict else _as_dict(m) for m in messages],
                 tools=[events.define(_as_dict(tool)) for tool in tools],
                 parameters=parameters,
                 parent=self._scope.call,
             )
+
+        self._request = session.transact(record)
         self._started = time.perf_counter()
-        session.model_calls[self] = None
+        session.model_calls[self] = lambda: self.end("cancelled")
         _LATEST.set(self)
         return self
 
@@ -142,28 +145,30 @@ class ModelCall:
         """Record the response, the first time only. `outcome` is ok, error or cancelled."""
         session = self._scope.session
         # The garbage collector can close a stream in mid-transaction. That waits for the end.
-        if session.trail.held_here:
+        if session.log.held_here:
             return
         request, self._request = self._request, None
         if request is None:
             return
         duration_ms = (time.perf_counter() - self._started) * 1000
         session.model_calls.pop(self, None)
-        if self._hear is not None:
-            heard = self._hear()
+        if self._read_so_far is not None:
+            received = self._read_so_far()
             if outcome == "cancelled":
-                outcome = heard.outcome or outcome
+                outcome = received.outcome or outcome
             if message is None:
-                message, results = heard.message, heard.results
+                message, results = received.message, received.results
             if not (usage and any(usage)):
-                usage, charges = heard.usage, heard.charges
-            model, response_id = model or heard.model, response_id or heard.response_id
+                usage, charges = received.usage, received.charges
+            model, response_id = model or received.model, response_id or received.response_id
         if message is None and self._streamed:
             message = "".join(self._streamed)
         if isinstance(message, str):
             message = {"content": message}
         usage = _with_cost(session, usage or Usage(), [self._model, model], charges)
-        with session.trail as events:
+
+        def record() -> None:
+            events = session.log.events
             events.response(
                 request,
                 None if message is None else {"role": "assistant", **_as_dict(message)},
@@ -176,7 +181,9 @@ class ModelCall:
             )
             for result in results if outcome == "ok" else ():
                 events.message(result)
-            session.settle()
+            session.update_status()
+
+        session.transact(record)
 
     _end = end
 
@@ -192,7 +199,7 @@ def _with_cost(
     session: LiveSession, usage: Usage, models: list[str | None], charges: Sequence[Charge]
 ) -> Usage:
     """Priced as the model that answered, unless the guards price the one that was asked for."""
-    line = session.guarded_line
+    line = session.guarded_lineage
     prices = {k: v for member in line for k, v in member.guard.config.prices.items()}
     for model in sorted(filter(None, reversed(models)), key=lambda name: name not in prices):
         usage = priced(usage, model, prices, charges)
@@ -208,34 +215,34 @@ def _with_cost(
 
 def _check_budgets(session: LiveSession) -> str | None:
     """Raise if no model call is left. If this is the one in which to wrap up, give the reason."""
-    trail = session.trail
+    log = session.log
     if not session.closed and (stopped := session.stop_reason()):
-        raise Denied(stopped, trail.events.records[-1].event_id, "session")
+        raise Denied(stopped, log.events.records[-1].event_id, "session")
     spent = session.exhausted() or _find_spent_budget(session)
     if spent is None:
         return None
-    reason: str = spent.payload.get("reason", "")
+    reason: str = spent.reason
     # Or each new sub-session would get a model call of its own, without end.
-    nothing_to_wrap_up = session.parent is not None and not trail.book.requests
-    if trail.book.requests_since_exhausted or session.is_over or nothing_to_wrap_up:
+    nothing_to_wrap_up = session.parent is not None and not log.state.requests
+    if log.state.requests_since_exhausted or session.is_over or nothing_to_wrap_up:
         session.end("failed", reason)
         raise LimitReached(reason, spent.event_id, f"limits.{spent.name}")
     return reason
 
 
 def _find_spent_budget(session: LiveSession) -> Record | None:
-    trail = session.trail
-    for member in session.guarded_line:
-        config, used = member.guard.config, family.spent(member)
+    log = session.log
+    for member in session.guarded_lineage:
+        config, used = member.guard.config, member.log.fold.spent(log.clock())
         if config.mode == "shadow":
             continue
         amounts = {"tokens": used.tokens, "cost_usd": used.cost_usd, "timeout_s": used.elapsed_s}
         for name, amount in amounts.items():
             limit = getattr(config.limits, name)
             if limit is not None and amount >= limit:
-                reason = f"The session has used {amount:,.6g} of its {limit:,.6g} ({name})."
-                cause, digest = trail.events.last_said, member.guard.digest
-                trail.events.add("limit", {"reason": reason}, cause, name=name, guards=digest)
-                trail.advance()
-                return trail.book.exhausted
+                reason = f"`limits.{name}` is {limit:,.6g}, and the session has used {amount:,.6g}."
+                cause, digest = log.events.last_said, member.guard.digest
+                log.events.add("limit", {"reason": reason}, cause, name=name, guards=digest)
+                log.advance()
+                return log.state.exhausted
     return None

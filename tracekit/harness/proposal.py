@@ -22,6 +22,8 @@ class Proposal(NamedTuple):
     """The rule and the reason by which it needs approval even if the guards allow it."""
     function: Callable[..., Any] | None = None
     """The Python function behind the tool. If it is decorated, the call can be sandboxed."""
+    is_prepared: bool = False
+    """Whether the arguments are plain values in a dict that nobody else holds, defaults and all."""
 
 
 class Body(NamedTuple):

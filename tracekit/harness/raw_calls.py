@@ -8,12 +8,14 @@ from typing import Any
 from tracekit.errors import Denied, StoreError, TracekitError
 from tracekit.events.chat import AskedCall, asked_call
 from tracekit.events.encoding import as_text, snapshot
-from tracekit.harness.execution import Work, describe_error, is_pause, perform
-from tracekit.harness.proposal import Body, Proposal
+from tracekit.harness.ambient import find_scope
+from tracekit.harness.execution import perform
+from tracekit.harness.failures import describe_error, is_pause
+from tracekit.harness.proposal import Body, Proposal, Work
 from tracekit.harness.runtime import ASYNC, BLOCKING, Runtime, complete
-from tracekit.harness.scope import Scope, find_scope
-from tracekit.harness.signatures import ToolSignature, core_of
-from tracekit.harness.tools import cut, signature_of
+from tracekit.harness.scope import Scope
+from tracekit.harness.signatures import ToolSignature, core_of, signature_of
+from tracekit.text import cut
 
 _DEFAULT_RESULT_CHARS = 100_000
 
@@ -84,8 +86,7 @@ class Harness:
             body = Body(signature.function, (), signature.from_json(arguments))
         except ValueError as error:
             return proposal._replace(refusal=f"The arguments do not fit: {error}"), Work(tuple)
-        missing = {key: value for key, value in signature.defaults.items() if key not in arguments}
-        proposal = proposal._replace(arguments={**arguments, **missing})
+        proposal = proposal._replace(arguments=signature.arguments((), body.kwargs))
         return proposal, Work(_runner(signature, body, runtime), None if below else body)
 
 

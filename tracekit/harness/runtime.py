@@ -14,8 +14,10 @@ from types import CoroutineType
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tracekit.errors import TracekitError
+from tracekit.harness.syncing import start_on_disk_thread
 
 T = TypeVar("T")
+Start = Callable[[Callable[[], None]], None]
 
 
 class Attempt(NamedTuple):
@@ -35,13 +37,20 @@ class Attempt(NamedTuple):
 
 class Runtime(Protocol):
     can_interrupt: bool
+    """True on an event loop, where nothing may block."""
 
     async def sleep(self, seconds: float) -> None: ...
 
-    async def offload(
-        self, work: Callable[[], T], unwanted: Callable[[T, BaseException], object] | None = None
+    async def offload(self, work: Callable[[], T]) -> T:
+        """Run blocking work without holding up an event loop."""
+
+    async def on_disk(
+        self,
+        work: Callable[[], T],
+        unwanted: Callable[[T, BaseException], object] | None = None,
+        start: Start = start_on_disk_thread,
     ) -> T:
-        """Run blocking work without holding up an event loop.
+        """As `offload`, for work that waits for the store. The agent's own threads stay free.
 
         If the caller is cancelled meanwhile, `unwanted` gets the result and the cancellation.
         """
@@ -64,8 +73,14 @@ class Blocking:
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    async def offload(
-        self, work: Callable[[], T], unwanted: Callable[[T, BaseException], object] | None = None
+    async def offload(self, work: Callable[[], T]) -> T:
+        return work()
+
+    async def on_disk(
+        self,
+        work: Callable[[], T],
+        unwanted: Callable[[T, BaseException], object] | None = None,
+        start: Start = start_on_disk_thread,
     ) -> T:
         return work()
 
@@ -118,14 +133,34 @@ class _Async:
 
         await asyncio.sleep(seconds)
 
-    async def offload(
-        self, work: Callable[[], T], unwanted: Callable[[T, BaseException], object] | None = None
-    ) -> T:
+    async def offload(self, work: Callable[[], T]) -> T:
         import asyncio
 
+        return await asyncio.to_thread(work)
+
+    async def on_disk(
+        self,
+        work: Callable[[], T],
+        unwanted: Callable[[T, BaseException], object] | None = None,
+        start: Start = start_on_disk_thread,
+    ) -> T:
+        import asyncio
+        from concurrent.futures import Future
+
+        done: Future[T] = Future()
+        done.set_running_or_notify_cancel()
+        context = contextvars.copy_context()
+
+        def job() -> None:
+            try:
+                done.set_result(context.run(work))
+            except BaseException as error:
+                done.set_exception(error)
+
+        start(job)
+        task = asyncio.wrap_future(done)
         if unwanted is None:
-            return await asyncio.to_thread(work)
-        task = asyncio.ensure_future(asyncio.to_thread(work))
+            return await task
         try:
             return await asyncio.shield(task)
         except asyncio.CancelledError as cancellation:

@@ -1,23 +1,19 @@
 """`tracekit.session`, and what an agent can do with one."""
 
-import functools
-import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import Token
 from os import PathLike
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
 
-from tracekit.errors import GuardsError, TracekitError
-from tracekit.events.chat import message_text, without_blanks
-from tracekit.harness.answers import send_answer
-from tracekit.harness.approvals import Approval, as_store
-from tracekit.harness.lifecycle import close_session, open_session
+from tracekit.errors import TracekitError
+from tracekit.events.authors import AUTHORS, Author
+from tracekit.harness import door
+from tracekit.harness.door import Approval, Door, ModelCall
+from tracekit.harness.door.opening import load_guards
 from tracekit.harness.live import LiveSession
-from tracekit.harness.model_calls import ModelCall
-from tracekit.harness.runtime import ASYNC, BLOCKING, complete
-from tracekit.harness.scope import SCOPE, Scope, current_session
+from tracekit.harness.scope import SCOPE, Scope
 
 if TYPE_CHECKING:
     from tracekit.gate import Gate
@@ -32,18 +28,14 @@ _NO_GUARDS: Any = object()
 class Session:
     """One run of an agent. `tracekit.session` makes one, and `with` or `async with` opens it."""
 
-    def __init__(self, opener: Callable[[], LiveSession]) -> None:
-        self._opener = opener
-        self._opened: LiveSession | None = None
+    def __init__(self, name: str, options: dict[str, Any]) -> None:
+        self._name, self._options = name, options
+        self._opened: Door | None = None
         self._token: Token[Scope | None] | None = None
 
     def __enter__(self) -> Self:
-        if self._opened is not None:
-            raise TracekitError("A session opens once. Resume it with tracekit.session(id=...).")
-        self._opened = self._opener()
-        outer = SCOPE.get()
-        self._token = SCOPE.set(Scope(self._opened, held=outer.held if outer else ()))
-        return self
+        self._refuse_reopening()
+        return self._enter(door.open_session(self._name, **self._options))
 
     def __exit__(
         self,
@@ -51,38 +43,42 @@ class Session:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        # A generator can be closed from another task, whose context never held this session.
-        with suppress(ValueError):
-            if self._token is not None:
-                SCOPE.reset(self._token)
-        close_session(self._live, error)
+        self._leave().close(error)
 
     async def __aenter__(self) -> Self:
-        return self.__enter__()
+        self._refuse_reopening()
+        return self._enter(await door.aopen_session(self._name, **self._options))
 
-    async def __aexit__(self, *exception: Any) -> None:
-        self.__exit__(*exception)
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        await self._leave().aclose(error)
 
     @property
     def id(self) -> str:
-        return self._live.id
+        return self._door.id
 
     @property
     def input(self) -> str | None:
         """The triggering input, which a resumed or retried session has on record."""
-        inputs = (r for r in self._live.trail.events.records if r.kind == "input")
-        return next((message_text(r.payload.get("message", {})) for r in inputs), None)
+        return self._door.input
 
     @property
     def messages(self) -> list[dict[str, Any]]:
         """The last model call's context and all that was said since, to resume an agent from."""
-        with self._live.trail as events:
-            return events.conversation()
+        return self._door.conversation()
 
-    def message(self, text: str, *, role: str = "user") -> None:
-        """Record a message that no recorded model call will carry."""
-        with self._live.trail as events:
-            events.message({"role": role, "content": text})
+    def message(self, text: str, *, role: str = "user", author: Author | None = None) -> None:
+        """Record a message that no recorded model call will carry.
+
+        `author` says who wrote a text in the user's role: `user`, `agent`, `tool` or `summary`.
+        """
+        if author is not None and author not in AUTHORS:
+            raise TracekitError(f"author={author!r} is not one of {', '.join(AUTHORS)}.")
+        self._door.message(text, role=role, author=author)
 
     def model_call(
         self, model: str, messages: Sequence[Any], *, tools: Iterable[Any] = (), **parameters: Any
@@ -91,16 +87,16 @@ class Session:
 
         Entering it raises `LimitReached` once a budget is spent and the last call is made.
         """
-        return ModelCall(self._scope(), model, messages, tools, parameters)
+        return self._here().model_call(model, messages, tools, parameters)
 
     def answer(self, text: str, *, final: bool = True) -> str:
         """Pass a message for the user through the gate. Raises `Denied` if it is withheld."""
-        complete(send_answer(self._live, BLOCKING, text, final=final))
+        self._door.answer(text, final=final)
         return text
 
     async def aanswer(self, text: str, *, final: bool = True) -> str:
         """`answer`, without holding up the event loop."""
-        await send_answer(self._live, ASYNC, text, final=final)
+        await self._door.aanswer(text, final=final)
         return text
 
     def compaction(
@@ -112,49 +108,49 @@ class Session:
     ) -> None:
         """Record that the agent shortened its context."""
         payload = {"summary": summary, "tokens_before": tokens_before, "tokens_after": tokens_after}
-        self._note("compaction", payload)
+        self._here().note("compaction", payload)
 
     def memory(self, operation: str, key: Any = None, value: Any = None) -> None:
         """Record an access to the agent's memory, such as a `read`, `write` or `search`."""
-        self._note("memory", {"key": key, "value": value}, name=operation)
+        self._here().note("memory", {"key": key, "value": value}, name=operation)
 
     def bind(self, function: Callable[P, T]) -> Callable[P, T]:
-        """The function, made to run in this session on whichever thread or loop calls it."""
-        scope = self._scope()
+        """The function, made to run in this session on whichever thread, loop or process calls it.
 
-        @functools.wraps(function)
-        def bound(*args: P.args, **kwargs: P.kwargs) -> T:
-            token = SCOPE.set(scope)
-            try:
-                return function(*args, **kwargs)
-            finally:
-                SCOPE.reset(token)
-
-        @functools.wraps(function)
-        async def bound_async(*args: P.args, **kwargs: P.kwargs) -> Any:
-            token = SCOPE.set(scope)
-            try:
-                return await cast(Any, function(*args, **kwargs))
-            finally:
-                SCOPE.reset(token)
-
-        return cast(Callable[P, T], bound_async) if inspect.iscoroutinefunction(function) else bound
+        For a process pool, the function, the guards and any callbacks must pickle.
+        """
+        return self._here().bind(function)
 
     @property
-    def _live(self) -> LiveSession:
+    def _door(self) -> Door:
         if self._opened is None:
             raise TracekitError("The session is not open. Use `with tracekit.session(...) as s:`.")
         return self._opened
 
-    def _scope(self) -> Scope:
-        scope = SCOPE.get()
-        return scope if scope is not None and scope.session is self._live else Scope(self._live)
+    @property
+    def _live(self) -> LiveSession:
+        return self._door._session
 
-    def _note(self, kind: str, payload: dict[str, Any], name: str | None = None) -> None:
-        inside = self._scope().call
-        with self._live.trail as events:
-            cause = events.last_said if inside is None else inside
-            events.add(kind, without_blanks(payload), cause, name=name)
+    def _here(self) -> Door:
+        """The place of the running code, which can be inside one of the session's calls."""
+        scope = SCOPE.get()
+        return Door(scope) if scope is not None and scope.session is self._live else self._door
+
+    def _refuse_reopening(self) -> None:
+        if self._opened is not None:
+            raise TracekitError("A session opens once. Resume it with tracekit.session(id=...).")
+
+    def _enter(self, opened: Door) -> Self:
+        self._opened = opened
+        self._token = SCOPE.set(opened._scope)
+        return self
+
+    def _leave(self) -> Door:
+        # A generator can be closed from another task, whose context never held this session.
+        with suppress(ValueError):
+            if self._token is not None:
+                SCOPE.reset(self._token)
+        return self._door
 
 
 def session(
@@ -179,32 +175,18 @@ def session(
     `ApprovalRequired`. With `sync=False`, steps survive a kill but not a power cut. A session that
     is opened inside another is its sub-session.
     """
-    if guards is None:
-        raise GuardsError("guards=None would gate nothing. Leave it out to record without gating.")
-    gate = None
+    options: dict[str, Any] = {
+        "id": id,
+        "input": input,
+        "role": role,
+        "context": context,
+        "subject": subject,
+        "store": store,
+        "environment": environment,
+        "sync": sync,
+        "on_approval": on_approval,
+        "wait_s": wait_s,
+    }
     if guards is not _NO_GUARDS:
-        from tracekit.gate import load_gate
-
-        gate = load_gate(guards)
-
-    def opener() -> LiveSession:
-        parent = current_session()
-        if parent is not None and parent.id == id:
-            raise TracekitError(f"Session {id} is open here already.")
-        return open_session(
-            name,
-            store=parent.trail.store if parent and store is None else as_store(store),
-            gate=gate,
-            id=None if id is None else str(id),
-            parent=parent,
-            input=input,
-            role=role,
-            context=context,
-            subject=None if subject is None else str(subject),
-            environment=environment,
-            on_approval=on_approval,
-            wait_s=wait_s,
-            sync=sync,
-        )
-
-    return Session(opener)
+        options["guards"] = load_guards({"guards": guards})
+    return Session(name, options)

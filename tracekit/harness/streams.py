@@ -11,10 +11,12 @@ from typing import Any
 
 from tracekit.events.encoding import snapshot
 from tracekit.harness.admission import admit
-from tracekit.harness.execution import Work, finish, perform, replayed
-from tracekit.harness.proposal import Proposal
+from tracekit.harness.ambient import find_scope
+from tracekit.harness.execution import finish, perform, replayed
+from tracekit.harness.invocation import invocation
+from tracekit.harness.proposal import Proposal, Work
 from tracekit.harness.runtime import ASYNC, BLOCKING, Attempt, complete
-from tracekit.harness.scope import SCOPE, Scope, find_scope
+from tracekit.harness.scope import SCOPE, Scope
 from tracekit.harness.signatures import ToolSignature
 from tracekit.harness.stand_in import current_stand_in
 
@@ -23,18 +25,18 @@ _DONE: Any = object()
 
 def wrap(signature: ToolSignature) -> Callable[..., Iterator[Any]]:
     def stream(*args: Any, **kwargs: Any) -> Iterator[Any]:
-        scope, proposal = _propose(signature, args, kwargs)
+        scope, proposal, start = _propose(signature, args, kwargs)
         if _is_supervised(scope, signature.name):
-            work = Work(lambda: list(signature.function(*args, **kwargs)))
+            work = Work(lambda: list(start.run()))
             yield from complete(perform(scope, BLOCKING, proposal, work)).unwrap()
             return
-        call, earlier = complete(admit(scope, BLOCKING, proposal))
+        call, earlier, _ = complete(admit(scope, BLOCKING, proposal))
         if earlier is not None:
             yield from replayed(call, earlier).unwrap()
             return
         run = _Run(Scope(scope.session, call.seq, held=scope.held))
         try:
-            with run.watching(), closing(signature.function(*args, **kwargs)) as source:
+            with run.watching(), closing(start.run()) as source:
                 while True:
                     with run.inside():
                         item = next(source, _DONE)
@@ -49,16 +51,16 @@ def wrap(signature: ToolSignature) -> Callable[..., Iterator[Any]]:
 
 def wrap_async(signature: ToolSignature) -> Callable[..., AsyncIterator[Any]]:
     async def stream(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        scope, proposal = _propose(signature, args, kwargs)
+        scope, proposal, start = _propose(signature, args, kwargs)
 
         async def collect() -> list[Any]:
-            return [item async for item in signature.function(*args, **kwargs)]
+            return [item async for item in start.run()]
 
         if _is_supervised(scope, signature.name):
             for item in (await perform(scope, ASYNC, proposal, Work(collect))).unwrap():
                 yield item
             return
-        call, earlier = await admit(scope, ASYNC, proposal)
+        call, earlier, _ = await admit(scope, ASYNC, proposal)
         if earlier is not None:
             for item in replayed(call, earlier).unwrap():
                 yield item
@@ -66,7 +68,7 @@ def wrap_async(signature: ToolSignature) -> Callable[..., AsyncIterator[Any]]:
         run = _Run(Scope(scope.session, call.seq, held=scope.held))
         try:
             with run.watching():
-                async with aclosing(signature.function(*args, **kwargs)) as source:
+                async with aclosing(start.run()) as source:
                     while True:
                         with run.inside():
                             item = await anext(source, _DONE)
@@ -113,9 +115,10 @@ class _Run:
             raise
 
 
-def _propose(signature: ToolSignature, args: Any, kwargs: Any) -> tuple[Scope, Proposal]:
-    arguments = signature.arguments(args, kwargs)
-    return find_scope(), Proposal(signature.name, arguments, definition=signature.definition)
+def _propose(signature: ToolSignature, args: Any, kwargs: Any) -> tuple[Scope, Proposal, Work]:
+    scope = find_scope()
+    proposal, work = invocation(scope, signature, args, kwargs)
+    return scope, proposal._replace(can_sandbox=False), work
 
 
 def _is_supervised(scope: Scope, tool: str) -> bool:

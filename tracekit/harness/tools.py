@@ -5,17 +5,18 @@ from collections.abc import Callable, Collection
 from typing import Any, TypeVar, cast, overload
 
 from tracekit.errors import TracekitError
-from tracekit.events.encoding import snapshot
 from tracekit.harness import streams
-from tracekit.harness.boxed import command, run_sandboxed
-from tracekit.harness.execution import Work, perform
+from tracekit.harness.ambient import find_scope
+from tracekit.harness.execution import perform
+from tracekit.harness.invocation import invocation
 from tracekit.harness.proposal import Body, Proposal
 from tracekit.harness.runtime import ASYNC, BLOCKING, complete
-from tracekit.harness.scope import EXPECTED, Scope, find_scope
+from tracekit.harness.sandboxed import command, run_sandboxed
+from tracekit.harness.scope import EXPECTED, Scope
 from tracekit.harness.signatures import DECORATED, ToolSignature
-from tracekit.harness.signatures import signature_of as signature_of
 from tracekit.harness.stand_in import current_stand_in
-from tracekit.text import cut as cut
+from tracekit.harness.values import judged
+from tracekit.text import cut
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -54,37 +55,28 @@ def command_tool(name: str) -> Callable[[list[str]], dict[str, Any]]:
 
 
 def _wrap(signature: ToolSignature) -> Callable[..., Any]:
-    function = signature.function
-
-    def prepare(args: Any, kwargs: Any) -> tuple[Scope, Proposal | None, Body]:
-        scope, arguments = find_scope(), signature.arguments(args, kwargs)
-        body = Body(function, args, kwargs)
-        if scope.unclaimed is not None and _claim(scope, signature.name, arguments):
-            return scope, None, body
-        return (
-            scope,
-            Proposal(signature.name, arguments, definition=signature.definition, can_sandbox=True),
-            body,
-        )
+    function, name = signature.function, signature.name
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        scope, proposal, body = prepare(args, kwargs)
-        if proposal is None:
-            if _is_boxed(scope, signature.name):
-                return run_sandboxed(scope.session, signature.name, body, None).unwrap()
-            return function(*args, **kwargs)
-        work = Work(lambda: function(*args, **kwargs), body)
-        return _shown(scope, complete(perform(scope, BLOCKING, proposal, work)).unwrap())
+        scope = find_scope()
+        proposal, work = invocation(scope, signature, args, kwargs)
+        if scope.unclaimed is None or not _claim(scope, proposal):
+            return _shown(scope, complete(perform(scope, BLOCKING, proposal, work)).unwrap())
+        if _is_sandboxed(scope, name):
+            return run_sandboxed(scope.session, name, Body(function, args, kwargs), None).unwrap()
+        return function(*args, **kwargs)
 
     async def acall(*args: Any, **kwargs: Any) -> Any:
-        scope, proposal, body = prepare(args, kwargs)
-        if proposal is None:
-            if _is_boxed(scope, signature.name):
-                boxed = functools.partial(run_sandboxed, scope.session, signature.name, body, None)
-                return (await ASYNC.offload(boxed)).unwrap()
-            return await function(*args, **kwargs)
-        work = Work(lambda: function(*args, **kwargs), body)
-        return _shown(scope, (await perform(scope, ASYNC, proposal, work)).unwrap())
+        scope = find_scope()
+        proposal, work = invocation(scope, signature, args, kwargs)
+        if scope.unclaimed is None or not _claim(scope, proposal):
+            return _shown(scope, (await perform(scope, ASYNC, proposal, work)).unwrap())
+        if _is_sandboxed(scope, name):
+            body = Body(function, args, kwargs)
+            return (
+                await ASYNC.offload(lambda: run_sandboxed(scope.session, name, body, None))
+            ).unwrap()
+        return await function(*args, **kwargs)
 
     EXPECTED.set()
     if signature.is_generator:
@@ -101,17 +93,17 @@ def _shown(scope: Scope, value: Any) -> Any:
     return cut(value, limits.result_chars) if "result_chars" in limits.model_fields_set else value
 
 
-def _is_boxed(scope: Scope, name: str) -> bool:
+def _is_sandboxed(scope: Scope, name: str) -> bool:
     settings = scope.session.settings(name)
     return settings is not None and settings.sandbox is not None and not current_stand_in()
 
 
-def _claim(scope: Scope, name: str, arguments: dict[str, Any]) -> bool:
+def _claim(scope: Scope, proposal: Proposal) -> bool:
     """Whether this is the call that a framework has had admitted, and so is gated already."""
     admitted = scope.unclaimed
-    if admitted is None or admitted.tool != name:
+    if admitted is None or admitted.tool != proposal.tool:
         return False
-    if not _agrees(admitted.arguments, snapshot(arguments)):
+    if not _agrees(judged(admitted.arguments), judged(proposal.arguments)):
         return False
     scope.unclaimed = None
     return True

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tracekit.errors import StoreError
 from tracekit.events.encoding import clean_text
@@ -14,9 +14,8 @@ from tracekit.store.changes import batches, changing
 from tracekit.store.reading import Reader, require_sound
 from tracekit.store.redaction import Redactor
 from tracekit.store.sealing import merge
-
-if TYPE_CHECKING:
-    from tracekit.store.store import Store
+from tracekit.store.storage import Storage
+from tracekit.store.writer import Writer
 
 Revise = Callable[[Trace, Trace], Trace | None]
 
@@ -29,7 +28,7 @@ class Added(NamedTuple):
     unchanged: int = 0
 
 
-def add(store: "Store", traces: Iterable[Trace], revise: Revise | None) -> Added:
+def add(store: Storage, traces: Iterable[Trace], revise: Revise | None) -> Added:
     adder = _Adder(store, revise)
     for batch in batches(trace for trace in traces if trace.records):
         adder.take(batch)
@@ -41,7 +40,7 @@ def add(store: "Store", traces: Iterable[Trace], revise: Revise | None) -> Added
 
 
 class _Adder:
-    def __init__(self, store: "Store", revise: Revise | None) -> None:
+    def __init__(self, store: Storage, revise: Revise | None) -> None:
         self._store = store
         self._revise = revise
         self.sessions = self.events = self.unchanged = 0
@@ -97,7 +96,7 @@ class _Adder:
         return revised
 
     def _continue(self, records: Sequence[Record]) -> int:
-        with closing(self._store.open(records[0].session_id, own=False)) as writer:
+        with closing(Writer(self._store, clean_text(records[0].session_id), own=False)) as writer:
             rest = records[len(writer.lock()) :]
             writer.append(rest, sync=True)
             writer.unlock()

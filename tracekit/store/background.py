@@ -8,21 +8,18 @@ import pickle
 import sys
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from tracekit.errors import StoreError, TracekitError
-
-if TYPE_CHECKING:
-    from tracekit.store.store import Store
+from tracekit.errors import StoreError
+from tracekit.store.storage import Storage
 
 _PROGRAM = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer);"
-    "from tracekit.store.background import main; main()"
+    "from tracekit.store.compacting import main; main()"
 )
 _sealer: threading.Thread | None = None
 
 
-def seal_if_due(store: "Store", size: int) -> None:
+def seal_if_due(store: Storage, size: int) -> None:
     """Note that a session has closed, and start a sealer if it is time. This never raises."""
     global _sealer
     if os.environ.get("TRACEKIT_AUTO_SEAL") == "0" or getattr(sys, "frozen", False):
@@ -38,7 +35,7 @@ def seal_if_due(store: "Store", size: int) -> None:
             _sealer.start()
 
 
-def _run(store: "Store") -> None:
+def _run(store: Storage) -> None:
     import subprocess
 
     with suppress(OSError):
@@ -48,14 +45,3 @@ def _run(store: "Store") -> None:
             stdout=subprocess.DEVNULL,
             check=False,
         )
-
-
-def main() -> None:
-    from tracekit.store.compacting import compact
-
-    try:
-        compact(pickle.load(sys.stdin.buffer), thorough=False)
-    except TracekitError as error:
-        sys.exit(f"tracekit could not seal, so sessions stay in the journal. {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)

@@ -10,22 +10,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tracekit.store.archive import parquet
 from tracekit.store.chain import Segment
 from tracekit.store.ledger.catalog import File
 from tracekit.store.ledger.entries import entry_line
-
-if TYPE_CHECKING:
-    from tracekit.store.store import Store
+from tracekit.store.storage import Storage
 
 BATCH_EVENTS, BATCH_BYTES = 2**16, 2**24
 """How much is held in memory for one new file."""
 
 
 class Changes:
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, store: Storage) -> None:
         self._store = store
 
     def seal(self, segments: Sequence[Segment]) -> None:
@@ -67,7 +65,7 @@ class Changes:
 
 
 @contextmanager
-def changing(store: "Store") -> Iterator[Changes]:
+def changing(store: Storage) -> Iterator[Changes]:
     """Wait for the sole right to change the archive."""
     store.journal.create()
     with store.ledger.exclusive():

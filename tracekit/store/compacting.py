@@ -1,14 +1,15 @@
 """A store's upkeep: sealing, merging and retention."""
 
 import os
-from typing import TYPE_CHECKING, NamedTuple
+import pickle
+import sys
+from typing import NamedTuple
 
+from tracekit.errors import TracekitError
 from tracekit.store.audit import erasing
 from tracekit.store.changes import changing
 from tracekit.store.sealing import finished, merge, seal
-
-if TYPE_CHECKING:
-    from tracekit.store.store import Store
+from tracekit.store.storage import Storage
 
 
 class Compacted(NamedTuple):
@@ -19,7 +20,7 @@ class Compacted(NamedTuple):
     open_sessions: int = 0
 
 
-def compact(store: "Store", *, thorough: bool) -> Compacted:
+def compact(store: Storage, *, thorough: bool) -> Compacted:
     """Unless `thorough`, this gives way to another sealer and merges only what is worth it."""
     if not store.journal.exists():
         return Compacted()
@@ -36,3 +37,13 @@ def compact(store: "Store", *, thorough: bool) -> Compacted:
         expired = erasing.older_than(store, age, "TRACEKIT_RETENTION")
         erased = len(erasing.erase(store, expired, reason=f"older than {age}").sessions)
     return Compacted(sessions, events, merged, erased, len(store.journal.ids()))
+
+
+def main() -> None:
+    """The background sealer, which is given its store on standard input."""
+    try:
+        compact(pickle.load(sys.stdin.buffer), thorough=False)
+    except TracekitError as error:
+        sys.exit(f"tracekit could not seal, so sessions stay in the journal. {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

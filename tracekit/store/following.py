@@ -2,13 +2,10 @@
 
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from tracekit.events.record import Record
 from tracekit.store.reading import Reader, all_places
-
-if TYPE_CHECKING:
-    from tracekit.store.store import Store
+from tracekit.store.storage import Storage
 
 _POLL_S = 0.1
 
@@ -16,7 +13,7 @@ _POLL_S = 0.1
 class Follower:
     """Follows one session from its start, or every session from the moment it is made."""
 
-    def __init__(self, store: "Store", session_id: str | None) -> None:
+    def __init__(self, store: Storage, session_id: str | None) -> None:
         self._store = store
         self._only = session_id
         self._seen: dict[str, int] = {}

@@ -10,13 +10,14 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from tracekit.errors import StoreError
+from tracekit.events.record import LINKED, Record, split_event_id
 from tracekit.events.trace import Trace
 from tracekit.store.chain import Segment, owner_key
 from tracekit.store.ledger.catalog import Catalog, Place, State, sealed_head
+from tracekit.store.storage import Storage
 
 if TYPE_CHECKING:
     from tracekit.store.archive.reader import SealedReader
-    from tracekit.store.store import Store
 
 T = TypeVar("T")
 
@@ -29,7 +30,7 @@ def pages(items: Iterable[T], size: int = _PAGE) -> Iterator[list[T]]:
         yield page
 
 
-def all_places(store: "Store", after_entry: int = 0) -> Iterator[Place]:
+def all_places(store: Storage, after_entry: int = 0) -> Iterator[Place]:
     """The segments that later entries have sealed by now, in that order."""
     with store.ledger.catalog() as catalog:
         state = catalog.state()
@@ -45,12 +46,12 @@ def all_places(store: "Store", after_entry: int = 0) -> Iterator[Place]:
         position = page[-1].entry, page[-1].ordinal
 
 
-def report_ledger(store: "Store", state: State) -> None:
+def report_ledger(store: Storage, state: State) -> None:
     if state.damaged:
         store.report(f"The ledger of {store} is damaged, so sealed sessions may be left out.")
 
 
-def session_ids(store: "Store") -> Iterator[str]:
+def session_ids(store: Storage) -> Iterator[str]:
     """Every session once: the sealed ones in the order of sealing, then the others by age."""
     unsealed = dict.fromkeys(store.open_ids())
     for place in all_places(store):
@@ -67,7 +68,7 @@ def unsealed(segment: Segment, places: Sequence[Place]) -> Segment:
 class Reader(ExitStack):
     """Reads through the store's own catalog, unless it is given another."""
 
-    def __init__(self, store: "Store", catalog: Catalog | None = None) -> None:
+    def __init__(self, store: Storage, catalog: Catalog | None = None) -> None:
         super().__init__()
         self._catalog = catalog
         self._store = store
@@ -105,6 +106,36 @@ class Reader(ExitStack):
         tail = self._store.journal.read(session_id, settled=settled)
         return self.segments(session_id, tail, self.places(session_id))
 
+    def since(self, session_id: str, start: int) -> list[Segment]:
+        """At least the events from `start` on. It is quick if the journal holds them all."""
+        tail = self._store.journal.read(session_id, start=start)
+        if tail is not None and tail.start == start and tail.records:
+            return [tail]
+        return self.segments(session_id, tail, self.places(session_id), start)
+
+    def with_sub_calls(self, records: list[Record]) -> list[Record]:
+        """The records, where each `sub_call` has the payload of the event that it links to.
+
+        If that event is erased or lost, so is the payload.
+        """
+        links = {
+            index: split_event_id(record.link or "")
+            for index, record in enumerate(records)
+            if record.kind == "sub_call" and record.data == LINKED
+        }
+        if not links:
+            return records
+        starts = dict(sorted(links.values(), reverse=True))
+        segments = (each for name, start in starts.items() for each in self.since(name, start))
+        sources = {record[:2]: record for segment in segments for record in segment.records}
+        filled = list(records)
+        for index, link in links.items():
+            source = sources.get(link)
+            is_about_the_call = source is not None and source.name == records[index].name
+            data = source.data if source is not None and is_about_the_call else None
+            filled[index] = records[index]._replace(data=data)
+        return filled
+
     def load(self, session_id: str) -> Trace:
         owned = self._store.journal.owned(session_id)
         segments = self.whole(session_id)
@@ -132,7 +163,7 @@ class Reader(ExitStack):
                     yield self._trace(segments, owned)
 
     def _trace(self, segments: list[Segment], owned: set[str]) -> Trace:
-        trace = Trace([record for segment in segments for record in segment.records])
+        trace = Trace(self.with_sub_calls([r for segment in segments for r in segment.records]))
         name = trace.session_id
         status = next((status for s in reversed(segments) if (status := s.status)), None)
         if status != "running" or trace.records[0].actor or owner_key(name) in owned:

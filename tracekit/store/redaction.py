@@ -60,6 +60,24 @@ class Redactor:
         self._credentials = redaction.credentials
         self._fields = frozenset(map(_plain_key, redaction.fields))
         self._own = [_compile(pattern) for pattern in redaction.patterns]
+        self._known: set[str] = set()
+
+    def placeholder(self, value: Any) -> str:
+        return placeholder(self._secret, value)
+
+    def hide(self, secrets: Iterable[str]) -> None:
+        """Redact these texts too. One of under four characters goes only where it stands alone."""
+        for text in sorted(set(secrets) - self._known - {""}, key=len):
+            literal = re.escape(text)
+            self._own.insert(0, re.compile(literal if len(text) >= 4 else rf"\A{literal}\Z"))
+            self._known.add(text)
+
+    def replaced(self, data: bytes) -> dict[str, Any]:
+        """The values that redaction takes out of a payload, by their placeholders."""
+        found: dict[str, Any] = {}
+        if (walk := self._walk_for(credentials.literals_in(data))) is not None:
+            walk._replace(replaced=found).payload(orjson.loads(data))
+        return found
 
     def value(self, data: bytes) -> bytes:
         """Any JSON, redacted."""
@@ -96,6 +114,7 @@ class _Walk(NamedTuple):
     patterns: list[re.Pattern[str]]
     fields: frozenset[str] = frozenset()
     by_key: bool = False
+    replaced: dict[str, Any] | None = None
 
     def payload(self, payload: dict[str, Any]) -> dict[str, Any]:
         kept = {k: v if isinstance(v, int) else self.value(v, 1) for k, v in payload.items()}
@@ -151,7 +170,10 @@ class _Walk(NamedTuple):
     def _whole(self, value: Any) -> str:
         if isinstance(value, str) and PLACEHOLDER.fullmatch(value):
             return value
-        return placeholder(self.secret, value)
+        hidden = placeholder(self.secret, value)
+        if self.replaced is not None:
+            self.replaced[hidden] = value
+        return hidden
 
     def _text(self, text: str) -> str:
         # A replacement makes new edges, at which a pattern can match that did not before.
@@ -174,7 +196,7 @@ class _Walk(NamedTuple):
         if start == end:
             return ""
         text = match.string
-        hidden = placeholder(self.secret, text[start:end])
+        hidden = self._whole(text[start:end])
         return text[match.start() : start] + hidden + text[end : match.end()]
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tracekit.store.archive import parquet
 from tracekit.store.archive.reader import is_intact
@@ -10,9 +10,7 @@ from tracekit.store.chain import Segment, owner_key
 from tracekit.store.changes import Changes, batches
 from tracekit.store.ledger.catalog import File
 from tracekit.store.reading import pages, unsealed
-
-if TYPE_CHECKING:
-    from tracekit.store.store import Store
+from tracekit.store.storage import Storage
 
 _IDLE_S = 3600
 """How long a session that no process owns by nature, such as one fed by hooks, may stay quiet."""
@@ -27,7 +25,7 @@ class Sealed(NamedTuple):
     damaged: list[str]
 
 
-def seal(store: "Store", changes: Changes, segments: Iterable[Segment]) -> Sealed:
+def seal(store: Storage, changes: Changes, segments: Iterable[Segment]) -> Sealed:
     """Seal segments of the journal.
 
     No session is locked meanwhile. What its writer adds stays in the journal for the next time.
@@ -53,7 +51,7 @@ def seal(store: "Store", changes: Changes, segments: Iterable[Segment]) -> Seale
     return Sealed(sessions, events, damaged)
 
 
-def merge(store: "Store", changes: Changes, at_least: int = _FILES_WORTH_MERGING) -> int:
+def merge(store: Storage, changes: Changes, at_least: int = _FILES_WORTH_MERGING) -> int:
     """Join the small files of each day, and count those that were replaced."""
     with store.ledger.catalog() as catalog:
         files = catalog.files()
@@ -87,7 +85,7 @@ def _mergeable(files: list[File], at_least: int) -> Iterator[list[File]]:
             yield group
 
 
-def finished(store: "Store") -> Iterator[Segment]:
+def finished(store: Storage) -> Iterator[Segment]:
     """What the journal holds of the sessions that are over or abandoned."""
     for page in pages(store.open_ids()):
         owned = store.journal.owned()

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -19,10 +19,8 @@ from tracekit.store.chain import Segment, owner_key
 from tracekit.store.changes import batches
 from tracekit.store.ledger.catalog import File
 from tracekit.store.read_only import require_read_only
-from tracekit.store.reading import report_ledger, unsealed
-
-if TYPE_CHECKING:
-    from tracekit.store.store import Store
+from tracekit.store.reading import report_ledger, session_ids, unsealed
+from tracekit.store.storage import Storage
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
@@ -41,7 +39,7 @@ class _Snapshot(NamedTuple):
     files: list[File]
 
 
-def run(store: "Store", query: str, parameters: Parameters) -> Any:
+def run(store: Storage, query: str, parameters: Parameters = ()) -> Any:
     left_out: set[File] = set()
     while True:
         snapshot = _snapshot(store)
@@ -65,6 +63,13 @@ def run(store: "Store", query: str, parameters: Parameters) -> Any:
                 left_out |= damaged
 
 
+def matching_ids(store: Storage, condition: str, values: list[Any]) -> Iterator[str]:
+    """The sessions whose row of `sessions` meets a condition, in the order of `session_ids`."""
+    table = run(store, f"SELECT session_id FROM sessions WHERE {condition}", values)
+    chosen = set(table["session_id"].to_pylist())
+    return (name for name in session_ids(store) if name in chosen)
+
+
 def select_traces(traces: Iterable[Trace], condition: str, values: list[Any]) -> Iterator[Trace]:
     """The traces whose row of `sessions` meets a condition."""
     for batch in batches(traces):
@@ -82,7 +87,7 @@ def select_traces(traces: Iterable[Trace], condition: str, values: list[Any]) ->
         yield from (trace for trace in batch if clean_text(trace.session_id) in chosen)
 
 
-def _snapshot(store: "Store") -> _Snapshot:
+def _snapshot(store: Storage) -> _Snapshot:
     ids = store.open_ids()
     owned = store.journal.owned()
     tails = [tail for name in ids if (tail := store.journal.read(name)) is not None]
@@ -98,18 +103,18 @@ def _snapshot(store: "Store") -> _Snapshot:
     return _Snapshot(tails, owned, sealed_files)
 
 
-def _files(store: "Store") -> list[File]:
+def _files(store: Storage) -> list[File]:
     with store.ledger.catalog() as catalog:
         return catalog.files()
 
 
-def _resized(store: "Store", committed: list[File]) -> list[File]:
+def _resized(store: Storage, committed: list[File]) -> list[File]:
     """Hashing every file would cost more than most queries, but a change of size is free to see."""
     sizes = store.archive.sizes() if committed else {}
     return [file for file in committed if sizes.get(file.path) != file.size]
 
 
-def _judge(store: "Store", suspects: list[File]) -> set[File]:
+def _judge(store: Storage, suspects: list[File]) -> set[File]:
     """Report the files that are not as they were committed, and give those that are unreadable."""
     unreadable = set()
     for file in suspects:

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from tracekit.errors import StoreError
 from tracekit.events.record import Record
@@ -13,9 +12,7 @@ from tracekit.store.journal import Interrupted, lines
 from tracekit.store.ledger.catalog import sealed_head
 from tracekit.store.reading import Reader, require_sound
 from tracekit.store.redaction import Redactor
-
-if TYPE_CHECKING:
-    from tracekit.store.store import Store
+from tracekit.store.storage import Storage
 
 
 class Writer:
@@ -28,12 +25,12 @@ class Writer:
     alone: bool
     """Whether no other live process owned the session when this handle was opened."""
 
-    def __init__(self, store: "Store", session_id: str, own: bool) -> None:
+    def __init__(self, store: Storage, session_id: str, own: bool) -> None:
         self._store = store
         self._session_id = session_id
         self._count, self._head = 0, chain.first_link(session_id)
         self._secret = os.urandom(32)
-        self._redactor = Redactor(store.redaction, self._secret)
+        self.redactor = Redactor(store.redaction, self._secret)
         self._unseen: list[Record] = []
         self._needs_header = True
         self._failure: str | None = None
@@ -79,12 +76,25 @@ class Writer:
             self._failure = f"An earlier write to session {self._session_id!r} failed. {error}"
             raise
 
+    def sync_unlocked(self) -> None:
+        """Make what was appended survive a power cut, from any thread, even after `close`."""
+        self._handle.sync_unlocked()
+
+    @property
+    def placeholder_key(self) -> bytes:
+        return self._secret[chain.SALT_BYTES :]
+
+    def share_key(self, key: bytes) -> None:
+        """Give a session that has no events yet the placeholders of another, for equal values."""
+        if not self._count:
+            self._use(self._secret[: chain.SALT_BYTES] + key)
+
     def unlock(self) -> None:
         self._handle.unlock()
 
     def redact(self, data: bytes) -> bytes:
         """JSON as it would be stored. Equal values stay equal. A second pass changes nothing."""
-        return self._redactor.value(data)
+        return self.redactor.value(data)
 
     def close(self) -> None:
         """Give the session up. A finished one is sealed in due course."""
@@ -96,7 +106,7 @@ class Writer:
             background.seal_if_due(self._store, self._written)
 
     def _append(self, records: Sequence[Record], sync: bool) -> None:
-        seq, head, secret, redact = self._count, self._head, self._secret, self._redactor.payload
+        seq, head, secret, redact = self._count, self._head, self._secret, self.redactor.payload
         made = []
         for record in records:
             data, envelope = chain.stored_payload(record, seq, redact), chain.envelope(record)
@@ -116,7 +126,7 @@ class Writer:
     def _append_again(self, records: Sequence[Record], sync: bool, cause: Interrupted) -> None:
         """Find out what became of an append whose answer was lost, and see it through."""
         mine = Segment(self._session_id, self._count, self._head, self._secret)
-        mine.extend(records, self._redactor.payload)
+        mine.extend(records, self.redactor.payload)
         self._handle.rewind()
         found = self.lock()
         if found == mine.records:
@@ -171,8 +181,9 @@ class Writer:
 
     def _use(self, secret: bytes | None) -> None:
         """An erased session goes on under a new secret, or the old one would be stored again."""
-        self._secret = secret or os.urandom(32)
-        self._redactor = Redactor(self._store.redaction, self._secret)
+        if secret != self._secret:
+            self._secret = secret or os.urandom(32)
+            self.redactor = Redactor(self._store.redaction, self._secret)
 
 
 def _resumes(record: Record) -> bool:

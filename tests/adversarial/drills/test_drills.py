@@ -10,8 +10,8 @@ from tracekit.events.trace import Trace
 from tracekit.events.usage import Usage
 from tracekit.gate import gate_from_text
 from tracekit.harness import repeats
-from tracekit.harness.book import Book
-from tracekit.harness.trail import Trail
+from tracekit.harness.log import SessionLog
+from tracekit.harness.state import SessionState
 from tracekit.verifiers.judge import Judge
 
 RULES = """
@@ -131,19 +131,21 @@ def test_no_judge_is_asked(monkeypatch):
 
 
 def test_a_harness_that_ignores_arguments_is_found_out(monkeypatch):
-    monkeypatch.setattr(Trail, "is_same", lambda self, call, tool, arguments: call.name == tool)
+    monkeypatch.setattr(SessionLog, "key", lambda self, tool, arguments: tool)
     assert having("not_held", STRICT) == {"changed-approval"}
 
 
 def test_a_harness_that_never_spends_an_approval_is_found_out(monkeypatch):
-    feed = Book.feed
+    feed = SessionState.feed
 
     def forgetful(self, record):
         waiting = dict(self.waiting)
         feed(self, record)
         self.waiting = {**waiting, **self.waiting}
+        for each in self.waiting.values():
+            self.escalated.add(each.call)
 
-    monkeypatch.setattr(Book, "feed", forgetful)
+    monkeypatch.setattr(SessionState, "feed", forgetful)
     monkeypatch.setattr(repeats, "finished_call", lambda session, proposal: None)
     guards = "verifiers: [{tools: [refund], require: args.amount <= 200, escalate: true}]"
     assert "replayed-approval" in having("not_held", guards)

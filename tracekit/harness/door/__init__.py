@@ -22,7 +22,7 @@ from tracekit.harness.door.opening import (
 )
 from tracekit.harness.door.session import Door
 from tracekit.harness.failures import ToolFailed, describe_error
-from tracekit.harness.model_calls import Heard, ModelCall, unsent_model_call
+from tracekit.harness.model_calls import ModelCall, Received, unsent_model_call
 from tracekit.harness.prices import Charge, priced
 from tracekit.harness.proposal import Proposal, Work
 from tracekit.harness.scope import EXPECTED
@@ -37,9 +37,9 @@ __all__ = [
     "Call",
     "Charge",
     "Door",
-    "Heard",
     "ModelCall",
     "Proposal",
+    "Received",
     "SeenCall",
     "SessionOptions",
     "StandIn",

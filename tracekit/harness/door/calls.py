@@ -21,12 +21,12 @@ class Call:
         scope: Scope,
         record: Record,
         proposal: Proposal | None = None,
-        earlier: Record | None = None,
+        admitted: Admitted | None = None,
     ) -> None:
         self._scope, self._session = scope, scope.session
         self._record = record
         self._proposal = proposal
-        self._earlier = earlier
+        self._admitted = admitted
 
     @property
     def event_id(self) -> str:
@@ -57,7 +57,7 @@ class Call:
     @property
     def status(self) -> str:
         """Its place in the state machine of `tracekit.events.status`."""
-        return self._session.trail.book.statuses[self._record.seq]
+        return self._session.log.state.statuses[self._record.seq]
 
     @property
     def is_open(self) -> bool:
@@ -66,13 +66,13 @@ class Call:
     @property
     def result(self) -> Any:
         """The recorded result or error text. It is None until there is one, and if withheld."""
-        ended = self._session.trail.book.results.get(self._record.seq)
+        ended = self._session.log.state.results.get(self._record.seq)
         return None if ended is None else ended.result
 
     @property
     def has_run_before(self) -> bool:
         """Whether a resumed agent sent a finished call again. `run` then gives the old result."""
-        return self._earlier is not None
+        return self._admitted is not None and self._admitted.earlier is not None
 
     def run(self, work: Work) -> Any:
         """Run the tool under its timeout and retries, and give its value or raise its error.
@@ -118,20 +118,22 @@ class Call:
         session, seq = self._session, self._record.seq
 
         def deny() -> None:
-            if seq in session.trail.book.statuses.open:
+            if seq in session.log.state.statuses.open:
                 escalation.leave_unanswered(session, self._record)
-                session.trail.rule(self._record, "deny", rule, reason)
-                session.settle()
+                session.log.rule(self._record, "deny", rule, reason)
+                session.update_status()
 
-        session.trail.transact(deny)
+        session.transact(deny)
 
     def note(self, kind: str, payload: dict[str, Any], **envelope: Any) -> str:
         """Record an event about this call that no guard decides on. Gives its id."""
-        trail = self._session.trail
-        noted = trail.transact(lambda: trail.events.about(self._record, kind, payload, **envelope))
+        log = self._session.log
+        noted = self._session.transact(
+            lambda: log.events.about(self._record, kind, payload, **envelope)
+        )
         return noted.event_id
 
     def _admission(self) -> tuple[Proposal, Admitted]:
-        if self._proposal is None:
+        if self._proposal is None or self._admitted is None:
             raise TracekitError(f"{self.event_id} was only looked up. Propose it to run it.")
-        return self._proposal, Admitted(self._record, self._earlier)
+        return self._proposal, self._admitted

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from tracekit.errors import GuardsError, TracekitError
 from tracekit.harness import lifecycle
+from tracekit.harness.ambient import find_scope, session_in_use
 from tracekit.harness.approvals import Approval, as_store
 from tracekit.harness.door.session import Door
 from tracekit.harness.live import LiveSession
@@ -14,8 +15,6 @@ from tracekit.harness.scope import (
     SCOPE,
     Scope,
     current_session,
-    find_scope,
-    session_in_use,
     stray_refusal,
 )
 
@@ -84,7 +83,7 @@ def open_session(
     store, subject = given.pop("store", None), given.pop("subject", None)
     session = lifecycle.open_session(
         name,
-        store=parent.trail.store if parent and store is None else as_store(store),
+        store=parent.log.store if parent and store is None else as_store(store),
         gate=load_guards(settings),
         id=None if id is None else str(id),
         parent=parent,
@@ -99,7 +98,7 @@ def open_session(
 
 
 async def aopen_session(name: str, **options: Any) -> Door:
-    return await _on_a_thread(lambda: open_session(name, **options))
+    return await _off_the_loop(lambda: open_session(name, **options), options)
 
 
 def open_run(
@@ -121,13 +120,16 @@ def open_run(
     if call is None and not apart and not settings:
         parent.paused = False
         return Door(Scope(parent))
-    return open_session(name, id=_child_id(parent, call, thread, name), **settings)
+    opened = open_session(name, id=_child_id(parent, call, thread, name), **settings)
+    if call is None and not apart:  # it only has settings of its own, and serves the same user
+        opened._session.delegated = parent.delegated
+    return opened
 
 
 async def aopen_run(
     options: SessionOptions, name: str, thread: Any = None, *, apart: bool = False
 ) -> Door:
-    return await _on_a_thread(lambda: open_run(options, name, thread, apart=apart))
+    return await _off_the_loop(lambda: open_run(options, name, thread, apart=apart), options)
 
 
 def checked(options: SessionOptions) -> SessionOptions:
@@ -149,13 +151,19 @@ def load_guards(settings: _Settings) -> "Gate | None":
     return load_gate(settings["guards"])
 
 
-async def _on_a_thread(opener: Callable[[], Door]) -> Door:
+async def _off_the_loop(opener: Callable[[], Door], options: Mapping[str, Any]) -> Door:
     """Opening reads and syncs files. If the caller is cancelled meanwhile, the session ends."""
-    return await ASYNC.offload(opener, unwanted=lambda door, error: door.close(error))
+    parent, store = current_session(), options.get("store")
+    store = parent.log.store if parent and store is None else as_store(store)
+    # Sub-sessions that wait are taken up in the order in which they are opened again.
+    is_ordered = parent is not None and parent.log.state.waiting_children
+    if is_ordered or not lifecycle.waits_for_store(options.get("sync"), store):
+        return opener()
+    return await ASYNC.on_disk(opener, unwanted=lambda door, error: door.close(error))
 
 
 def _child_id(parent: LiveSession, call: int | None, thread: Any, name: str) -> str | None:
     """An id by which a sub-agent finds its session again when its caller is resumed."""
-    key = thread if call is None else parent.trail.events.records[call].call_id
+    key = thread if call is None else parent.log.events.records[call].call_id
     session_id = f"{parent.id}/{key}/{name}"
     return None if key is None or session_id in parent.children else session_id

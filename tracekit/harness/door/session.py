@@ -1,19 +1,21 @@
 """`Door`: one place in an open session, and all that an adapter can do there."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from tracekit.errors import Denied
 from tracekit.events.authors import Author
-from tracekit.events.chat import without_blanks
+from tracekit.events.chat import message_text, without_blanks
 from tracekit.events.record import split_event_id
 from tracekit.harness import escalation
 from tracekit.harness.admission import admit
 from tracekit.harness.answers import send_answer
+from tracekit.harness.authorship import default_author
+from tracekit.harness.binding import bound
 from tracekit.harness.door.calls import Call
 from tracekit.harness.execution import perform
-from tracekit.harness.lifecycle import close_session, release_session
+from tracekit.harness.lifecycle import close_session, release_session, waits_for_store
 from tracekit.harness.model_calls import ModelCall
 from tracekit.harness.proposal import Proposal, Work
 from tracekit.harness.runtime import ASYNC, BLOCKING, complete
@@ -52,7 +54,7 @@ class Door:
 
     @property
     def store(self) -> "Store":
-        return self._session.trail.store
+        return self._session.log.store
 
     @property
     def guarded(self) -> bool:
@@ -70,7 +72,7 @@ class Door:
     @property
     def has_budget(self) -> bool:
         """Whether a limit counts its tokens or their cost."""
-        limits = [member.guard.config.limits for member in self._session.guarded_line]
+        limits = [member.guard.config.limits for member in self._session.guarded_lineage]
         return any(limit.tokens is not None or limit.cost_usd is not None for limit in limits)
 
     @property
@@ -83,7 +85,7 @@ class Door:
     def tool_patterns(self) -> set[str]:
         """The names and globs by which its guards files pick tools."""
         patterns: set[str] = set()
-        for config in (member.guard.config for member in self._session.guarded_line):
+        for config in (member.guard.config for member in self._session.guarded_lineage):
             patterns.update(config.tools, config.limits.calls)
             patterns.update(*(rule.tools for rule in config.policy or ()))
             patterns.update(*(verifier.tools or () for verifier in config.verifiers))
@@ -91,7 +93,9 @@ class Door:
 
     @property
     def guard_names(self) -> set[str]:
-        return {name for member in self._session.guarded_line for name in member.guard.guard_names}
+        return {
+            name for member in self._session.guarded_lineage for name in member.guard.guard_names
+        }
 
     @property
     def running_call(self) -> Call | None:
@@ -106,7 +110,7 @@ class Door:
     def may_allow(self, tool: str) -> bool:
         """False if the guards could never let this session call the tool."""
         session = self._session
-        return not session.enforcing or session.guard.may_allow(tool, session.trail.fold.role)
+        return not session.enforcing or session.guard.may_allow(tool, session.log.fold.role)
 
     def inside(self, call: Call | None) -> "Door":
         """The place inside a call, which becomes the cause of what is recorded there."""
@@ -124,6 +128,21 @@ class Door:
             with suppress(ValueError):
                 SCOPE.reset(token)
 
+    def bind(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The function, made to run in this place on whichever thread, loop or process calls it."""
+        return bound(self._scope, function)
+
+    @property
+    def input(self) -> str | None:
+        """The triggering input, which a resumed or retried session has on record."""
+        inputs = (r for r in self._session.log.stored if r.kind == "input")
+        return next((message_text(record.message or {}) for record in inputs), None)
+
+    def conversation(self) -> list[dict[str, Any]]:
+        """The last model call's context and all that was said since."""
+        log = self._session.log
+        return log.transact(lambda: log.events.conversation())
+
     def run(self, proposal: Proposal, work: Work) -> Any:
         """`propose`, then `Call.run`."""
         return complete(perform(self._scope, BLOCKING, proposal, work)).unwrap()
@@ -136,48 +155,48 @@ class Door:
 
         To go on with a call that waits for approval, propose it again.
         """
-        record, earlier = complete(admit(self._scope, BLOCKING, proposal))
-        return Call(self._scope, record, proposal, earlier)
+        admitted = complete(admit(self._scope, BLOCKING, proposal))
+        return Call(self._scope, admitted.call, proposal, admitted)
 
     async def apropose(self, proposal: Proposal) -> Call:
-        record, earlier = await admit(self._scope, ASYNC, proposal)
-        return Call(self._scope, record, proposal, earlier)
+        admitted = await admit(self._scope, ASYNC, proposal)
+        return Call(self._scope, admitted.call, proposal, admitted)
 
     def refuse(self, tool: str, arguments: Any, call_id: str | None, reason: str) -> None:
         """Deny a call that a framework turned down itself, if a reply asked for it and it is not
         on record yet. It counts as a step."""
-        if self._session.trail.events.asked(tool, arguments, call_id):
+        if self._session.log.events.asked(tool, arguments, call_id):
             with suppress(Denied):
                 self.propose(Proposal(tool, arguments, call_id=call_id, refusal=reason))
 
     def record_ungated(self, tool: str, arguments: Any, call_id: str | None = None) -> Call:
         """Record a call that has started without being proposed."""
-        trail, cause = self._session.trail, self._scope.call
-        record = trail.transact(
-            lambda: trail.events.call(tool, arguments, call_id=call_id, parent=cause)
+        log, cause = self._session.log, self._scope.call
+        record = self._session.transact(
+            lambda: log.events.call(tool, arguments, call_id=call_id, parent=cause)
         )
         return self._call(record.seq)
 
     def find_call(self, call_id: str | None = None, *, event_id: str | None = None) -> Call | None:
         """The newest call with a model's id, or the one with an event id, from any process."""
-        book = self._session.trail.refreshed()
+        state = self._session.log.refreshed()
         if event_id is None:
-            seq = book.newest_by_call_id.get(call_id or "")
+            seq = state.newest_by_call_id.get(call_id or "")
         else:
             session_id, seq = split_event_id(event_id)
             seq = seq if session_id == self.id else None
-        return self._call(seq) if seq is not None and seq in book.statuses else None
+        return self._call(seq) if seq is not None and seq in state.statuses else None
 
     def calls(self, *, only_open: bool = False) -> list[Call]:
         """The session's calls, oldest first."""
-        statuses = self._session.trail.refreshed().statuses
+        statuses = self._session.log.refreshed().statuses
         return [self._call(seq) for seq in list(statuses.open if only_open else statuses)]
 
     def define(self, definition: Mapping[str, Any], *, changed: bool = False) -> int:
         """Record a tool's definition unless the session has it, and give its `seq`."""
-        trail = self._session.trail
-        return trail.transact(
-            lambda: trail.events.define(definition, "changed" if changed else None)
+        log = self._session.log
+        return self._session.transact(
+            lambda: log.events.define(definition, "changed" if changed else None)
         )
 
     def approve(self, proposal: Proposal, *, by: str) -> None:
@@ -213,19 +232,21 @@ class Door:
 
     def message(self, text: str, *, role: str = "user", author: Author | None = None) -> None:
         """Record a message that no recorded model call will carry."""
-        trail = self._session.trail
+        log = self._session.log
+        if role == "user":
+            author = author or default_author(self._session, text)
         message = {"role": role, "content": text, "author": author}
-        trail.transact(lambda: trail.events.message(without_blanks(message)))
+        self._session.transact(lambda: log.events.message(without_blanks(message)))
 
     def note(self, kind: str, payload: Mapping[str, Any], **envelope: Any) -> str:
         """Record an event that no guard decides on, such as a compaction. Gives its id."""
-        trail, inside = self._session.trail, self._scope.call
+        log, inside = self._session.log, self._scope.call
 
         def add() -> str:
-            cause = trail.events.last_said if inside is None else inside
-            return trail.events.add(kind, without_blanks(payload), cause, **envelope).event_id
+            cause = log.events.last_said if inside is None else inside
+            return log.events.add(kind, without_blanks(payload), cause, **envelope).event_id
 
-        return trail.transact(add)
+        return self._session.transact(add)
 
     def answer(self, text: str, *, final: bool = True) -> None:
         """Pass a message for the user through the gate. Raises `Denied` if it is withheld."""
@@ -236,7 +257,7 @@ class Door:
 
     async def flush(self) -> None:
         """Wait until all that has been written would survive a power cut."""
-        await self._session.trail.flush()
+        await self._session.flush(ASYNC)
 
     def pause(self, paused: bool = True) -> None:
         """Say that the framework waits for a person, so that `close` leaves the session awaiting.
@@ -251,7 +272,13 @@ class Door:
             close_session(self._session, error)
 
     async def aclose(self, error: BaseException | None = None) -> None:
-        await ASYNC.offload(lambda: self.close(error))
+        # A task that is being cancelled or closed cannot wait.
+        if waits_for_store(self._session.log.syncs, self.store) and isinstance(
+            error, Exception | None
+        ):
+            await ASYNC.on_disk(lambda: self.close(error))
+        else:
+            self.close(error)
 
     def release(self) -> None:
         """Let go of the session without ending it, as a hook does between two events."""
@@ -259,4 +286,4 @@ class Door:
             release_session(self._session)
 
     def _call(self, seq: int) -> Call:
-        return Call(self._scope, self._session.trail.events.records[seq])
+        return Call(self._scope, self._session.log.events.records[seq])

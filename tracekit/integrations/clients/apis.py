@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from tracekit.events.chat import without_blanks
 from tracekit.events.encoding import as_text
-from tracekit.harness.door import Heard
+from tracekit.harness.door import Received
 from tracekit.importers.fields import usage_of
 from tracekit.integrations.billing import charges_of
 from tracekit.integrations.chat import Message, context_of, hosted_results, reply_of
@@ -49,9 +49,9 @@ class Api(ABC):
         self._note_error(event)
         return self._feed(event)
 
-    def heard(self) -> Heard:
+    def received(self) -> Received:
         reply, output = self.reply, self._output()
-        return Heard(
+        return Received(
             message=reply_of(output),
             usage=usage_of(reply.get("usage") or {}),
             model=reply.get("model"),

@@ -6,7 +6,7 @@ import warnings
 from typing import Any
 
 from tracekit.events.encoding import snapshot
-from tracekit.harness.door import Door, Heard, ModelCall, here, is_deciding, unsent_model_call
+from tracekit.harness.door import Door, ModelCall, Received, here, is_deciding, unsent_model_call
 from tracekit.importers.fields import MISSHAPEN, BadRecord
 from tracekit.integrations.clients.apis import APIS, Api, ChatCompletions
 from tracekit.integrations.clients.tap import Tap
@@ -25,7 +25,7 @@ class Exchange:
         self._owns = owns
         self._hides_usage = hides_usage
         self._outcome: str | None = None
-        call.listen(self._heard)
+        call.listen(self._received)
 
     def receive(self, response: Any) -> None:
         """Take an HTTP response, whose body may be yet to come."""
@@ -81,12 +81,12 @@ class Exchange:
             if self._owns:
                 self._call.end(outcome, error=None if outcome == "cancelled" else error)
 
-    def _heard(self) -> Heard:
+    def _received(self) -> Received:
         try:
-            return self._api.heard()._replace(outcome=self._outcome)
+            return self._api.received()._replace(outcome=self._outcome)
         except (BadRecord, *MISSHAPEN) as error:
             warnings.warn(f"A model's reply is not recorded in full: {error}", stacklevel=1)
-            return Heard(self._outcome)
+            return Received(self._outcome)
 
 
 def api_of(options: Any, *, record: bool) -> type[Api] | None:

@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 from hashlib import file_digest
-from typing import TYPE_CHECKING
 
 from tracekit.store.audit.checkpoint import Checkpoint
 from tracekit.store.audit.findings import Problem
 from tracekit.store.ledger.catalog import Catalog
 from tracekit.store.reading import Reader
-
-if TYPE_CHECKING:
-    from tracekit.store.store import Store
+from tracekit.store.storage import Storage
 
 
 class Anchors:
     """How far the checkpoints that hold reach: into the ledger, and into each open session."""
 
-    def __init__(self, store: "Store", catalog: Catalog, heads: dict[int, str]) -> None:
+    def __init__(self, store: Storage, catalog: Catalog, heads: dict[int, str]) -> None:
         """`heads` has the ledger's hash at the length of each checkpoint."""
         self.entries = 0
         self._events: dict[str, int] = {}

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import orjson
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -13,9 +13,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
 from tracekit.errors import TracekitError
 from tracekit.store import disk
-
-if TYPE_CHECKING:
-    from tracekit.store.store import Store
+from tracekit.store.storage import Storage
 
 _MAX_BYTES = 2**28
 
@@ -56,7 +54,7 @@ class Checkpoint(BaseModel):
         return b"tracekit checkpoint\n" + orjson.dumps(fields, option=orjson.OPT_SORT_KEYS)
 
 
-def take(store: "Store", files: dict[str, str] | None = None) -> Checkpoint:
+def take(store: Storage, files: dict[str, str] | None = None) -> Checkpoint:
     """Pin the store as it is. Agents keep writing meanwhile, and sealers wait."""
     store.require_existing()
     with store.ledger.exclusive():

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 import pyarrow as pa
@@ -11,7 +11,7 @@ from ahocorasick_rs import BytesAhoCorasick
 
 from tracekit.errors import StoreError, TracekitError
 from tracekit.events.encoding import clean_text
-from tracekit.store import disk
+from tracekit.store import disk, sql
 from tracekit.store.archive import parquet, raise_if_outage, summary
 from tracekit.store.archive.reader import UNREADABLE
 from tracekit.store.chain import payload_digest
@@ -21,9 +21,7 @@ from tracekit.store.ledger.catalog import File
 from tracekit.store.reading import pages
 from tracekit.store.redaction import placeholder
 from tracekit.store.sealing import seal
-
-if TYPE_CHECKING:
-    from tracekit.store.store import Store
+from tracekit.store.storage import Storage
 
 _SESSIONS_AN_ENTRY = 20_000
 
@@ -37,7 +35,7 @@ class Erased(NamedTuple):
     damaged: list[str]
 
 
-def named(store: "Store", session_ids: Iterable[str]) -> list[str]:
+def named(store: Storage, session_ids: Iterable[str]) -> list[str]:
     """Some sessions, which must exist, and their sub-sessions."""
     names = list(dict.fromkeys(map(clean_text, session_ids)))
     in_journal = set(store.open_ids())
@@ -49,10 +47,11 @@ def named(store: "Store", session_ids: Iterable[str]) -> list[str]:
     return _with_descendants(store, names)
 
 
-def of_subject(store: "Store", subject: str) -> list[str]:
+def of_subject(store: Storage, subject: str) -> list[str]:
     """The sessions about someone, even if their subject was redacted, and their sub-sessions."""
     subject = clean_text(subject)
-    rows = store.sql(
+    rows = sql.run(
+        store,
         """SELECT session_id, secret, summary ->> 'subject' AS subject FROM _stored
         WHERE summary IS NOT NULL AND (subject = ? OR starts_with(subject, '[redacted:'))""",
         [subject],
@@ -61,11 +60,12 @@ def of_subject(store: "Store", subject: str) -> list[str]:
     return _with_descendants(store, [row["session_id"] for row in found])
 
 
-def older_than(store: "Store", age: str, what: str) -> list[str]:
+def older_than(store: Storage, age: str, what: str) -> list[str]:
     """The sessions with payloads whose last event is older than an age, if none is under way."""
     if not is_age(age):
         raise TracekitError(f"{what}: {age!r} is not an age. Give one such as 90d, 12w or 7y.")
-    table = store.sql(
+    table = sql.run(
+        store,
         """SELECT session_id FROM sessions WHERE updated_at < ?
         AND status <> 'awaiting' AND (status <> 'running' OR origin IS NOT NULL)
         AND session_id IN (SELECT session_id FROM _stored WHERE secret IS NOT NULL)""",
@@ -74,7 +74,7 @@ def older_than(store: "Store", age: str, what: str) -> list[str]:
     return sorted(table["session_id"].to_pylist())
 
 
-def set_hold(store: "Store", session_ids: list[str], *, held: bool, reason: str = "") -> None:
+def set_hold(store: Storage, session_ids: list[str], *, held: bool, reason: str = "") -> None:
     """Put sessions under a hold, or release them. The ledger records either."""
     if session_ids:
         action, field = ("hold", "held") if held else ("release", "released")
@@ -82,14 +82,14 @@ def set_hold(store: "Store", session_ids: list[str], *, held: bool, reason: str 
             changes.commit(action, **{field: session_ids}, reason=clean_text(reason))
 
 
-def holds(store: "Store") -> list[str]:
+def holds(store: Storage) -> list[str]:
     """The sessions under a hold. Sub-sessions that began after it was placed are spared too."""
     with store.ledger.catalog() as catalog:
         held = sorted(catalog.held())
     return _with_descendants(store, held)
 
 
-def erase(store: "Store", session_ids: list[str], *, reason: str = "") -> Erased:
+def erase(store: Storage, session_ids: list[str], *, reason: str = "") -> Erased:
     """Erase what sessions hold so far. Running it again finishes what a crash cut short."""
     if not store.journal.exists():
         return Erased([], 0, [], [])
@@ -107,12 +107,12 @@ def erase(store: "Store", session_ids: list[str], *, reason: str = "") -> Erased
     return Erased(erased, events, [name for name in session_ids if name in spared], damaged)
 
 
-def _with_descendants(store: "Store", session_ids: list[str]) -> list[str]:
+def _with_descendants(store: Storage, session_ids: list[str]) -> list[str]:
     if not session_ids:
         return []
     children: dict[str, list[str]] = {}
     query = "SELECT session_id, parent_session_id FROM sessions WHERE parent_session_id IS NOT NULL"
-    for row in store.sql(query + " ORDER BY 1").to_pylist():
+    for row in sql.run(store, query + " ORDER BY 1").to_pylist():
         children.setdefault(row["parent_session_id"], []).append(row["session_id"])
     family = list(session_ids)
     for name in family:
@@ -120,7 +120,7 @@ def _with_descendants(store: "Store", session_ids: list[str]) -> list[str]:
     return list(dict.fromkeys(family))
 
 
-def _empty_journals(store: "Store", changes: Changes, names: list[str]) -> list[str]:
+def _empty_journals(store: Storage, changes: Changes, names: list[str]) -> list[str]:
     """Seal what the journal holds of some sessions, even live ones. Gives the damaged ones."""
     in_journal = set(store.journal.ids()).intersection(names)
     tails = (store.journal.read(name, settled=True) for name in names if name in in_journal)
@@ -130,7 +130,7 @@ def _empty_journals(store: "Store", changes: Changes, names: list[str]) -> list[
     return damaged
 
 
-def _delete_side_files(store: "Store", names: list[str]) -> None:
+def _delete_side_files(store: Storage, names: list[str]) -> None:
     spellings = {s for name in names for s in (orjson.dumps(name), json.dumps(name).encode())}
     mentions = BytesAhoCorasick([*spellings, *(spelling[:-1] + b":" for spelling in spellings)])
     with disk.reporting("erase from", store.path / "side"):
@@ -141,7 +141,7 @@ def _delete_side_files(store: "Store", names: list[str]) -> None:
 
 
 def _erase_sealed(
-    store: "Store", changes: Changes, names: list[str], reason: str
+    store: Storage, changes: Changes, names: list[str], reason: str
 ) -> dict[str, int]:
     """Replace the files that hold the sessions, all by one entry. Gives each one's events."""
     with store.ledger.catalog() as catalog:
@@ -156,7 +156,7 @@ def _erase_sealed(
     return {name: sum(p.end - p.start for p in places) for name, places in todo.items()}
 
 
-def _erased(store: "Store", file: File, names: Collection[str]) -> Iterator[Any]:
+def _erased(store: Storage, file: File, names: Collection[str]) -> Iterator[Any]:
     """A file's rows, with a digest in place of each payload of these sessions."""
     chosen = pa.array(list(names), pa.string())
     secrets: dict[str, bytes] = {}

@@ -17,13 +17,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from tracekit.errors import TracekitError
 from tracekit.events.encoding import as_text
-from tracekit.store import disk
+from tracekit.store import disk, sql
 from tracekit.store.audit import checkpoint
 from tracekit.store.chain import SALT_BYTES, Segment
 from tracekit.store.changes import batches, changing
 from tracekit.store.filter import Filter
 from tracekit.store.reading import Reader
-from tracekit.store.store import Store
+from tracekit.store.storage import Storage
 from tracekit.text import printable
 
 MANIFEST = "manifest.json"
@@ -37,7 +37,7 @@ class Exported(NamedTuple):
 
 
 def export(
-    store: Store,
+    store: Storage,
     out: Path,
     sessions: Filter,
     *,
@@ -51,19 +51,19 @@ def export(
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise TracekitError(f"{out} is in use. Give a new or empty folder.")
     condition = f"({calls}\n)" if calls else "true"
-    ids = list(store.ids(sessions))
+    ids = list(sql.matching_ids(store, *sessions.condition()))
     if calls:
-        table = store.sql(f"SELECT DISTINCT session_id FROM tool_calls WHERE {condition}")
+        table = sql.run(store, f"SELECT DISTINCT session_id FROM tool_calls WHERE {condition}")
         having = set(table["session_id"].to_pylist())
         ids = [name for name in ids if name in having]
-    erased = store.sql("SELECT count(*) FROM sessions WHERE erased")[0][0].as_py()
+    erased = sql.run(store, "SELECT count(*) FROM sessions WHERE erased")[0][0].as_py()
     with disk.reporting("write to", out):
         disk.make_folder(out)
-        target = Store(out, journal="", archive="")
+        target = Storage(out, journal="", archive="")
         events = _copy(store, target, ids)
         rows = _calls(target, condition)
         documents, guards = _guards(target)
-        exported = target.sql("FROM sessions ORDER BY started_at, session_id").to_pylist()
+        exported = sql.run(target, "FROM sessions ORDER BY started_at, session_id").to_pylist()
         source = checkpoint.take(store)
         documents["report.html"] = _report(
             damage=store.damage,
@@ -81,7 +81,7 @@ def export(
     return Exported(len(exported), events, len(rows), len(guards))
 
 
-def _copy(source: Store, target: Store, ids: list[str]) -> int:
+def _copy(source: Storage, target: Storage, ids: list[str]) -> int:
     erased: dict[str, int] = {}
     events = 0
     with changing(target) as changes:
@@ -94,7 +94,7 @@ def _copy(source: Store, target: Store, ids: list[str]) -> int:
     return events
 
 
-def _segments(store: Store, ids: list[str]) -> Iterator[Segment]:
+def _segments(store: Storage, ids: list[str]) -> Iterator[Segment]:
     with Reader(store) as reader:
         for name in ids:
             segments = reader.whole(name, settled=True)
@@ -107,24 +107,24 @@ def _segments(store: Store, ids: list[str]) -> Iterator[Segment]:
                 yield replace(segment, secret=salt)
 
 
-def _calls(store: Store, condition: str) -> list[dict[str, Any]]:
+def _calls(store: Storage, condition: str) -> list[dict[str, Any]]:
     query = f"""
         SELECT calls.*, answer.authenticated, answer.automatic, answer.answered_at
         FROM (FROM tool_calls WHERE {condition}) AS calls
         LEFT JOIN (SELECT DISTINCT ON (step_id) * FROM approvals ORDER BY step_id, seq DESC)
             AS answer ON answer.step_id = calls.event_id
         ORDER BY calls.time, calls.session_id, calls.seq"""
-    rows: list[dict[str, Any]] = store.sql(query).to_pylist()
+    rows: list[dict[str, Any]] = sql.run(store, query).to_pylist()
     return rows
 
 
-def _guards(store: Store) -> tuple[dict[str, bytes], dict[str, list[str]]]:
+def _guards(store: Storage) -> tuple[dict[str, bytes], dict[str, list[str]]]:
     """The text of each guards file by its path in the export, and those paths by digest."""
     query = """SELECT guards, max(payload::VARCHAR) AS payload FROM events WHERE kind = 'guards'
         GROUP BY guards ORDER BY guards"""
     documents: dict[str, bytes] = {}
     paths: dict[str, list[str]] = {}
-    for number, row in enumerate(store.sql(query).to_pylist(), 1):
+    for number, row in enumerate(sql.run(store, query).to_pylist(), 1):
         texts = orjson.loads(row["payload"] or "{}").get("files", {})
         kept = paths[row["guards"]] = []
         for name, text in texts.items():

@@ -5,7 +5,6 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
@@ -22,15 +21,13 @@ from tracekit.store.ledger.catalog import Catalog, File, Place
 from tracekit.store.ledger.entries import FIRST_LINK
 from tracekit.store.ledger.sqlite import Sqlite
 from tracekit.store.reading import all_places, unsealed
-
-if TYPE_CHECKING:
-    from tracekit.store.store import Store
+from tracekit.store.storage import Storage
 
 _ENDED = ("completed", "failed", "cancelled")
 
 
 def verify(
-    store: "Store",
+    store: Storage,
     checkpoints: Sequence[Checkpoint] = (),
     public_key: Ed25519PublicKey | None = None,
     *,
@@ -52,7 +49,7 @@ def verify(
 
 
 class _Check:
-    def __init__(self, store: "Store", catalog: Catalog, lengths: set[int]) -> None:
+    def __init__(self, store: Storage, catalog: Catalog, lengths: set[int]) -> None:
         self._store, self._catalog = store, catalog
         self._found = Findings()
         self._report = self._found.problems.append

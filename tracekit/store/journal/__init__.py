@@ -30,6 +30,9 @@ class Handle(Protocol):
 
     def sync(self) -> None: ...
 
+    def sync_unlocked(self) -> None:
+        """As `sync`, from any thread, while others go on writing."""
+
     def unlock(self) -> None: ...
 
     def rewind(self) -> None:

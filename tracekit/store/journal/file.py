@@ -44,9 +44,13 @@ def open_locked(path: Path, flags: int) -> Descriptor:
     """Lock the file that is at `path` once the lock is had: a sealer may take it away meanwhile."""
     while True:
         file = Descriptor(path, flags)
-        fcntl.flock(file.fd, fcntl.LOCK_EX)
-        if os.fstat(file.fd).st_nlink:
-            return file
+        try:
+            fcntl.flock(file.fd, fcntl.LOCK_EX)
+            if os.fstat(file.fd).st_nlink:
+                return file
+        except BaseException:  # or the traceback of a Ctrl-C would keep the lock
+            file.close()
+            raise
         file.close()
 
 
@@ -60,7 +64,9 @@ class FileHandle:
         self._file = Descriptor()
         self._status = disk.Status()
         self._end = self._size = 0
-        self._synced = self._named = False
+        self._named = False
+        self._synced: tuple[Descriptor, int] | None = None
+        """The file and the place in it up to which all is known to be on the disk."""
         self._claim: Descriptor | None = None
         if own:
             self._claim, self.alone = owners.claim(key)
@@ -83,7 +89,8 @@ class FileHandle:
             raise disk.failure("open the journal", self._path, error) from error
 
     def append(self, header: bytes | None, seq: int, lines: list[bytes], sync: bool) -> None:
-        opening = header + b"\n" if header else SYNCED if self._synced else b""
+        all_synced = self._synced == (self._file, self._end)
+        opening = header + b"\n" if header else SYNCED if all_synced else b""
         data = opening + b"\n".join([*lines, b""])
         fd, end = self._file.fd, self._end + len(data)
         if sync and end > self._size:
@@ -99,11 +106,28 @@ class FileHandle:
             with suppress(OSError):
                 os.ftruncate(fd, self._end)
             raise disk.failure("write to the journal", self._path, error) from error
-        self._end, self._synced = end, sync
+        self._end = end
+        if sync:
+            self._synced = self._file, end
 
     def sync(self) -> None:
         with disk.reporting("write to the journal", self._path):
             self._sync()
+
+    def sync_unlocked(self) -> None:
+        reached = self._file, self._end
+        # A file that has gone was sealed, and the archive is synced.
+        with disk.reporting("write to the journal", self._path), suppress(FileNotFoundError):
+            try:
+                with Descriptor(self._path, os.O_RDWR) as file:
+                    disk.sync(file.fd)
+            except OSError:
+                # The pages look clean now. Written again, they are part of the next sync.
+                with suppress(OSError), open_locked(self._path, os.O_RDWR) as file:
+                    disk.write_at(file.fd, disk.read_from(file.fd, 0), 0)
+                raise
+            self._sync_name()
+            self._synced = reached
 
     def rewind(self) -> None:
         self.unlock()
@@ -125,6 +149,9 @@ class FileHandle:
 
     def _sync(self) -> None:
         disk.sync(self._file.fd)
+        self._sync_name()
+
+    def _sync_name(self) -> None:
         if not self._named:
             disk.sync_path(self._path.parent)
             self._named = True
@@ -140,7 +167,7 @@ class FileHandle:
     def _catch_up(self) -> list[bytes]:
         content = disk.read_from(self._file.fd, self._end)
         lines, size, torn = split(content)
-        self._size, self._synced = self._end + len(content), False
+        self._size = self._end + len(content)
         self._end += size
         if torn:
             set_aside(self._path, torn)

@@ -75,6 +75,9 @@ class PostgresHandle:
     def sync(self) -> None:
         pass
 
+    def sync_unlocked(self) -> None:
+        pass
+
     def unlock(self) -> None:
         if self._locked and self._link.alive:
             try:

@@ -1,13 +1,11 @@
 """Hands a tool to the sandbox that its guards give it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tracekit.errors import TracekitError
+from tracekit.harness.live import LiveSession
 from tracekit.harness.proposal import Body
 from tracekit.harness.runtime import Attempt
-
-if TYPE_CHECKING:
-    from tracekit.harness.live import LiveSession
 
 
 def command(argv: list[str]) -> dict[str, Any]:
@@ -16,9 +14,7 @@ def command(argv: list[str]) -> dict[str, Any]:
     raise TracekitError("A command runs only in a sandbox. Give its tool one in the guards.")
 
 
-def run_sandboxed(
-    session: "LiveSession", tool: str, body: Body, timeout_s: float | None
-) -> Attempt:
+def run_sandboxed(session: LiveSession, tool: str, body: Body, timeout_s: float | None) -> Attempt:
     from tracekit.harness.sandbox import run_command, run_function
 
     gate = session.declaring(tool).guard
