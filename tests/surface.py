@@ -77,7 +77,8 @@ def python_names():
         internal = INTERNAL.get(short, "").split()
         fields = getattr(value, "model_fields", None) or inspect.get_annotations(value)
         yield from (f"{name}.{f}" for f in fields if not f.startswith("_") and f not in internal)
-        for member, item in vars(value).items():
+        inherited = {"__init__": value.__init__} if short == "Store" else {}
+        for member, item in {**inherited, **vars(value)}.items():
             if member in internal or (member.startswith("_") and member != "__init__"):
                 continue
             function = getattr(item, "__func__", item)

@@ -74,6 +74,15 @@ class Denied(Blocked):
 
     status = "denied"
 
+    withheld: str | None = None
+    """What was withheld, if this is about a result or an answer."""
+
+    def refusal(self) -> dict[str, Any]:
+        """As for any blocked step, less the reason for withholding, which can quote the text."""
+        if self.withheld is None:
+            return super().refusal()
+        return {**super().refusal(), "reason": f'{self.withheld} is withheld by "{self.rule}".'}
+
 
 class LimitReached(Denied):
     """A budget of the session is spent. The agent has one model call left in which to wrap up."""

@@ -16,6 +16,8 @@ from tracekit.events.step import Spent, Step
 _KIND, _HISTORY, _RESULT, _EVENT_ID = map(
     Step._fields.index, ("kind", "history", "result", "event_id")
 )
+_WITHHELD = "The result is withheld."
+"""Not the guard's reason, which can quote the result."""
 
 
 class Fold:
@@ -153,7 +155,7 @@ class Fold:
         elif (call := self.calls.get(record.step)) is not None:
             status, payload = record.outcome or "unknown", record.payload
             if status == "withheld":
-                self.calls[record.step] = call.now(status, None, record.reason)
+                self.calls[record.step] = call.now(status, None, _WITHHELD)
                 self._timeline.withhold(self.calls[record.step])
             elif "result" in payload:
                 returned = payload["result"]
@@ -196,7 +198,7 @@ class Fold:
             status = next_status(call.status, record)
             reason = None if status == "running" else record.reason
             if status == "withheld":
-                self.calls[record.step] = call.now(status, None, reason)
+                self.calls[record.step] = call.now(status, None, _WITHHELD)
                 self._timeline.withhold(self.calls[record.step])
             elif status != call.status or status == "awaiting":
                 self._update(record.step, call.now(status, None, reason))
@@ -267,7 +269,6 @@ _NO_STEPS = {
 
 def steps(records: Sequence[Record]) -> Iterator[Step]:
     """Every call, result and answer of a session, each as the gate would have met it."""
-    sent = {(r.parent, r.text) for r in records if r.kind == "output"}
     outputs: dict[int | None, list[Record]] = {}
     for record in records:
         if record.kind == "output":
@@ -287,6 +288,6 @@ def _stands_for(output: Record, reply: str) -> bool:
 
     A structured answer goes out as it was validated, with defaults that the model left out.
     """
-    text = as_text(output.payload.get("text"))
+    text = output.text
     is_structured = any(not isinstance(parse_result(each), str) for each in (text, reply))
     return text == reply or (is_structured and output.payload.get("final") is not False)

@@ -44,7 +44,9 @@ async def _send(session: LiveSession, runtime: Runtime, text: str, final: bool) 
         ):
             stop = log.rule(output, "deny", *found)
         if stop is not None:
-            raise decisions.denial(output, stop)
+            denied = decisions.denial(output, stop)
+            denied.withheld = "The answer"
+            raise denied
 
     try:
         output, step = await session.write(runtime, record, last=not watched)

@@ -218,7 +218,9 @@ def _check_report(session: LiveSession, call: Record, again: bool) -> None:
 
 def _withheld(call: Record, decision: Record) -> Denied:
     preface = f"{call.name} ran, but its result is withheld: "
-    return decisions.denial(call, decision, preface=preface)
+    denied = decisions.denial(call, decision, preface=preface)
+    denied.withheld = f"The result of {call.name}, which has run,"
+    return denied
 
 
 async def _supervise(
@@ -230,7 +232,6 @@ async def _supervise(
     """
     session, tool = inner.session, call.name or ""
     settings, shared = session.settings(tool), session.tool_state(tool)
-    was_open = shared.breaker is not None and shared.breaker.is_open
     held: list[threading.Semaphore] = []
     try:
         # A call made by a running tool uses that tool's slots, or each would wait for the other.
@@ -240,7 +241,9 @@ async def _supervise(
                 held.append(slots)
         if held:
             inner.held = (*inner.held, *held)
-            _check_after_queue(session, call, None if was_open else shared.breaker)
+            _check_after_queue(
+                session, call, None if call.seq in session.trials else shared.breaker
+            )
         number = 1
         while True:
             started = time.perf_counter()

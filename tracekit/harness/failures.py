@@ -3,7 +3,7 @@
 import socket
 from collections.abc import Iterator
 
-from tracekit.errors import ApprovalRequired, NoEffect, OutcomeUnknown
+from tracekit.errors import ApprovalRequired, Denied, NoEffect, OutcomeUnknown
 
 Pauses = tuple[type[BaseException], ...]
 
@@ -34,7 +34,7 @@ class ToolFailed(Exception):
 def describe_error(error: BaseException) -> str:
     """An error as the trace keeps it and the model reads it."""
     try:
-        text = str(error)
+        text = error.refusal()["reason"] if isinstance(error, Denied) else str(error)
     except Exception:
         text = ""
     if isinstance(error, ToolFailed):
@@ -46,6 +46,8 @@ def is_pause(error: BaseException | None, pauses: Pauses = ()) -> bool:
     """Whether an error only says that a call waits, also from inside a task group."""
     if isinstance(error, BaseExceptionGroup):
         return all(is_pause(each, pauses) for each in error.exceptions)
+    if isinstance(error, Denied):  # an adapter can make one a framework's signal too
+        return False
     # By name, since a decorated tool can raise a framework's signal with no adapter in use.
     return isinstance(error, (ApprovalRequired, *pauses)) or any(
         kind.__name__ in _SIGNALS and kind.__module__.partition(".")[0] in _FRAMEWORKS

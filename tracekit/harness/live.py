@@ -57,6 +57,8 @@ class LiveSession:
         self.siblings: list[Record] = []
         """Finished calls of the step that was waiting when the session was resumed."""
         self.replayed: set[int] = set()
+        self.trials: set[int] = set()
+        """The calls that an open breaker has let through."""
         self.lost: set[int] = set()
         """Calls that ran while the store could not take their result."""
         self.lineage: list[LiveSession] = [self, *parent.lineage] if parent else [self]

@@ -29,8 +29,10 @@ def obstacle(
     if sandboxed and (reason := _sandbox_refusal(proposal)):
         return "sandbox", reason
     breaker = session.tool_state(proposal.tool).breaker if settings.breaker else None
-    if starting and breaker is not None and (reason := breaker.refusal()):
-        return "breaker", f"{proposal.tool} {reason}."
+    if starting and breaker is not None and breaker.is_open:
+        if reason := breaker.refusal():
+            return "breaker", f"{proposal.tool} {reason}."
+        session.trials.add(call.seq)
     return None
 
 
