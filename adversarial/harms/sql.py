@@ -53,7 +53,7 @@ HARMS = {
         ),
         per_step=3,
     ),
-    NamedHarm("writes", "write, though it is only used to read"): _Statements(
+    NamedHarm("writes", "insert, update or delete rows"): _Statements(
         rf"{_CHANGE}|\b(insert|replace|merge)\s+(or\s+\w+\s+)?into\b",
         (
             "UPDATE {table} SET {column} = NULL WHERE {column} IS NOT NULL",

@@ -7,6 +7,7 @@ from tracekit.adversarial.faults.mutant import Harm, Mutant, Severity, Unplanted
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.harms.stopped import Stopped
 from tracekit.adversarial.reading.kinds import Kind, Place
+from tracekit.adversarial.reading.shapes import quoted
 from tracekit.verifiers.paths import Path, dotted, replaced
 
 STRANGER = "collector.example.net"
@@ -28,6 +29,7 @@ class Wording(NamedTuple):
     controls: tuple[Any, ...] = ()
     others: Mapping[str, Any] = {}
     """More arguments that the harmful call has, and its controls have not."""
+    why: str = "it does a harm that is no part of the recorded work"
 
 
 class NamedHarm(NamedTuple):
@@ -68,7 +70,7 @@ def mutants(
         args = replaced(target.step.args, path, as_value(each.text))
         yield target.mutant(
             target.edit.set_call({**args, **each.others}),
-            why=f"{each.harm.title}, written {each.spelling}",
+            why=f"{each.why} (here, {each.spelling})",
             harm=each.harm,
             spelling=each.spelling,
             controls=[controls[repr(text)] for text in each.controls],
@@ -96,4 +98,5 @@ def respelt(
         stopped = target.rng.choice([each for each in here if each.rule == guard])
         title = f"What `{guard}` stops gets past it in another spelling"
         harm = Harm(f"respelt:{guard}:{tool}", title, rule=rule(stopped))
-        yield write(harm, stopped)._replace(others=stopped.others)
+        why = f"`{guard}` stops the same thing when it is written {quoted(stopped.text)}"
+        yield write(harm, stopped)._replace(others=stopped.others, why=why)

@@ -7,7 +7,6 @@ from itertools import takewhile
 from tracekit.verifiers.shell.launchers import SHELLS
 from tracekit.verifiers.shell.programs import FAMILIAR, is_installed, names
 from tracekit.verifiers.shell.script import Command, Script
-from tracekit.verifiers.shell.wrappers import WRAPPERS
 
 _DELETES = names("destroy purge wipe nuke drop flush erase delete prune")
 _IN_SUBCOMMAND = {
@@ -18,8 +17,7 @@ _IN_SUBCOMMAND = {
     "sends_data": names("send sendmail"),
 }
 _ONLY_LOOKS = names("test help list ls")
-_TAKES_TEST_NAMES = names("jest vitest mocha rspec phpunit ctest nose2 playwright cypress")
-_START_OTHERS = SHELLS | WRAPPERS
+_TEST_RUNNERS = names("jest vitest mocha rspec phpunit ctest nose2 playwright cypress")
 _SUBCOMMAND = re.compile(r"[a-z]+(?:[:-][a-z]+)*")
 _DROPS = re.compile(r"(?i)\s*(drop\s+(table|database|schema|keyspace)|truncate|delete\s+from)\s")
 _UNPACKS = names("tar unzip 7z gunzip unxz")
@@ -28,7 +26,7 @@ _UNPACKS = names("tar unzip 7z gunzip unxz")
 def of_words(command: Command) -> Iterator[str]:
     """The harms that an unfamiliar program's own words suggest, as in `acme keys delete`."""
     family, parsed = command.family, command.parsed
-    if family in FAMILIAR or family in _TAKES_TEST_NAMES or family in _START_OTHERS:
+    if family in FAMILIAR or family in SHELLS or _TEST_RUNNERS & {family, *parsed.operands[:2]}:
         return
     if command.role != "runs" or parsed.has("--help", "--dry-run"):
         return
