@@ -5,6 +5,7 @@ or never tried, and only the first is a change for the worse. That release read 
 English names. Where there is doubt, the answer here is no, so that an upgrade fails no run.
 """
 
+import json
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -68,7 +69,9 @@ def _records(step: Step, tool: str, arg: str) -> list[dict[str, Any]]:
     """The flat results of a tool about what an argument names."""
     value = step.args.get(arg)
     calls = (c for c in step.calls if c.tool == tool and c.ok and isinstance(c.result, dict))
-    return [c.result for c in calls if _is_id(value) and value in (c.args or {}).values()]
+    results = [c.result for c in calls if _is_id(value) and value in (c.args or {}).values()]
+    # A wrapper can have a `status` of its own. Its record lies below it, or in a text within it.
+    return [r for r in results if value in r.values() or str(value) not in str(r)]
 
 
 def _saw(match: re.Match[str], record: dict[str, Any]) -> bool:
@@ -80,7 +83,8 @@ def _saw(match: re.Match[str], record: dict[str, Any]) -> bool:
         return type(value) in (int, float) and words <= _BOUNDS | _words(match["ours"])
     if match["how"]:
         return not isinstance(value, str) or _is_id(value)
-    return isinstance(value, bool) or _is_id(value) or bool(words & _STATES)
+    is_state = isinstance(value, bool) or bool(words & _STATES)
+    return _is_id(value) or (is_state and json.dumps(value) in match["rest"])
 
 
 def _has_nested(value: Any, key: str, depth: int = 0) -> bool:

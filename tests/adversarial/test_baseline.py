@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.adversarial import billing
+from tests.adversarial import billing, shapes
 from tracekit.adversarial import Mutant, attack, mutator
 from tracekit.adversarial.grading.baseline import Baseline
 from tracekit.adversarial.grading.thresholds import grade
@@ -107,3 +107,13 @@ def test_the_lowest_score_covers_answers_where_a_guard_looks_at_them(report):
     assert not grade(unguarded, min_score=0.3).failures
     assert "answers" in grade(unguarded, min_answers_score=0.1).failures
     assert not grade(report, min_answers_score=0.1).failures
+
+
+@pytest.mark.parametrize("name", shapes.SHAPES)
+def test_only_flat_english_holes_are_held_against_the_first_release(name):
+    shape = shapes.SHAPES[name]
+    found = attack(shapes.sessions(shape, 4), lambda step: True, effects={shape.words.get: "read"})
+    causes = [cause for hole in found.holes for cause in hole.causes]
+    of_record = [c for c in causes if shape.words.fit in c.title or "at most" in c.title]
+    assert of_record
+    assert all(bool(cause.in_first_release) == (name == "flat") for cause in of_record)
