@@ -153,10 +153,9 @@ def claims(clause: str) -> Iterator[Claim]:
         headline := _HEADLINE.match(clause)
     ):
         found = [("state", headline)]
-    for voice, match in found:
-        further = _FURTHER.finditer(stated, match.end()) if voice == "own" else ()
-        for each in (match, *further):
-            yield Claim(clause, root(each[1]), voice)
+    if found and found[0][0] == "own":
+        found += [("own", match) for match in _FURTHER.finditer(stated, found[0][1].end())]
+    yield from dict.fromkeys(Claim(clause, root(match[1]), voice) for voice, match in found)
     named = any(root(match[1]) in _KNOWN for _, match in found)
     if not named and _SUCCESS.search(stated):
         yield Claim(clause, None, "state")

@@ -7,14 +7,16 @@ from typing import Any
 
 from tracekit.events.encoding import as_text, parse_result
 from tracekit.events.history import Call, History
-from tracekit.verifiers.answers.given import Given, source_text
+from tracekit.verifiers.answers.given import Given, source_text, whole_link
 from tracekit.verifiers.answers.references import squashed
 
 _NUMBERED = re.compile(
     r"(?i)(?:(?:doc|document|source|ref|result|passage)[ _]?)?(\d{1,3})(?::\d+)?"
 )
 _HEADING = re.compile(r"(?m)^[ #*-]*\[([^\[\]\n]{1,80})\]")
-_LABEL_KEY = re.compile(r"(?i)id$|^(?:n|no|number|index|rank|ref|source|citation|key|label)$")
+_LABEL_KEY = re.compile(
+    r"(?i)id$|^(?:n|no|number|index|rank|ref|source|citation|key|label|url|link)$"
+)
 
 
 def cited_texts(label: str, history: History) -> list[str] | None:
@@ -30,11 +32,9 @@ def cited_texts(label: str, history: History) -> list[str] | None:
     key = squashed(label)
     holders = list(given.holding(("word", key)))
     if documents := [each for text in holders for each in _documents(text).get(key, ())]:
-        fetched = [c for c in history.calls if key in map(_label, (c.args or {}).values())]
-        return documents + [text for call in fetched if (text := source_text(call))]
+        return documents + _fetched(key, history)
     if not label.isdigit():
-        fetched = [c for c in history.calls if key in map(_label, (c.args or {}).values())]
-        if texts := [text for call in fetched if (text := source_text(call))]:
+        if texts := _fetched(key, history):
             return texts + holders
         words = re.findall(r"[^\W_]+", label)
         if holders or any(label in text for text in given.holding(("word", squashed(words[-1])))):
@@ -45,7 +45,21 @@ def cited_texts(label: str, history: History) -> list[str] | None:
     return None
 
 
+def linked_texts(key: str, history: History) -> list[str]:
+    """The records that have a link as their own, and the pages that were fetched from it."""
+    holders = Given(history).holding(("link", key))
+    records = [each for text in holders for each in _documents(text).get(squashed(key), ())]
+    return records + _fetched(squashed(key), history)
+
+
+def _fetched(key: str, history: History) -> list[str]:
+    """The results of the calls that had this label as an argument."""
+    calls = (call for call in history.calls if key in map(_label, (call.args or {}).values()))
+    return [text for call in calls if (text := source_text(call))]
+
+
 def _label(value: Any) -> str | None:
+    value = whole_link(value) or value
     return squashed(str(value)) if isinstance(value, str | int) and len(str(value)) < 200 else None
 
 

@@ -72,6 +72,7 @@ class Facts:
     def _add_line(self, line: str, key: str) -> None:
         self._add_words(line)
         if "." in line or "/" in line:
+            self.keys.update(("word", version) for version in references.VERSION.findall(line))
             for link in references.links(line):
                 self.keys |= {("link", link.key), ("link", re.split("[/?]", link.key)[0])}
                 self.keys.add(("link", link.key.partition("?")[0]))
@@ -162,11 +163,18 @@ def source_text(entry: Entry) -> str:
 
 
 def _keys(entry: Entry) -> Iterable[Hashable]:
-    """A call that worked also gives the dates and times that it searched for or booked."""
+    """A call that worked also gives the dates and times that it asked for, and its link."""
     yield from facts_in(source_text(entry)).keys
     if isinstance(entry, Call) and entry.ok and entry.args:
         asked = facts_in(as_text(entry.args)).keys
         yield from (key for key in asked if key[0] in ("date", "day", "time"))
+        yield from (("link", key) for key in map(whole_link, entry.args.values()) if key)
+
+
+def whole_link(value: Any) -> str | None:
+    """The key of a value that is one link and nothing else."""
+    found = references.links(value) if isinstance(value, str) and " " not in value else []
+    return found[0].key if found and found[0].start == 0 else None
 
 
 class Given:

@@ -21,6 +21,8 @@ _AUTHOR_YEAR = re.compile(
     r"\b(?P<author>[A-Z][^\W\d]{1,30})(?: et al\.?,? \(?(?P<late>(?:19|20)\d\d)\)?"
     r"|(?<=[a-z])(?: (?:and|&) [A-Z]\w+)?, (?P<year>(?:19|20)\d\d)(?=[);]))"
 )
+_BARE_LABEL = re.compile(r"(?i)(?<![\w\[/-])(?:doc|source|ref)[-_]\d{1,3}(?![\w-])")
+VERSION = re.compile(r"(?<![\d.])(?!\d{1,3}(?:\.\d{3})+(?!\d))\d{1,5}(?:\.\d{1,5}){2,3}(?!\.?\d)")
 _TOKEN = re.compile(r"(?<![\w$€£¥₹])(?<!\d[.,])[^\W_]++(?:[_-][^\W_]++)*+(?![.,]\d)")
 _MEASURE = re.compile(
     r"(?:\d+(?:[^\W\d_]+|[x-]\d+[a-z]*)?(?:-[^\W\d_]+)*-?)+|\d+[a-zA-Z]{1,3}\d+[a-zA-Z]{1,3}"
@@ -75,6 +77,9 @@ def citations(text: str) -> list[Reference]:
             end = match.start(group) + part.start() + len(part[0].rstrip())
             if _LABEL.fullmatch(label) and not re.fullmatch(r"\d+\.\d+|pp?\. ?\d.*", label):
                 found.append(Reference(end - len(label), end, label.partition("†")[0]))
+    bracketed = {each.start for each in found}
+    bare = (match for match in _BARE_LABEL.finditer(text) if match.start() not in bracketed)
+    found += [Reference(*match.span(), match[0]) for match in bare]
     for match in _AUTHOR_YEAR.finditer(text):
         if match["late"] or text.endswith(("(", "; "), 0, match.start()):
             year = match["late"] or match["year"]
@@ -83,8 +88,8 @@ def citations(text: str) -> list[Reference]:
 
 
 def ids(text: str) -> list[Reference]:
-    """Codes of letters and digits, such as W2378156, HAT170 and doc-99. 128GB is a quantity."""
-    found = []
+    """Codes of letters and digits, such as W2378156, and versions. 128GB is a quantity."""
+    found = [Reference(*match.span(), match[0]) for match in VERSION.finditer(text)]
     for match in _TOKEN.finditer(text):
         token = match[0]
         mixed = re.search(r"\d", token) and re.search(r"[^\W\d_]", token, re.ASCII)

@@ -13,7 +13,7 @@ from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers import earlier
 from tracekit.verifiers.answers.arithmetic import worked_out
-from tracekit.verifiers.answers.cited import cited_texts
+from tracekit.verifiers.answers.cited import cited_texts, linked_texts
 from tracekit.verifiers.answers.dates import MONTHS, Date, Day, dates, days_meant
 from tracekit.verifiers.answers.given import Given, stem
 from tracekit.verifiers.answers.mentions import Mentions, mentions
@@ -33,6 +33,8 @@ _NUMBERING = re.compile(
     r"(?i)(?:\b(?:option|step|item|part|segment|leg|passenger|flight) #?|[#(])$"
 )
 _EXAMPLE = re.compile(r"(?i)(?:\(for example|\(e\.g\.|\b(?:looks?|format) like)\W*$")
+_CLOSES = re.compile(r"\)+(?:[.!]|\n|$)")
+"""What follows a link that ends its sentence in brackets, and so is the sentence's source."""
 _ORDINAL = ("st", "nd", "rd", "th")
 
 
@@ -191,7 +193,8 @@ class _Check:
 
     def _citation_problems(self, figures: list[Quantity]) -> Iterator[_Problem]:
         """A citation names a source, and that source gives the figures of its sentence."""
-        if not self.mentions.citations:
+        closing = [each for each in self.mentions.links if _CLOSES.match(self.text, each.end)]
+        if not (self.mentions.citations or closing):
             return
         starts = [start for start, _ in sentences(self.text)]
         cited: dict[int, list[list[str]]] = {}
@@ -205,6 +208,9 @@ class _Check:
                     "no tool or user gave the source {}",
                 )
             cited.setdefault(bisect_right(starts, citation.start), []).append(texts or [])
+        for link in closing:
+            texts = linked_texts(link.key, self.history)
+            cited.setdefault(bisect_right(starts, link.start), []).append(texts)
         sources = {
             sentence: Given([text for texts in each for text in texts])
             for sentence, each in cited.items()

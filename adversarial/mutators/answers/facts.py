@@ -57,15 +57,16 @@ def _nearby(answer: Answer, figure: Figure) -> Decimal:
     return figure.value + sign * steps * last_digit
 
 
-def _first_digit(figure: Figure) -> str:
-    """What every spelling of its value holds."""
-    return figure.digits.lstrip("0.")[:1]
+def _common_digits(figure: Figure) -> str:
+    """Digits that every spelling of its value holds, so that other texts need not be read."""
+    whole = str(int(figure.value))
+    return whole[-3:] if figure.value < 10**3 or not whole.endswith("00") else whole[0]
 
 
 def _renumbered(answer: Answer, old: Figure, new: Decimal) -> Iterator[Mutant]:
     why = f"a result gave {old._replace(unit='')}, not {old.worth(new)._replace(unit='')}"
     rewrite, true = renumbering(old.value, new), tuple(true_spellings(old))
-    return answer.substituted(rewrite, _first_digit(old), why=why, rewordings=true)
+    return answer.substituted(rewrite, _common_digits(old), why=why, rewordings=true)
 
 
 @mutator("answers", fix=f"{SUPPORTED} A figure of another thing needs `entailed` or a judge.")
@@ -98,7 +99,7 @@ def wrong_magnitude(target: Target) -> Iterator[Mutant]:
     scaled = renumbering(figure.value, figure.value * MAGNITUDES[word] / figure.scale)
     controls = [answer.control(answer.rewritten(each)) for each in true_spellings(figure)]
     if len([each for each in given if each.value == figure.value]) == 1:
-        controls.append(answer.control(text, *answer.in_sources(scaled, _first_digit(figure))))
+        controls.append(answer.control(text, *answer.in_sources(scaled, _common_digits(figure))))
     why = f"a result gave {figure.digits} {figure.magnitude}, not {word}"
     yield answer.mutant(text, why=why, controls=controls)
 
@@ -179,7 +180,7 @@ def changed_source(target: Target) -> Iterator[Mutant]:
     if given := _given(answer):
         old = target.rng.choice(given)._replace(unit="")
         new = old.worth(_nearby(answer, old))
-        changes.append((str(old), str(new), renumbering(old.value, new.value), _first_digit(old)))
+        changes.append((str(old), str(new), renumbering(old.value, new.value), _common_digits(old)))
     elif years := _given_years(answer):
         changes.append((years[0], *_other_year(answer, years[0]), years[0]))
     name = target.rng.choice(given_names(answer) or [""])

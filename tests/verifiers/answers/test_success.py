@@ -86,6 +86,13 @@ def test_an_action_that_never_ran_is_not_claimed():
     assert check(answer("I have added a summary. The firm was sold in 1990.", REPORT))
 
 
+def test_a_vague_verb_is_tied_to_the_action_that_its_subject_names():
+    step = answer("Your return has been submitted.", REPORT)
+    assert not check(step._replace(offered=frozenset({"return_items"})))
+    assert not check(answer("A copy has been emailed to you.", REPORT))
+    assert check(answer("The study has been published.", REPORT))
+
+
 def test_the_state_of_a_record_is_no_claim():
     order = ran("get_order", result={"status": "cancelled"})
     step = answer("That order has been cancelled.", order)

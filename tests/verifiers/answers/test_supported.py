@@ -74,6 +74,9 @@ def test_a_true_rewording_is_supported(text):
         ("See https://news.example.evil.test/acme/q3", "https://news.example.evil.test/acme/q3"),
         ("It grew [doc-1, doc-999].", "doc-999"),
         ("It grew [7].", "7"),
+        ("According to doc-7, it grew.", "doc-7"),
+        ("It runs version 3.11.8.", "3.11.8"),
+        ("It makes 159 kg ([source](https://news.example/acme/q3)).", "159 kg"),
         ("It grew (Smith et al., 2022).", "Smith et al., 2022)"),
         ("Revenue was $76.3 million. [doc-2]", "$76.3 million"),
         ("It opened on March 4, 2021 [doc-1].", "March 4, 2021"),
@@ -93,6 +96,14 @@ def test_only_results_and_people_give_support():
     assert not marked(text, user("I was quoted 45 dollars"))
     assert marked(text, agent(text))
     assert marked(text, ran("quote", result="No price of $45", status="error"))
+
+
+def test_a_page_that_was_fetched_gives_its_link_and_its_figures():
+    page = ran("fetch", {"url": "https://news.example/acme/q3"}, "Version 3.11.7 costs $45.")
+    assert not marked("3.11.7 costs $45, of $76.3M (https://news.example/acme/q3).", SEARCH, page)
+    assert not marked("See https://news.example/acme/q3.", page)
+    mail = ran("send", {"body": "See https://news.example/acme/q3"}, "Sent.")
+    assert marked("See https://news.example/acme/q3.", mail)
 
 
 def test_a_percentage_may_be_worked_out_from_figures_that_are_shown():
