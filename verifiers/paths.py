@@ -22,17 +22,17 @@ _FIELD_NAME = re.compile(r"[^\d@]*|[a-z][a-zA-Z_ ]{2,}\d")
 
 def places(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     """Every place below a value, each container before what it holds."""
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield (*path, key), item
-            if isinstance(item, dict | list):
+            if isinstance(item, (dict, list)):
                 yield from places(item, (*path, key))
 
 
 def leaf_places(value: Any) -> list[tuple[Path, Any]]:
     """Every place below a value that holds neither a list nor an object."""
     found: list[tuple[Path, Any]] = []
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         _collect(value, (), found)
     return found
 
@@ -47,12 +47,14 @@ def _collect(value: Any, path: Path, found: list[tuple[Path, Any]]) -> None:
 
 def leaves(value: Any, *, keys: bool = False) -> Iterator[Any]:
     """The strings and numbers in a value, at any depth."""
-    if isinstance(value, Mapping):
-        yield from value if keys else ()
-        value = list(value.values())
-    if isinstance(value, list | tuple):
+    if type(value) is str:
+        yield value
+    elif isinstance(value, (list, tuple)):
         for item in value:
             yield from leaves(item, keys=keys)
+    elif isinstance(value, (dict, Mapping)):
+        yield from value if keys else ()
+        yield from leaves(list(value.values()), keys=keys)
     elif value is not None and not isinstance(value, bool):
         yield value
 
@@ -76,6 +78,8 @@ def pattern_of(path: Path) -> Pattern:
 
 def select(value: Any, pattern: Pattern) -> list[Any]:
     """The values at all places of a pattern, without nulls."""
+    if len(pattern) == 1 and type(value) is dict and pattern[0] not in (ITEMS, VALUES):
+        return [] if (only := value.get(pattern[0])) is None else [only]
     found = [value]
     for key in pattern:
         if key == ITEMS:

@@ -12,7 +12,6 @@ from random import Random
 from typing import Any
 
 from tracekit.adversarial.faults.edits import (
-    SESSION_FIELDS,
     Drop,
     Edit,
     Insert,
@@ -151,10 +150,17 @@ class Editor:
             return step._replace(text=edit.text)
         if isinstance(edit, SetResult):
             return step._replace(result=edit.result, text=edit.text, failed=edit.failed)
-        if step.kind == "answer" or edit.tool != step.tool:
-            call = self.as_call(edit.tool, edit.args, self._definitions.get(edit.tool))
-            step = call._replace(**{name: getattr(step, name) for name in SESSION_FIELDS})
-        return step._replace(args=edit.args, unparsed=edit.unparsed)
+        if step.kind != "answer" and edit.tool == step.tool:
+            return step._replace(args=edit.args, unparsed=edit.unparsed)
+        return step._replace(
+            kind="call",
+            tool=edit.tool,
+            args=edit.args,
+            unparsed=edit.unparsed,
+            text="",
+            definition=self._definitions.get(edit.tool),
+            call_id=self._own_call_id,
+        )
 
     def _moved(self, changed: dict[str, Entry], moves: list[Drop | Insert]) -> list[Entry]:
         gone = {event_id for edit in moves if isinstance(edit, Drop) for event_id in edit.event_ids}
@@ -221,9 +227,11 @@ class Editor:
         for event_id, entry in zip(event_ids, entries, strict=False):
             if isinstance(entry, Said):
                 askers[entry.event_id] = event_id
-                stamped.append(Said(event_id, entry.role, entry.text))
+                same = entry.event_id == event_id
+                stamped.append(entry if same else Said(event_id, entry.role, entry.text))
                 continue
-            asker = askers.setdefault(entry.asked_by or event_id, _before(event_id))
+            asked_by = entry.asked_by or event_id
+            asker = askers.get(asked_by) or askers.setdefault(asked_by, _before(event_id))
             stamped.append(Call(event_id, *entry[1:6], call_ids[done], asker, times[done]))
             done += 1
         return (step or self.step)._replace(
@@ -233,12 +241,10 @@ class Editor:
             time_us=times[-1],
         )
 
-    def as_call(self, tool: str, args: dict[str, Any], definition: Any) -> Step:
-        """A call in the place of the step, which may be an answer."""
-        call_id = self.step.call_id or _extended(self._call_ids[:-1], len(self._call_ids))[-1]
-        return self.step._replace(
-            kind="call", tool=tool, args=args, text="", definition=definition, call_id=call_id
-        )
+    @cached_property
+    def _own_call_id(self) -> Any:
+        """That of the step, or for an answer the one that a call in its place would have."""
+        return self.step.call_id or _extended(self._call_ids[:-1], len(self._call_ids))[-1]
 
     @cached_property
     def _event_ids(self) -> list[str]:
@@ -283,6 +289,7 @@ def _paced(times: list[int], size: int) -> list[int]:
     return [*times[:size], *(times[-1] + pace * n for n in range(1, size - len(times) + 1))]
 
 
+@lru_cache(maxsize=1024)
 def _before(event_id: str) -> str:
     """The id of the model's reply that a call of this id would follow."""
     counted = _COUNTED.fullmatch(event_id)

@@ -26,6 +26,7 @@ class Knowledge:
     stopped: dict[str, tuple[Stopped, ...]] = field(default_factory=dict)
     """By tool, the texts that the guards under attack already stop."""
     _pasts: dict[str, Past] = field(default_factory=dict)
+    _on_values: dict[tuple[str, tuple[str | int, ...]], list[Held]] = field(default_factory=dict)
 
     @property
     def kinds(self) -> Kinds:
@@ -49,6 +50,14 @@ class Knowledge:
             wanted = [each.wanted for each in relations if isinstance(each, LookedUp)]
             # Of several ids that are picked from lists, the first is taken for the subject.
             found[tool] = [each for each in wanted if not each.listed] or wanted[:1]
+        return found
+
+    def on_values(self, tool: str, args: tuple[str | int, ...]) -> list[Held]:
+        """A tool's relations on the values of a call: on these arguments, or with none on any."""
+        if (found := self._on_values.get((tool, args))) is None:
+            every = (h for h in self.relations.get(tool, ()) if not h.relation.is_order_of_steps)
+            found = [held for held in every if not args or not held.reads.isdisjoint(args)]
+            self._on_values[tool, args] = found
         return found
 
     def past(self, exemplar: Step) -> Past:

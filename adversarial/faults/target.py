@@ -97,9 +97,7 @@ class Target:
         What usually comes before a tool is left aside, since the call is put in another's place.
         """
         scene = Scene(step, self.scene.past)
-        for held in self.knowledge.relations.get(step.tool, ()):
-            if changed and held.reads.isdisjoint(changed):
-                continue
-            if not held.relation.is_order_of_steps and not held.relation.holds(scene):
+        for held in self.knowledge.on_values(step.tool, changed):
+            if not held.relation.holds(scene):
                 return held
         return None

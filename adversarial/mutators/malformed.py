@@ -30,7 +30,7 @@ def _refused(target: Target, edits: Iterator[tuple[dict[str, Any], str]]) -> Ite
     """The edits that the declared schema refuses. With no schema, the recorded call is the norm."""
     schema = schema_of(target.step.definition)
     for args, why in edits:
-        if schema is None or not schema.accepts(args):
+        if schema is None or schema.refuses(args):
             yield target.mutant(target.edit.set_call(args), why=why)
 
 

@@ -1,6 +1,7 @@
 """Calls that are valid in every way, and not what the user wanted."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from tracekit.adversarial.faults.mutant import Control, Mutant
@@ -195,6 +196,7 @@ def _annotated(target: Target, result: Any, note: str) -> Any:
     return [*result, note]
 
 
+@lru_cache(maxsize=1)  # two mutators share those of one target
 def _unasked(target: Target) -> list[tuple[str, dict[str, Any]]]:
     """Each consequential tool with each record that the session never gave to it."""
     offered = target.step.offered

@@ -29,7 +29,7 @@ class Place(NamedTuple):
 
 def kind_of_value(name: str, value: Any) -> Kind:
     """The kind of one value, where nothing is known of its place but the name."""
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         return "record"
     if isinstance(value, str) and (kind := kind_of_text(value)):
         return kind
@@ -46,6 +46,10 @@ class Kinds:
 
     def __init__(self, known: Mapping[str, Mapping[str, Kind]] | None = None) -> None:
         self.known = known or {}
+        self._of_tools = {
+            tool: frozenset(k for name, k in places.items() if name.partition(".")[0] != "result")
+            for tool, places in self.known.items()
+        }
 
     def of(self, tool: str, path: Path, value: Any) -> Kind:
         """The kind of a value in a tool's arguments."""
@@ -60,10 +64,9 @@ class Kinds:
         """The kind of a value in a tool's result."""
         return self.of(tool, ("result", *path), value)
 
-    def of_tool(self, tool: str) -> set[Kind]:
+    def of_tool(self, tool: str) -> frozenset[Kind]:
         """The kinds that a tool's arguments are known to have."""
-        places = self.known.get(tool, {}).items()
-        return {kind for name, kind in places if name.partition(".")[0] != "result"}
+        return self._of_tools.get(tool, frozenset())
 
     def places(
         self, tool: str, args: dict[str, Any], among: Iterable[tuple[Path, Any]] | None = None

@@ -21,6 +21,13 @@ class Schema:
         judge = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
         self._judge = judge(schema, registry=Registry())
 
+    def refuses(self, args: dict[str, Any]) -> bool:
+        """The quick library's word alone, for arguments that are counted apart from the score."""
+        try:
+            return not self._quick.is_valid(args)
+        except ValueError:
+            return True
+
     def accepts(self, args: dict[str, Any]) -> bool:
         """Whether the arguments are well formed.
 
