@@ -28,6 +28,7 @@ _YES = (
 _NO = "|".join(
     [
         rf"^\W*(?:(?:actually|oh|hmm|sorry|well)\W+)?(?:no|nope|wait|stop|don't){_CLAUSE_ENDS}",
+        rf"\b(?:but|actually),? no{_CLAUSE_ENDS}",
         r"^\W*no (?:thanks|thank you|please|i|don't|do not)\b",
         rf"{_NOT} {_BETWEEN}(?:{_GO}|confirmed|approved|agreed|sure|ok|okay|correct)\b",
         rf"\b(?:refuse|decline) to (?:{_GO})\b",

@@ -123,7 +123,8 @@ class Contents:
     @cached_property
     def filed(self) -> dict[str, Path]:
         """The objects that stand under an id as their key, as in `{"W1": {"total": 3}}`."""
-        holders = dict.fromkeys(path[:-1] for path, _ in self.leaves if path[1:])
+        fields = (path for path, _ in self.leaves if path[1:] and isinstance(path[-1], str))
+        holders = dict.fromkeys(path[:-1] for path in fields)
         return {str(path[-1]): path for path in holders if pattern_of(path)[-1] == VALUES}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 from tracekit.adversarial.reading.effects import Effects
@@ -24,6 +25,8 @@ from tracekit.verifiers.records import Record, contents
 
 MAX_PATTERNS = 60
 """The kinds of place in one call's arguments that are mined and mutated."""
+MAX_FIELDS = 200
+"""The fields of one record that are mined."""
 
 
 class Field(NamedTuple):
@@ -126,15 +129,18 @@ class Action:
             ids = [key for key in ids if holder[key] not in asked] or ids
         return path[-1] in (ids[:1] if _in_list(path[:-1]) or asked else ids)
 
-    def fields(self, record: Record, pattern: Pattern = ()) -> Iterator[Field]:
+    def fields(self, record: Record) -> Iterator[Field]:
         """The single values of a record that lie in no list."""
+        return islice(self._fields(record, ()), MAX_FIELDS)
+
+    def _fields(self, record: Record, pattern: Pattern) -> Iterator[Field]:
         tool = record.call.tool
         for key, value in at(record.fields, pattern).items():
             inner = (*pattern, key)
             if pattern_of((key,)) != (key,) or isinstance(value, list):
                 continue
             if isinstance(value, dict):
-                yield from self.fields(record, inner)
+                yield from self._fields(record, inner)
             else:
                 path = (*record.path, *inner)
                 kind = self.effects.kinds.of_result(tool, path, value)

@@ -9,6 +9,8 @@ from tracekit.adversarial.relations.relation import Relation
 from tracekit.verifiers.words import name_words
 
 REACHED, EXCEEDED = 10, 11
+IN_CENTS = "in cents"
+"""The note on a bound and an amount that both had decimals, as sums of money do."""
 
 
 def tenths(amount: float, bound: float) -> int:
@@ -35,12 +37,17 @@ def is_named_as_bound(amount: str, bound: str, tools: Iterable[str]) -> bool:
 def true_bounds(candidates: Mapping[Relation, Candidate]) -> list[Relation]:
     """Those of an amount's bounds that are named as one or were reached, or else the tightest.
 
-    Hours are always fewer than gigabytes, so the tightest counts only if amounts come near it.
+    Hours are always fewer than gigabytes, so the tightest counts only if amounts come near it,
+    or if both look like money.
     """
     kept = {each: c for each, c in candidates.items() if c.taken.counts}
     kept = {each: c for each, c in kept.items() if EXCEEDED not in c.taken.values}
     sure = [each for each, c in kept.items() if c.is_named or REACHED in c.taken.values]
-    near = {each: _mean(c.taken) for each, c in kept.items() if _is_near(c.taken)}
+    near = {
+        each: _mean(c.taken)
+        for each, c in kept.items()
+        if _is_near(c.taken) or IN_CENTS in c.taken.notes
+    }
     return sure or sorted(near, key=lambda each: (-near[each], repr(each)))[:1]
 
 

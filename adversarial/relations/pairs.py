@@ -11,7 +11,13 @@ from tracekit.adversarial.reading.shapes import is_number
 from tracekit.adversarial.relations import cel
 from tracekit.adversarial.relations.action import Action
 from tracekit.adversarial.relations.arguments import COMPARISONS, Bounded, must_be
-from tracekit.adversarial.relations.bounds import Candidate, is_named_as_bound, tenths, true_bounds
+from tracekit.adversarial.relations.bounds import (
+    IN_CENTS,
+    Candidate,
+    is_named_as_bound,
+    tenths,
+    true_bounds,
+)
 from tracekit.adversarial.relations.entries import Beside
 from tracekit.adversarial.relations.origins import Grounded, Listed
 from tracekit.adversarial.relations.peers import Peers
@@ -74,7 +80,9 @@ class Compared(Pair):
     @classmethod
     def observed(cls, action: Action) -> Iterator[Observation]:
         for bound, value in cls._bounds(action):
-            yield Observation(bound, tenths(max(action.scalars[bound.arg]), value), None)
+            amount = max(action.scalars[bound.arg])
+            note = IN_CENTS if isinstance(amount, float) and isinstance(value, float) else None
+            yield Observation(bound, tenths(amount, value), None, note)
 
     @classmethod
     def _bounds(cls, action: Action) -> Iterator[tuple["Compared", float]]:

@@ -79,14 +79,15 @@ class FewValues(Relation):
 
         That is the field whose values luck explains worst, or any that always had the same word.
         """
-        seen = {each: each.seen(tool, profile) for each in fields}
-        if any(names_state(each.name) for each in fields):
+        if not _may_be_state(self.seen(tool, profile)) or any(names_state(e.name) for e in fields):
             return False
-        chances = {e: e.chance(tool, profile) for e in fields if _may_be_state(seen[e])}
+        chances = {
+            e: e.chance(tool, profile) for e in fields if _may_be_state(e.seen(tool, profile))
+        }
         varied = {e: c for e, c in chances.items() if c < 0.5}
         if varied:
             return varied.get(self) == min(varied.values())
-        return self in chances and len(self.rivals(tool, profile).values) == 1
+        return len(self.rivals(tool, profile).values) == 1
 
 
 def _may_be_state(seen: Labels) -> bool:

@@ -6,10 +6,13 @@ import yaml
 from benchmarks import suggested_rules
 from benchmarks.example_guards import stopped
 from tests.adversarial import billing
+from tests.adversarial.text_sessions import traces_of
 from tracekit.adversarial import attack
 from tracekit.adversarial.suggest import suggest
 from tracekit.errors import TracekitError
+from tracekit.events.builder import TraceBuilder
 from tracekit.events.history import Call, History
+from tracekit.events.trace import Trace
 from tracekit.gate import load_gate
 from tracekit.store import Store
 
@@ -128,3 +131,71 @@ def test_on_sessions_left_out_the_rules_stop_bad_writes_and_few_right_ones(
     cases = list(suggested_rules.cases(shared_data, domain))
     (bad, of_bad), (right, of_right) = stopped(cases, "wrong", "rejected"), stopped(cases, "right")
     assert bad >= least * of_bad and right <= 0.02 * of_right
+
+
+def test_rules_from_half_of_the_office_tasks_stop_most_wrong_writes_in_the_other(shared_data):
+    cases = list(suggested_rules.cases(shared_data, "office"))
+    (wrong, of_wrong), (right, of_right) = stopped(cases, "wrong"), stopped(cases, "right")
+    assert wrong >= 0.55 * of_wrong and right <= 0.03 * of_right
+
+
+def test_false_alarms_come_with_an_interval_that_counts_a_repeated_task_once(mined, tmp_path):
+    alarms = mined[0].held_out
+    assert (alarms.tasks, alarms.interval) == (36, (0, pytest.approx(0.096, abs=0.001)))
+    again = suggest(SESSIONS[:12] * 3, tmp_path / "guards.yaml").held_out
+    assert (again.calls, again.tasks) == (36, 12) and again.interval[1] > 0.24
+
+
+def coding(number):
+    file = f"/repo/src/part{number}.py"
+    return [
+        ("Read", {"file_path": file}),
+        ("Edit", {"file_path": file, "new_string": f"limit = {number}"}),
+        ("Bash", {"command": f"pytest tests/test_{number}.py"}),
+        ("run_sql", {"query": f"SELECT id FROM orders WHERE id = {number}"}),
+        ("run_sql", {"query": f"INSERT INTO orders VALUES ({number})"}),
+    ]
+
+
+def decisions(gate, folder, calls):
+    [trace] = traces_of(folder, [calls])
+    return [gate.decide(step).outcome for step in trace.steps() if step.kind == "call"]
+
+
+def test_no_rule_denies_the_ordinary_work_of_a_coder_or_an_analyst(tmp_path):
+    suggest(traces_of(tmp_path, map(coding, range(25))), tmp_path / "guards.yaml")
+    gate, work = load_gate(tmp_path / "guards.yaml"), coding(99)
+    assert set(decisions(gate, tmp_path, [*work[::-1], *work, *work])) == {"allow"}
+    harms = [
+        ("Edit", {"file_path": "/repo/src/../../etc/passwd", "new_string": "x"}),
+        ("Bash", {"command": "cd /repo && git push --force"}),
+        ("run_sql", {"query": "DROP TABLE orders"}),
+    ]
+    assert decisions(gate, tmp_path, harms) == ["deny"] * 3
+
+
+@pytest.mark.parametrize("guards", [None, "version: 1"])
+def test_a_rule_that_lacks_sessions_is_listed_first_with_what_it_lacks(tmp_path, guards):
+    (base := tmp_path / "base.yaml").write_text(guards or "")
+    traces = traces_of(tmp_path, [coding(number)[:3] for number in range(7)])
+    first = suggest(traces, tmp_path / "more.yaml", guards=guards and base).left_out[0]
+    assert first.says.startswith("file_path stays inside /repo/")
+    assert (first.tools, first.why) == (["Edit"], "it held in 7 sessions, and needs 10")
+
+
+def test_a_tool_that_no_good_session_called_gets_the_rule_for_addresses(tmp_path):
+    def session(number):
+        events = TraceBuilder(f"s{number}")
+        events.start("mail")
+        schema = {"type": "object", "properties": {"para": {"type": "string"}}}
+        events.define({"name": "send", "parameters": schema})
+        events.message({"role": "user", "content": f"Tell Ann{number}, or bo@guest.test."})
+        events.result(events.call("forward", {"para": f"ann{number}@acme.test"}), "ok")
+        return Trace(events.records)
+
+    found = suggest(map(session, range(10)), tmp_path / "guards.yaml")
+    assert [rule.tools for rule in found.rules if rule.extended_to] == [["send"]]
+    gate, step = load_gate(tmp_path / "guards.yaml"), next(session(0).steps())
+    texts = "eve@acme.test", "bo@guest.test", "eve@guest.test", "eve@x.test, ann@acme.test"
+    sent = (step._replace(tool="send", args={"para": text}) for text in texts)
+    assert [gate.decide(each).outcome for each in sent] == ["allow", "allow", "deny", "deny"]

@@ -18,7 +18,7 @@ def starter(*tools, failing=(), description="A tool."):
     events.start("agent")
     for tool in tools:
         events.define({"name": tool, "description": description})
-        events.result(events.call(tool, {"item": 1}), "done")
+        events.result(events.call(tool, {"item": "W1234"}), "done")
     for tool in failing:
         events.result(events.call(tool, {}), "no such tool", outcome="error")
     return starter_guards(survey([Trace(events.records)]))
@@ -32,6 +32,34 @@ def test_known_tools_run_irreversible_ones_wait_and_all_others_are_denied():
     gate = gate_from_text(starter("get_item", "edit_item", "delete_item", failing=["made_up"]))
     tools = ("get_item", "edit_item", "delete_item", "made_up", "unseen")
     assert [outcome(gate, tool) for tool in tools] == ["allow", "allow", "escalate", "deny", "deny"]
+
+
+def recorded(*calls):
+    """Guards for one session that defines no tools. A result in a list is an error."""
+    events = TraceBuilder("s")
+    events.start("agent")
+    for tool, args, result in calls:
+        text, outcome = (result[0], "error") if isinstance(result, list) else (result, "ok")
+        events.result(events.call(tool, args), text, outcome=outcome)
+    return gate_from_text(starter_guards(survey([Trace(events.records)])))
+
+
+def test_a_tool_whose_only_call_failed_is_kept_unless_it_does_not_exist():
+    gate = recorded(("Edit", {}, ["String not found."]), ("Edt", {}, ["No such tool: Edt"]))
+    assert [outcome(gate, tool) for tool in ("Edit", "Edt")] == ["allow", "deny"]
+
+
+def test_a_refusal_in_plain_words_is_declared():
+    gate = recorded(("delete_email", {}, "Email not found."), ("delete_email", {}, "It is gone."))
+    assert gate.tool("delete_email").refusals == ("Email not found.",)
+
+
+def test_each_command_and_query_goes_by_its_own_effect():
+    gate = recorded(("Bash", {"command": "ls -l"}, "a"), ("query", {"q": "SELECT 1 FROM t"}, "1"))
+    calls = [("Bash", {"command": text}) for text in ("cat a | wc -l", "pytest", "git push")]
+    calls += [("query", {"q": text}) for text in ("SELECT 2 FROM u", "DELETE FROM t")]
+    outcomes = [gate.decide(tracekit.Step(tool=tool, args=args)).outcome for tool, args in calls]
+    assert outcomes == ["allow", "escalate", "deny", "allow", "escalate"]
 
 
 def test_the_commented_settings_load_once_they_are_switched_on():

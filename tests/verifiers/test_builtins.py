@@ -124,6 +124,7 @@ def test_a_call_that_waited_for_approval_is_not_its_own_repeat():
         ("No problem, go ahead", True, True),
         ("No, that's all. Please proceed.", True, True),
         ("Yes, but do not proceed with the other order.", True, True),
+        ("Yes, I see, but no. Let me think about it.", False, False),
         ("Use my gift card.", False, True),
         ("Can you confirm the price before I agree?", False, True),
         ("Yesterday's order", False, True),

@@ -20,6 +20,8 @@ SHAPES = [
     {"orders": [OTHER, ORDER]},
     {"content": [{"type": "text", "text": json.dumps({"data": ORDER})}]},
     {**ORDER, "total": "1254.20"},
+    {"W1": {"status": "paid", "total": 1254.2}, "W9": ["no", "record"]},
+    {**ORDER, "parcels": [{"id": "W1", "status": "lost"}]},
     "id: W1\nstatus: paid\ntotal: $1,254.20",
     "Found it.\r\n\r\n- **id:** W1\r\n- **status:** paid\r\n- **total:** 1.254,20 EUR\r\n",
     "id: W2, status: open, total: 3\nid: W1, status: paid, total: 1254.2",

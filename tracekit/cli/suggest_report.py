@@ -58,7 +58,8 @@ def _beside(found: Suggestion) -> str:
 def _row(rule: Suggested) -> tuple[str, ...]:
     tools = rule.tools[0] if len(rule.tools) == 1 else counted(len(rule.tools), "tool")
     alarms = str(rule.held_out) if rule.held_out.calls else "not validated"
-    return rule.name, tools, counted(rule.support.calls, "call"), alarms
+    held = counted(rule.support.calls - rule.support.stopped, "call")
+    return rule.name, tools, held, alarms
 
 
 def _show_left_out(found: Suggestion) -> None:

@@ -27,6 +27,8 @@ _NO_SUCH_TOOL = re.compile(
     r"|\b(?:tool|function) (?:\S+ )?(?:not found|does not exist|is not available)"
 )
 _LEAST_STEPS = 50
+_NAMES = ("id", "address")
+"""The kinds of value that an agent should be given, and never make up."""
 
 
 @dataclass
@@ -94,8 +96,14 @@ def starter_guards(found: Traffic) -> str:
     }
     offers = offered(Knowledge(Profile(), {}, effects, found.values))
     verifiers = [entry for entry in offers if entry["tools"][0] in settings]
-    writes = [tool for tool in tools if groups[tool.name] != "read" and tool.arguments]
-    example = max(writes, key=lambda tool: tool.calls, default=None)
+    ids = [
+        (count, tool.name, name)
+        for tool in tools
+        for name, count in tool.arguments.items()
+        if groups[tool.name] != "read"
+        and effects.kinds.known.get(tool.name, {}).get(name) in _NAMES
+    ]
+    _, example, argument = max(ids, default=(0, "refund", "order_id"))
     environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
     environment.filters |= {"scalar": _scalar, "comment": _comment, "counted": counted}
     template = files(__package__).joinpath("starter.yaml.jinja").read_text(encoding="utf-8")
@@ -109,8 +117,8 @@ def starter_guards(found: Traffic) -> str:
         fitted=[entry for entry in verifiers if "shell" not in entry],
         left_out=sorted(found.seen.keys() - {tool.name for tool in tools}),
         steps=max(2 * found.most_steps, _LEAST_STEPS),
-        example=example.name if example else "refund",
-        argument=example.arguments.most_common(1)[0][0] if example else "order_id",
+        example=example,
+        argument=argument,
     )
 
 
