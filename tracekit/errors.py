@@ -12,6 +12,10 @@ class StoreError(TracekitError):
     """The store could not be read or written."""
 
 
+class UnknownSession(StoreError):
+    """The store has no session with this id."""
+
+
 class GuardsError(TracekitError):
     """The guards could not be loaded."""
 

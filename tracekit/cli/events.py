@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
 
 from rich.text import Text
 
@@ -31,14 +30,6 @@ def event_line(record: Record, *, label: str, depth: int = 0, full: bool = False
         " ",
         (printable(words) if full else one_line(words, 160), style),
     )
-
-
-def event_json(record: Record) -> dict[str, Any]:
-    envelope = {key: value for key, value in record._asdict().items() if value is not None}
-    for stored in ("data", "time_us", "parent"):
-        envelope.pop(stored, None)
-    ids = {"event_id": record.event_id, "parent_id": record.parent_id, "time": record.time}
-    return {**ids, **envelope, "payload": None if record.data is None else record.payload}
 
 
 def show_chain(links: Sequence[Link], *, full: bool = False) -> None:

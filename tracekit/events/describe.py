@@ -24,6 +24,15 @@ def is_trouble(record: Record) -> bool:
     return record.kind == "limit" or record.outcome in _TROUBLE
 
 
+def event_json(record: Record) -> dict[str, Any]:
+    """An event as `--json` and the HTTP server give it."""
+    envelope = {key: value for key, value in record._asdict().items() if value is not None}
+    for stored in ("data", "time_us", "parent"):
+        envelope.pop(stored, None)
+    ids = {"event_id": record.event_id, "parent_id": record.parent_id, "time": record.time}
+    return {**ids, **envelope, "payload": None if record.data is None else record.payload}
+
+
 def _words(*words: Any) -> str:
     return " ".join(as_text(word) for word in words if word not in (None, ""))
 

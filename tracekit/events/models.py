@@ -344,6 +344,17 @@ class SpanStart(_Event):
     span: str = Field(validation_alias="link")
 
 
+class Reply(_Event):
+    """What the HTTP server replied to a request with an idempotency key. A retry gets it again."""
+
+    kind: Literal["reply"]
+    key: str = Field(validation_alias="name")
+    """A hash of the key."""
+    digest: str | None = None
+    """A hash of the request."""
+    body: Json = {}
+
+
 class Output(_Event):
     """A message or the final answer, on its way to the user."""
 
@@ -379,6 +390,7 @@ Event = Annotated[
     | SubUsage
     | Quoted
     | SpanStart
+    | Reply
     | Output,
     Field(discriminator="kind"),
 ]

@@ -58,6 +58,8 @@ def open_session(
     ambient: bool = False,
     external: bool = False,
     resends: bool = True,
+    keep_status: bool = False,
+    metadata: Mapping[str, Any] | None = None,
 ) -> LiveSession:
     """Start a session, or resume the one with this id. A sub-session inherits what is left out.
 
@@ -81,13 +83,13 @@ def open_session(
     log = session.log
 
     def begin() -> None:
-        if log.events.records:
-            _resume(session, given, external)
-        else:
+        if not log.events.records:
             inherits = parent is not None and parent.gate is not None
-            start = {**given, "inherits_guards": inherits or None}
+            start = {**given, "inherits_guards": inherits or None, "metadata": metadata}
             origin = "external" if external else None
             log.events.start(name, start, origin=origin, link=link and link.event_id)
+        elif not keep_status:
+            _resume(session, given, external)
         _keep_guards(session)
         if parent is not None and gate is not None:
             authorship.quote_the_user(session, parent)
@@ -102,11 +104,15 @@ def open_session(
     if parent is not None:
         parent.children[session.id] = session
     if not ambient:
-        if not external:
-            OPEN[session] = None
-        FORKS.opened(session)
-        FORKS.count(OPEN)
+        _note_open(session, external)
     return session
+
+
+def _note_open(session: LiveSession, external: bool) -> None:
+    if not external:
+        OPEN[session] = None
+    FORKS.opened(session)
+    FORKS.count(OPEN)
 
 
 def _refuse_if_guards_are_needed(name: str) -> None:

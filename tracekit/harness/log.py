@@ -67,6 +67,7 @@ class SessionLog:
         self.fold: Fold
         self._revealer: Revealer
         self._fed: int
+        self._between_steps_of_batch = False
         self._reset()
         _LOGS.add(self)
 
@@ -78,6 +79,8 @@ class SessionLog:
         the disk goes to a thread. With `sync_later`, the caller sees to it through `disk`.
         """
         if self._mutex._is_owned():
+            if self._between_steps_of_batch:
+                return self._step_of_batch(work)
             raise TracekitError(f"Session {self.session_id!r} was used in the middle of a step.")
         # Only a lock that is taken by `with`, in C, is sure to be let go after a Ctrl-C.
         with self._mutex:
@@ -95,6 +98,14 @@ class SessionLog:
                 raise
         return result
 
+    def batch(self, work: Callable[[], T]) -> T:
+        """Run work whose own transactions become part of the one that this thread is in."""
+        self._between_steps_of_batch = True
+        try:
+            return work()
+        finally:
+            self._between_steps_of_batch = False
+
     def refreshed(self) -> SessionState:
         """The state, with what other processes have written."""
         return self.transact(lambda: self.state)
@@ -102,7 +113,7 @@ class SessionLog:
     @property
     def held_here(self) -> bool:
         """Whether this thread is inside a transaction, and so cannot begin another."""
-        return bool(self._mutex._is_owned())
+        return bool(self._mutex._is_owned()) and not self._between_steps_of_batch
 
     def advance(self) -> Step | None:
         """Bring `state` and `fold` up to date, and give the step that the last event is."""
@@ -158,6 +169,14 @@ class SessionLog:
         with self._mutex:
             self.closed, self._own = True, False
             self._drop_writer()
+
+    def _step_of_batch(self, work: Callable[[], T]) -> T:
+        self._between_steps_of_batch = False
+        try:
+            return work()
+        finally:
+            self._between_steps_of_batch = True
+            self.advance()
 
     def _begin(self) -> None:
         if self._unfinished:

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, NamedTuple, Self
 
-from tracekit.errors import Denied, LimitReached
+from tracekit.errors import Denied, LimitReached, TracekitError
 from tracekit.events.chat import without_blanks
 from tracekit.events.encoding import snapshot
 from tracekit.events.record import Record
@@ -98,6 +98,24 @@ class ModelCall:
         session.model_calls[self] = lambda: self.end("cancelled")
         _LATEST.set(self)
         return self
+
+    def hand_over(self) -> str:
+        """Leave a call that has begun for `Door.find_model_call` to take up. Gives its event id."""
+        request, self._request = self._request, None
+        assert request is not None
+        del self._scope.session.model_calls[self]
+        return request.event_id
+
+    @classmethod
+    def taken_over(cls, scope: Scope, request: Record) -> Self:
+        log = scope.session.log
+        later = log.events.records[request.seq :]
+        if any(each.kind == "model_response" and each.parent == request.seq for each in later):
+            raise TracekitError(f"{request.event_id} has a response already.")
+        call = cls(scope, request.name, ())
+        call._request = request
+        call._started = time.perf_counter() - max(log.clock() - request.time_us, 0) / 1e6
+        return call
 
     def stream(self, text: str) -> None:
         """Note a piece of the reply, to be kept if the call is broken off."""

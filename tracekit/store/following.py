@@ -11,11 +11,11 @@ _POLL_S = 0.1
 
 
 class Follower:
-    """Follows one session from its start, or every session from the moment it is made."""
+    """Follows one session from its event `start`, or every session from the moment it is made."""
 
-    def __init__(self, store: Storage, session_id: str | None) -> None:
+    def __init__(self, store: Storage, session_id: str | None, *, start: int = 0) -> None:
         self._store = store
-        self._only = session_id
+        self._only, self._start = session_id, start
         self._seen: dict[str, int] = {}
         self._mark: float | None = None
         if session_id is None:
@@ -34,7 +34,7 @@ class Follower:
     def poll(self) -> Iterator[Record]:
         """The events that have come since the last poll."""
         if self._only is not None:
-            yield from self._news(self._only, 0)
+            yield from self._news(self._only, self._start)
             return
         ids, self._mark = self._store.journal.changed(self._mark)
         # Journals are read first: one that has gone by then shows among the ledger's new entries.

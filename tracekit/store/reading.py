@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
-from tracekit.errors import StoreError
+from tracekit.errors import StoreError, UnknownSession
 from tracekit.events.record import LINKED, Record, split_event_id
 from tracekit.events.trace import Trace
 from tracekit.store.chain import Segment, owner_key
@@ -140,7 +140,7 @@ class Reader(ExitStack):
         owned = self._store.journal.owned(session_id)
         segments = self.whole(session_id)
         if not segments:
-            raise StoreError(f"There is no session {session_id!r} in {self._store}.")
+            raise UnknownSession(f"There is no session {session_id!r} in {self._store}.")
         require_sound(segments)
         return self._trace(segments, owned)
 

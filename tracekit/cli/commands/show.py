@@ -8,8 +8,9 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Show a session as a causal tree."""
-    from tracekit.cli.events import event_json, tree_lines
+    from tracekit.cli.events import tree_lines
     from tracekit.cli.output import show, show_json, show_lines
+    from tracekit.events.describe import event_json
     from tracekit.store import Store
 
     trace = Store(store).load(session_id)

@@ -16,8 +16,9 @@ def command(
     """Follow events as agents write them."""
     import orjson
 
-    from tracekit.cli.events import event_json, event_line
+    from tracekit.cli.events import event_line
     from tracekit.cli.output import show_lines
+    from tracekit.events.describe import event_json
     from tracekit.events.encoding import clean_text
     from tracekit.store import Store
 

@@ -12,9 +12,10 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Show the chain from the triggering input to an event, with each decision on the way."""
-    from tracekit.cli.events import event_json, show_chain
+    from tracekit.cli.events import show_chain
     from tracekit.cli.output import show_json
     from tracekit.events.causes import chain
+    from tracekit.events.describe import event_json
     from tracekit.store import Store
 
     links = chain(Store(store).load, event_id)

@@ -22,6 +22,7 @@ from tracekit.harness.door.opening import (
 )
 from tracekit.harness.door.session import Door
 from tracekit.harness.failures import ToolFailed, describe_error
+from tracekit.harness.lifecycle import new_session_id
 from tracekit.harness.model_calls import ModelCall, Received, unsent_model_call
 from tracekit.harness.prices import Charge, priced
 from tracekit.harness.proposal import Proposal, Work
@@ -59,6 +60,7 @@ __all__ = [
     "in_use",
     "is_deciding",
     "is_decorated",
+    "new_session_id",
     "open_run",
     "open_session",
     "prepare_resume",

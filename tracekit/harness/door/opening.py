@@ -67,6 +67,8 @@ def open_session(
     input: Any = None,
     external: bool = False,
     resends: bool = True,
+    keep_status: bool = False,
+    metadata: Mapping[str, Any] | None = None,
     **settings: Unpack[_Settings],
 ) -> Door:
     """Start a session, or resume the one with this id. Inside another, it is a sub-session.
@@ -74,6 +76,7 @@ def open_session(
     An `external` session belongs to no process: hooks or servers open it in turn or at once, and
     opening it does not give up on its open calls. `resends=False` says that the agent never sends a
     finished call again after a resume, so that no recorded result is to stand in for a new call.
+    With `keep_status`, a session that exists is taken up as it is, and not resumed.
     """
     parent = None if external else current_session()
     if parent is not None and parent.id == id:
@@ -91,6 +94,8 @@ def open_session(
         subject=None if subject is None else str(subject),
         external=external,
         resends=resends,
+        keep_status=keep_status,
+        metadata=metadata,
         **given,
     )
     outer = SCOPE.get()

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tracekit.errors import Denied
 from tracekit.events.authors import Author
 from tracekit.events.chat import message_text, without_blanks
-from tracekit.events.record import split_event_id
+from tracekit.events.record import Record, split_event_id
 from tracekit.harness import escalation
 from tracekit.harness.admission import admit
 from tracekit.harness.answers import send_answer
@@ -24,6 +24,8 @@ from tracekit.harness.scope import SCOPE, Scope
 if TYPE_CHECKING:
     from tracekit.gate.settings import ToolSettings
     from tracekit.store import Store
+
+T = TypeVar("T")
 
 _DEFAULT_RESULT_CHARS = 100_000
 
@@ -68,6 +70,15 @@ class Door:
     @property
     def is_over(self) -> bool:
         return self._session.is_over
+
+    @property
+    def status(self) -> str | None:
+        return self._session.log.events.status
+
+    @property
+    def records(self) -> Sequence[Record]:
+        """The session's events, as far as this process has caught up with them."""
+        return self._session.log.events.records
 
     @property
     def has_budget(self) -> bool:
@@ -142,6 +153,14 @@ class Door:
         """The last model call's context and all that was said since."""
         log = self._session.log
         return log.transact(lambda: log.events.conversation())
+
+    def batch(self, work: Callable[[], T]) -> T:
+        """Run work that uses this door's blocking methods as one transaction, with one append.
+
+        Nobody else writes to the session meanwhile, and nothing is on disk until it returns, so it
+        must run no tool. It is not for sub-sessions.
+        """
+        return self._session.transact(lambda: self._session.log.batch(work))
 
     def run(self, proposal: Proposal, work: Work) -> Any:
         """`propose`, then `Call.run`."""
@@ -224,6 +243,15 @@ class Door:
         A message in OpenAI's chat form can name its `author`.
         """
         return ModelCall(self._scope, model, messages, tools, parameters)
+
+    def find_model_call(self, event_id: str) -> ModelCall | None:
+        """A model call that was handed over, in any process, to `end` it."""
+        session_id, seq = split_event_id(event_id)
+        self._session.log.refreshed()
+        is_here = session_id == self.id and seq < len(self.records)
+        if not is_here or self.records[seq].kind != "model_request":
+            return None
+        return ModelCall.taken_over(self._scope, self.records[seq])
 
     @classmethod
     def of(cls, call: ModelCall) -> "Door":
