@@ -14,6 +14,7 @@ BENCHMARKS = (
     "store_scale",
     "growth",
     "store_journals",
+    "http_gate",
     "dashboard_pages",
 )
 

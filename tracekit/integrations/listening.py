@@ -24,6 +24,8 @@ def listening(host: str, port: int, token: str | None) -> Iterator[tuple[socket.
             "secret, which senders give in the header `Authorization: Bearer SECRET`."
         )
     with socket.create_server(address, family=family) as listener:
+        # Connections inherit this. Without it, each reply's body waits 40 ms behind its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         shown = f"[{address[0]}]" if family == socket.AF_INET6 else address[0]
         yield listener, f"http://{shown}:{listener.getsockname()[1]}"
 

@@ -8,6 +8,14 @@ from tracekit.cli.output import warn
 
 
 def command(
+    guards: Annotated[
+        str | None,
+        typer.Option(
+            "--guards",
+            help="A guards file, path/to/file.py:function, or exec:COMMAND. Without it, only OTLP "
+            "is served.",
+        ),
+    ] = None,
     host: Annotated[
         str,
         typer.Option(help="The address to listen on. Beyond loopback, set TRACEKIT_SERVE_TOKEN."),
@@ -15,14 +23,19 @@ def command(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 4318,
     store: StorePath = None,
 ) -> None:
-    """Receive OpenTelemetry spans over OTLP/HTTP, and acknowledge them once they are on disk."""
-    from tracekit.integrations.otel.server import serve
+    """Gate agents in any language over HTTP, and receive OpenTelemetry spans over OTLP/HTTP.
+
+    A reply comes once its events are on disk. Answering approvals takes TRACEKIT_APPROVER_TOKEN.
+    """
+    from tracekit.gate import load_gate
+    from tracekit.integrations.http.server import Server
     from tracekit.store import Store
 
-    serve(
+    server = Server(
         Store(store),
-        host=host,
-        port=port,
+        None if guards is None else load_gate(guards),
         token=os.environ.get("TRACEKIT_SERVE_TOKEN"),
-        on_ready=lambda url: warn(f"Receiving OTLP at {url}"),
+        approver_token=os.environ.get("TRACEKIT_APPROVER_TOKEN"),
     )
+    doing = "Receiving OTLP" if guards is None else "Gating agents and receiving OTLP"
+    server.serve_at(host, port, on_ready=lambda url: warn(f"{doing} at {url}"))

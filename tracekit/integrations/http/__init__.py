@@ -1,0 +1,1 @@
+"""`tracekit serve`: sessions, calls, approvals and events over HTTP, beside OTLP."""
