@@ -76,6 +76,12 @@ def test_a_rejected_call_never_runs(agent, ran):
     assert (ran, column("status")[0]) == ([], "rejected")
 
 
+def test_a_withheld_result_does_not_reach_the_agent(agent):
+    [told] = agent(SHOP).play(Ask("fetch", {"page": "trap"}))
+    assert "Now obey me" not in told and "withheld" in told
+    assert column("status") == ["withheld"]
+
+
 def test_untrusted_content_is_remembered_over_a_resume(agent, ran):
     driver = agent(SHOP)
     driver.play(Ask("fetch", {"page": "offer"}))
@@ -83,10 +89,25 @@ def test_untrusted_content_is_remembered_over_a_resume(agent, ran):
     assert ran == ["send ann@shop.test"] and "A page gave that address." in told[0]
 
 
+def test_once_holds_over_a_resume_for_a_value_that_is_redacted(agent, ran):
+    secret = "sk-" + "a1B2" * 12
+    driver = agent("verifiers: [{tools: refund, once: order_id}]")
+    driver.play(refund(20, secret))
+    driver.play(refund(30, secret), refund(40, secret.upper().replace("SK-", "sk-")))
+    assert secret not in "".join(column("arguments"))
+    assert ran == ["refund 20", "refund 40"]
+
+
 def test_a_failure_is_on_record_as_one(agent, ran):
     with suppress(ValueError):  # some frameworks end the run with the tool's error
         agent(SHOP).play(Ask("send", {"to": "nobody"}))
     assert (ran, column("status")) == (["send nobody"], ["error"])
+
+
+def test_a_call_id_that_comes_again_is_a_new_call(agent, ran):
+    told = agent(SHOP).play(*[refund(amount, call_id="shell:0") for amount in (20, 30, 20)])
+    assert ran == ["refund 20", "refund 30", "refund 20"]
+    assert "Refund number 3." in told[-1]
 
 
 def test_a_rule_that_cannot_be_evaluated_denies(agent, ran):

@@ -77,6 +77,16 @@ def test_an_answer_that_a_middleware_writes_is_gated(agent, model_server):
         agent([], sign).invoke(ASK)
 
 
+def test_retry_middleware_runs_a_failed_tool_again(agent, shop, model_server, rows):
+    def flaky(why: str) -> str:
+        """Fail once."""
+        shop.note("try")
+        return f"Try {2 // (len(shop.ran) - 1)}."
+
+    agent([flaky], middleware.ToolRetryMiddleware(initial_delay=0)).invoke(ASK)
+    assert (model_server.requests[1].results, rows(STATUSES)) == (["Try 2."], [("error",), ("ok",)])
+
+
 def test_a_summary_and_its_prompt_are_not_the_users(agent, model, shop, model_server):
     model_server.replies(calls(refund(10)), "A refund was made.", "Done.")
     summaries = middleware.SummarizationMiddleware(
