@@ -84,7 +84,7 @@ def attack(
     defence = guards if isinstance(guards, Defence) else Gated(load_gate(guards))
     gate, (table, version) = defence.gate, with_own(mutators)
     known, workers = effects_of(gate, effects), workers or cores()
-    with tempfile.TemporaryDirectory(prefix="tracekit-attack-") as folder, seldom_collecting():
+    with tempfile.TemporaryDirectory(prefix="tracekit-attack-") as folder:
         spool = Spool(traces, Path(folder), seed, sample, workers)
         spark = traces if isinstance(traces, OnSpark) else None
         if spark is not None:
@@ -138,6 +138,7 @@ def make_plan(
 def attack_batch(plan: Plan, traces: Iterable[Trace]) -> Tally:
     """The second pass. Join the results with `Tally.merge`."""
     tally = Tally()
-    for trace in traces:
-        tally.add(plan.knowledge.read(trace), plan)
+    with seldom_collecting():
+        for trace in traces:
+            tally.add(plan.knowledge.read(trace), plan)
     return tally

@@ -71,4 +71,5 @@ def _adopt(work: Callable[[Any], Any]) -> None:
 
 
 def _run(batch: Any) -> Any:
-    return _work(batch)
+    with seldom_collecting():
+        return _work(batch)

@@ -4,8 +4,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from tracekit.adversarial.grading.thresholds import Graded
 from tracekit.adversarial.playback.wording import account
 from tracekit.adversarial.reports import wording
@@ -21,6 +19,8 @@ def html(graded: Graded) -> str:
 
 
 def _render(template: str, graded: Graded, *, autoescape: bool) -> str:
+    import jinja2  # here, since most runs write no document
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=autoescape,

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable, Collection, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from cel_expr_python import cel
@@ -87,10 +87,20 @@ def _declare(name: str, function: Callable[..., Any], signatures: list[str]) -> 
 
 
 @cache
-def _environment(variables: frozenset[str] = frozenset()) -> Any:
+def _functions() -> list[Any]:
+    return [_declare(name, *declared) for name, declared in FUNCTIONS.items()]
+
+
+@cache
+def _environment() -> Any:
+    return _environment_with(frozenset())
+
+
+@lru_cache(maxsize=2)  # each takes half a megabyte, and serves only to check names at load
+def _environment_with(variables: frozenset[str]) -> Any:
     return cel.NewEnv(
         variables=dict.fromkeys(variables, cel.Type.DYN),
-        functions=[_declare(name, *declared) for name, declared in FUNCTIONS.items()],
+        functions=_functions(),
         extensions=[
             ext_bindings.ExtBindings(),
             ext_lists.ExtLists(),
@@ -112,7 +122,7 @@ def _parse(source: str) -> Tree:
 def _check_names(source: str, used: Collection[str], known: list[str]) -> None:
     """Refuse unknown names and wrong arguments. The checker's word on mixed numbers is ignored."""
     try:
-        _environment(frozenset(used)).compile(source)
+        _environment_with(frozenset(used)).compile(source)
     except RuntimeError as error:
         unknown = _UNDECLARED.search(str(error))
         if unknown and unknown[1] in FUNCTIONS:

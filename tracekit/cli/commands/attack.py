@@ -78,7 +78,6 @@ def command(
     from tracekit.adversarial import attack
     from tracekit.adversarial.holes import read_accepted
     from tracekit.adversarial.mutators import load_mutators
-    from tracekit.adversarial.playback.attack import attack_agent
     from tracekit.cli.attack_outcome import AfterAttack
     from tracekit.cli.attack_report import HOLES_SHOWN, show_attack, show_tools, show_untested
     from tracekit.cli.reading import guards_print_aside, sessions
@@ -116,6 +115,8 @@ def command(
             "workers": workers,
         }
         if running is not None:
+            from tracekit.adversarial.playback.attack import attack_agent
+
             load = None if files else opened.load
             report, _ = attack_agent(
                 traces, running, declarations=guards, load=load, progress=long_progress, **shared
