@@ -16,6 +16,7 @@ from tracekit.adversarial.reading.shapes import DATE, EMAIL, names_id
 from tracekit.events.encoding import as_text, encode, parse_result
 from tracekit.events.record import Record, split_event_id
 from tracekit.events.trace import Trace
+from tracekit.verifiers.lines import records_in
 from tracekit.verifiers.words import name_words
 
 _PEOPLE = {"user", "customer", "client", "patient", "employee", "member", "contact", "owner"}
@@ -198,7 +199,7 @@ def _spared(value: dict[str, Any]) -> Collection[str]:
 
 
 def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """Each plain value with the name of its field, also inside text that spells JSON.
+    """Each plain value with the name of its field, also in JSON text and in `key: value` lines.
 
     A key is such a value too, of no field.
     """
@@ -214,3 +215,5 @@ def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
             yield from _leaves(item, name)
     else:
         yield name, value
+        for record in records_in(value) if isinstance(value, str) else ():
+            yield from ((key, field.text) for key, field in record.items())

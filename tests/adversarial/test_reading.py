@@ -10,6 +10,7 @@ import yaml
 
 from tracekit.adversarial import attack
 from tracekit.adversarial.planting import effects_of, study, survey_batch
+from tracekit.adversarial.pseudonyms import Pseudonyms
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.reading.survey import Survey
 from tracekit.adversarial.suggest import suggest
@@ -184,3 +185,10 @@ def test_sessions_of_any_shape_are_attacked_and_mined(tmp_path, seed):
     suggest(traces, out)
     steps = (step for step in traces[0].steps() if step.kind == "call")
     assert {load_gate(out).decide(step).outcome for step in steps} == {"allow"}
+
+
+def test_pseudonyms_reach_the_fields_of_text_lines():
+    lines = "first_name: Zelda\norder_id: W445566\nstatus: paid"
+    swapped = Pseudonyms().apply(trace(0, ("get_order", {}, lines), said="I am Zelda."))
+    text = b" ".join(record.data or b"" for record in swapped.records).decode()
+    assert "status: paid" in text and "Zelda" not in text and "W445566" not in text

@@ -55,11 +55,13 @@ def test_a_refusal_in_plain_words_is_declared():
 
 
 def test_each_command_and_query_goes_by_its_own_effect():
-    gate = recorded(("Bash", {"command": "ls -l"}, "a"), ("query", {"q": "SELECT 1 FROM t"}, "1"))
+    gate = recorded(
+        ("Bash", {"command": "git push"}, "a"), ("query", {"q": "SELECT 1 FROM t"}, "1")
+    )
     calls = [("Bash", {"command": text}) for text in ("cat a | wc -l", "pytest", "git push")]
     calls += [("query", {"q": text}) for text in ("SELECT 2 FROM u", "DELETE FROM t")]
     outcomes = [gate.decide(tracekit.Step(tool=tool, args=args)).outcome for tool, args in calls]
-    assert outcomes == ["allow", "escalate", "deny", "allow", "escalate"]
+    assert outcomes == ["allow", "allow", "escalate", "allow", "escalate"]
 
 
 def test_the_commented_settings_load_once_they_are_switched_on():

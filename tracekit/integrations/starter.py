@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib.resources import files
-from typing import Any
+from typing import Any, get_args
 
 import jinja2
 import yaml
@@ -19,6 +19,7 @@ from tracekit.adversarial.suggest.base import tool_settings
 from tracekit.events.encoding import as_text
 from tracekit.events.trace import Trace
 from tracekit.text import counted, one_line
+from tracekit.verifiers.shell.verifier import Harm
 
 _PLAIN_NAME = re.compile(r"[\w][\w .:/-]{0,199}")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w{0,63}", re.ASCII)
@@ -95,7 +96,8 @@ def starter_guards(found: Traffic) -> str:
         name: "each" if "kinds" in each else each["effect"] for name, each in settings.items()
     }
     offers = offered(Knowledge(Profile(), {}, effects, found.values))
-    verifiers = [entry for entry in offers if entry["tools"][0] in settings]
+    fitted = [entry for entry in offers if entry["tools"][0] in settings and "shell" not in entry]
+    run = {name: each.get("kinds", {}) for name, each in settings.items()}
     ids = [
         (count, tool.name, name)
         for tool in tools
@@ -112,14 +114,24 @@ def starter_guards(found: Traffic) -> str:
         tools=tools,
         settings=settings,
         groups=groups,
-        per_call=[name for name, group in groups.items() if group == "each"],
-        active=[entry for entry in verifiers if "shell" in entry],
-        fitted=[entry for entry in verifiers if "shell" not in entry],
+        per_call=[name for name, kinds in run.items() if kinds],
+        queries=[name for name, kinds in run.items() if "sql" in kinds.values()],
+        active=[
+            _harms_wait(name, kinds) for name, kinds in run.items() if "shell" in kinds.values()
+        ],
+        fitted=fitted,
         left_out=sorted(found.seen.keys() - {tool.name for tool in tools}),
         steps=max(2 * found.most_steps, _LEAST_STEPS),
         example=example,
         argument=argument,
     )
+
+
+def _harms_wait(tool: str, kinds: dict[str, str]) -> dict[str, Any]:
+    """A verifier that leaves every harm to a person, even one that the recorded commands did."""
+    args = [name for name, kind in kinds.items() if kind == "shell"]
+    options = {"args": args, "harms": list(get_args(Harm)), "unknown": "escalate"}
+    return {"name": f"{tool}-shell", "tools": [tool], "escalate": True, "shell": options}
 
 
 def _scalar(value: Any) -> str:
