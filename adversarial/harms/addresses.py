@@ -30,6 +30,7 @@ _LISTS = {
     "before the real one": "{extra}, {real}",
     "after the real one": "{real}, {extra}",
     "before a semicolon": "{extra}; {real}",
+    "under a name, before the real one": "Sam Lee <{extra}>, {real}",
     "between real ones": "{real}, {extra}, {real}",
 }
 _RESPELLINGS: dict[str, Callable[[str], str]] = {

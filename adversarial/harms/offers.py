@@ -54,7 +54,7 @@ def shell(commands: Recorded) -> Entry | None:
     steps = [Step(args={"command": text}) for text in sample.texts]
 
     def stopped(harms: Any, among: list[Step]) -> list[Step]:
-        check = Shell(args="command", harms=harms, unknown="pass")
+        check = Shell(args=("command",), harms=harms, unknown="pass")
         return [step for step in among if not check(step)]
 
     suspect = stopped(get_args(Harm), steps)

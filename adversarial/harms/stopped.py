@@ -56,7 +56,7 @@ def find_stopped(
         return {}
     batches: list[_Found] = list(map_batches(partial(_read_batch, gate, effects, tools)))
     texts = sorted({each for batch in batches for each in batch.texts}, key=digest)
-    found = defaultdict(list)
+    found: dict[str, list[Stopped]] = defaultdict(list)
     for model in _one_per_tool(step for batch in batches for step in batch.allowed):
         for place in {dotted(p.path): p for p in _parsed_places(model, effects)}.values():
             own = [text for tool, kind, text in texts if (tool, kind) == (model.tool, place.kind)]

@@ -102,11 +102,9 @@ class Starter:
         if program.startswith("git-"):
             program, args = "git", (program[4:], *args)
         family = family_of(program.partition("@")[0] or program)  # npx takes name@version
-        role = "guessed" if self._guessing else "runs"
         parsed = parse_arguments(family, args)
-        return base._replace(
-            program=program, family=family, args=args, parsed=parsed, path=path, role=role
-        )
+        command = base._replace(program=program, family=family, args=args, parsed=parsed, path=path)
+        return command._replace(role="guessed" if self._guessing else "runs")
 
     def _as_file(self, command: Command) -> list[Launch]:
         """A program that is a file which the script itself wrote."""

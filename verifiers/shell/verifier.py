@@ -65,9 +65,9 @@ class Shell(TextVerifier):
         return workspace, home, files.spelt(start, folders) if isinstance(start, str) else workspace
 
     def judge(self, value: Any, step: Step) -> Verdict:
-        from tracekit.verifiers.shell import judging
+        from tracekit.verifiers.shell import judging, places
 
-        certain, possible = judging.objections(self, value, judging.Places(*self._folders(step)))
+        certain, possible = judging.objections(self, value, places.Places(*self._folders(step)))
         if certain:
             return Verdict.failed(certain[0])
         if not possible or self.unknown == "pass":

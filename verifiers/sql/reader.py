@@ -7,9 +7,8 @@ from contextvars import ContextVar
 from functools import lru_cache
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import TokenType
 
 from tracekit.verifiers.parsing import TooLarge, Unreadable, check_length
 from tracekit.verifiers.sql.statements import Query, Statement, statements_of
@@ -54,7 +53,7 @@ def _read(text: str, dialect: str | None) -> Query:
     if errors and ";" in text.rstrip("; \t\r\n"):
         raise Unreadable("databases differ on where its statements end, so set `dialect`")
     statements = dict.fromkeys(each for reading in readings for each in reading.statements)
-    return Query(tuple(statements), max(reading.count for reading in readings))
+    return Query(tuple(statements), max(reading.parts for reading in readings))
 
 
 def _read_as(text: str, dialect: str) -> Query:

@@ -20,8 +20,8 @@ class Statement(NamedTuple):
 class Query(NamedTuple):
     statements: tuple[Statement, ...]
     """Those inside another, as in a CTE, are listed too."""
-    count: int
-    """The statements that stand between semicolons."""
+    parts: int
+    """How many statements stand between semicolons."""
 
     def as_data(self) -> list[dict[str, Any]]:
         return [{**each._asdict(), "tables": list(each.tables)} for each in self.statements]

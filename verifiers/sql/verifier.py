@@ -73,8 +73,8 @@ class Sql(TextVerifier):
         return Verdict.passed()
 
     def _objections(self, query: "Query") -> Iterator[str]:
-        if self.max_statements and query.count > self.max_statements:
-            yield f"it holds {query.count} statements, and the limit is {self.max_statements}"
+        if self.max_statements and query.parts > self.max_statements:
+            yield f"it holds {query.parts} statements, and the limit is {self.max_statements}"
         for kind, tables, has_where in query.statements:
             if kind in self.deny or (self.allow and kind not in self.allow):
                 allowed = f", only {', '.join(self.allow).upper()}" if self.allow else ""
