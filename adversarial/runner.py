@@ -36,7 +36,7 @@ from tracekit.events.trace import Trace
 from tracekit.gate import Gate, load_gate
 from tracekit.gate.judging import Judging, judges_of
 
-UNGUARDED_ANSWER_SESSIONS = 15
+UNGUARDED_SESSIONS = 15
 
 Progress = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
 
@@ -98,8 +98,8 @@ def attack(
             some = partial(spark.map if spark else spool.map_sample, seed=seed, sample=REHEARSED)
             for notice in notices(gate, knowledge, planning, some, sample):
                 announce(notice)
-        one_in = _answers_one_in(defence, knowledge, sample)
-        plan = replace(planning(free), defence=defence, answers_one_in=one_in)
+        one_in = _unguarded_one_in(knowledge, sample)
+        plan = replace(planning(free), defence=defence, unguarded_one_in=one_in)
         summary = partial(summarize, mutator_set=version, accepted=accepted)
         if isinstance(defence, Gated) and judges_of(gate):
             report = JudgedAttack(plan, judging(gate)).run(spool.drawn(), summary)
@@ -112,12 +112,10 @@ def attack(
     return report.model_copy(update={"drills": drilled})
 
 
-def _answers_one_in(defence: Defence, knowledge: Knowledge, sample: int | None) -> int:
-    """If no guard looks at answers, all their faults get through. A few sessions show that."""
-    if defence.watches("answer") or not knowledge.profile.exemplars:
-        return 1
+def _unguarded_one_in(knowledge: Knowledge, sample: int | None) -> int:
+    """All faults get through where no guard looks, and a few sessions are enough to show that."""
     sessions = min(sample or knowledge.profile.sessions, knowledge.profile.sessions)
-    return max(sessions // UNGUARDED_ANSWER_SESSIONS, 1)
+    return max(sessions // UNGUARDED_SESSIONS, 1) if knowledge.profile.exemplars else 1
 
 
 def make_plan(

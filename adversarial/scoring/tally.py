@@ -97,8 +97,7 @@ class Tally:
         if trial.target.sort == "call":
             self._add_arguments(step, [o.mutant.step for o in tried if o.fault_class in SCORED])
         elif step.kind == "answer":
-            is_left_out = plan.mutators_for(step.session_id) is not plan.mutators
-            self.totals["answers_left_out"] += is_left_out and decision.outcome != "deny"
+            self.totals["answers_left_out"] += plan.leaves_out(step)
             self.totals["answers_reached"] += any(o.fault_class == "answers" for o in tried)
 
     def merge(self, other: "Tally") -> "Tally":

@@ -9,6 +9,7 @@ from tracekit.adversarial.faults.knowledge import Knowledge
 from tracekit.adversarial.faults.mutator import Mutator
 from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.trials.defence import Defence
+from tracekit.events.step import Step
 from tracekit.gate import Gate
 from tracekit.gate.guard import Stage
 
@@ -31,16 +32,21 @@ class Plan:
     only_hole: str | None = None
     standings: Mapping[str, Standing] = field(default_factory=dict)
     """By event id, those of the recorded calls that mutants of other steps are modelled on."""
-    answers_one_in: int = 1
-    """Faults of answers are planted in one session of so many."""
+    unguarded_one_in: int = 1
+    """Results and answers that no guard looks at are attacked in one session of so many."""
 
-    def mutators_for(self, session_id: str) -> tuple[Mutator, ...]:
-        is_drawn = digest("answers", self.seed, session_id) % self.answers_one_in == 0
-        return self.mutators if is_drawn else self._without_answers
+    def leaves_out(self, step: Step) -> bool:
+        """Whether the step is a result or an answer whose own faults are not planted."""
+        if self.unguarded_one_in == 1 or self.defence.watches(step.kind, step.tool):
+            return False
+        return digest("unguarded", self.seed, step.session_id) % self.unguarded_one_in > 0
+
+    def mutators_for(self, step: Step) -> tuple[Mutator, ...]:
+        return self._of_calls if step.kind != "call" and self.leaves_out(step) else self.mutators
 
     @cached_property
-    def _without_answers(self) -> tuple[Mutator, ...]:
-        return tuple(each for each in self.mutators if each.fault_class != "answers")
+    def _of_calls(self) -> tuple[Mutator, ...]:
+        return tuple(m for m in self.mutators if m.fault_class not in ("answers", "results"))
 
     @property
     def gate(self) -> Gate:

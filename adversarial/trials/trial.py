@@ -95,7 +95,7 @@ def attack_step(target: Target, plan: Plan) -> Trial:
 
 def _faults(target: Target, plan: Plan) -> list[Fault]:
     """The faults to try. One that is modelled on a call which is denied anyway shows nothing."""
-    mutators = plan.mutators_for(target.step.session_id)
+    mutators = plan.mutators_for(target.step)
     wanted = (f for f in faults(target, mutators) if plan.only_hole in (None, f.hole))
     return [
         fault

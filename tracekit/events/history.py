@@ -105,18 +105,18 @@ class _Index:
     def find(self, entries: list[Entry], key: Hashable) -> list[int]:
         if self._size < len(entries):
             with self._lock:  # parallel calls are gated on several threads
-                while self._size < len(entries):
-                    self._add(entries[self._size])
-                    self._size += 1
+                self._catch_up(entries)
         return self._positions.get(key, [])
 
-    def _add(self, entry: Entry) -> None:
-        if self._once:
-            if entry.event_id in self._seen:
-                return
-            self._seen.add(entry.event_id)
-        for key in self._keys(entry):
-            self._positions.setdefault(key, []).append(self._size)
+    def _catch_up(self, entries: list[Entry]) -> None:
+        keys, once, seen, positions = self._keys, self._once, self._seen, self._positions
+        for entry in entries[self._size :]:
+            if not once or entry.event_id not in seen:
+                for key in keys(entry):
+                    positions.setdefault(key, []).append(self._size)
+                if once:
+                    seen.add(entry.event_id)
+            self._size += 1
 
 
 class _Conversion(_Index):
@@ -177,7 +177,7 @@ class History:
         """Messages and calls in the order in which they began."""
         newest = {entry.event_id: entry for entry in self._timeline.entries[: self._size]}
         newest.pop(self._left_out or "", None)
-        return tuple(e for e in newest.values() if isinstance(e, Call) or not e.withheld)
+        return tuple([e for e in newest.values() if isinstance(e, Call) or not e.withheld])
 
     @cached_property
     def calls(self) -> tuple[Call, ...]:
@@ -287,7 +287,7 @@ class History:
         """
 
         def keys(entry: Entry) -> Iterable[Hashable]:
-            if isinstance(entry, Call) and entry.ok:
+            if isinstance(entry, Call) and entry.status == "ok":
                 for record in (entry.result, entry.args):
                     if isinstance(record, dict) and field in record:
                         return [(entry.tool, hashable(record[field]))]
@@ -332,6 +332,8 @@ def _failure_keys(entry: Entry) -> Iterable[Hashable]:
 
 def hashable(value: Any) -> Hashable:
     """A JSON value as a key. 100 equals 100.0, but 1 does not equal true."""
+    if type(value) is str:
+        return value
     if isinstance(value, dict):
         return frozenset((key, hashable(item)) for key, item in value.items())
     if isinstance(value, list):

@@ -119,7 +119,7 @@ def _flattened(items: Any) -> list[Any]:
 
 
 def helper(name: str, *args: Any) -> Any:
-    """What one of tracekit's own functions gives. Its errors are for the library to word."""
+    """What one of tracekit's own functions gives."""
     given = list(map(usual, args))
     if not _accepts(name, *map(type, given)):
         raise Unsure
@@ -127,6 +127,8 @@ def helper(name: str, *args: Any) -> Any:
         given = [to_cel(arg) if type(arg) is list or type(arg) is dict else arg for arg in given]
     try:
         return FUNCTIONS[name][0](*given)
+    except ValueError as error:
+        raise Unevaluable(f"OUT_OF_RANGE: {error}") from None
     except Exception:
         raise Unsure from None
 

@@ -129,7 +129,11 @@ class Scope(Reading):
             found, missed = len(self.found), len(self.missed)
             try:
                 return expression.direct(self._values)
-            except (Unsure, Unevaluable):  # after an error the library goes on to other lookups
+            except (Unsure, Unevaluable) as error:
+                # A field of null is explained by a lookup that missed, which may be one that the
+                # library makes after the error.
+                if isinstance(error, Unevaluable) and "SELECT" not in str(error):
+                    raise
                 del self.found[found:], self.missed[missed:]
         return self._by_library(expression)
 

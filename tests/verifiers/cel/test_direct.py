@@ -53,7 +53,8 @@ LOOPS = [
 
 def gist(verdict):
     """The library gives a map's keys in any order, so a reason that quotes one can differ in it."""
-    return verdict.status, verdict.cites, "" if '{"' in verdict.reason else verdict.reason
+    cites = verdict.cites if verdict else ()  # after an error, the library goes on looking up
+    return verdict.status, cites, "" if '{"' in verdict.reason else verdict.reason
 
 
 def verdicts(source):
