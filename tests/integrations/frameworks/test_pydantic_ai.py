@@ -110,6 +110,27 @@ def test_content_beside_a_result_is_verified_and_is_not_the_users(
     assert user_messages() == [("Look.", None), (content, "tool")][: 1 + (status == "ok")]
 
 
+@pytest.mark.parametrize("by", ["tool", "validator", "capability"])
+def test_a_call_is_gated_before_anything_can_hand_it_over(agent, shop, model_server, rows, by):
+    def defer(ctx, **arguments):
+        raise pydantic_ai.CallDeferred
+
+    def refund_elsewhere(order_id: str, amount: float) -> str:
+        raise pydantic_ai.CallDeferred
+
+    class Deferring(pydantic_ai.capabilities.AbstractCapability):
+        async def before_tool_execute(self, ctx, **call):
+            raise pydantic_ai.CallDeferred
+
+    validator = defer if by == "validator" else None
+    support = agent(pydantic_ai.Tool(refund_elsewhere, name="refund", args_validator=validator))
+    model_server.replies(calls(refund(900), refund(20)), "Done.")
+    others = [Deferring()] if by == "capability" else []
+    result = asyncio.run(support.agent.run("Refund W1.", capabilities=others))
+    assert [call.args_as_dict()["amount"] for call in result.output.calls] == [20]
+    assert sorted(rows("SELECT outcome FROM tool_calls")) == [("allow",), ("deny",)]
+
+
 def test_the_fields_of_a_single_model_are_the_arguments(agent, model_server, rows):
     def send_letter(letter: Letter) -> str:
         return "Sent."

@@ -59,8 +59,7 @@ class GatedCall:
             time.sleep(_POLL_S)
             while self._node.running:
                 time.sleep(_POLL_S)
-            with self._node.pausing:
-                pause_until_answered(self._run.door, self._waiting)
+            self._pause(self._waiting)
 
     async def arun(self, handler: Callable[..., Any]) -> Any:
         async def body() -> Any:
@@ -75,8 +74,11 @@ class GatedCall:
             await asyncio.sleep(_POLL_S)
             while self._node.running:
                 await asyncio.sleep(_POLL_S)
-            with self._node.pausing:
-                pause_until_answered(self._run.door, self._waiting)
+            await asyncio.to_thread(self._pause, self._waiting)
+
+    def _pause(self, event_id: str) -> None:
+        with self._node.pausing:
+            pause_until_answered(self._run.door, event_id)
 
     @contextmanager
     def _attempt(self) -> Iterator[None]:

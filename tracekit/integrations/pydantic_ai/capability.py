@@ -122,8 +122,9 @@ class TracekitCapability(AbstractCapability[Any]):
         """A validator can hand its call to the application. That must wait for the gate."""
         try:
             return await handler(args)
-        except CallDeferred as deferral:
-            if call.tool_call_id not in self._calls.validated:
+        except Exception as error:
+            deferral = _deferral_in(error)
+            if deferral is None or call.tool_call_id not in self._calls.validated:
                 raise
             self._calls.deferrals[call.tool_call_id] = deferral
             return self._calls.validated[call.tool_call_id]
@@ -173,3 +174,10 @@ class TracekitCapability(AbstractCapability[Any]):
         elif output is not None and (text := as_text(output)) != self._answer:
             await door.aanswer(text)
             self._answer = text
+
+
+def _deferral_in(error: BaseException | None) -> CallDeferred | None:
+    """The framework passes a validator's deferral on as the cause of an error of its own."""
+    while error is not None and not isinstance(error, CallDeferred):
+        error = error.__cause__
+    return error
