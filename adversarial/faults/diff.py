@@ -71,6 +71,8 @@ def _values(path: Path, old: Any, new: Any) -> Iterator[Change]:
         if isinstance(old, str) and isinstance(new, str):
             start = sum(1 for _ in takewhile(bool, map(str.__eq__, old, new))) - 40
             old, new = ("…" + text[start:] if start > 0 else text for text in (old, new))
+            # In a command or a header, a line break is not a space.
+            old, new = (text.replace("\n", "\\n") for text in (old, new))
         before, after = (None if v is _GONE else quoted(v, _WIDTH) for v in (old, new))
         yield Change(place=spell(path), before=before, after=after)
 

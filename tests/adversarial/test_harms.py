@@ -249,3 +249,12 @@ def test_a_call_that_was_stopped_for_something_else_is_not_respelt(tmp_path):
     once = gate_from_text("limits: {steps: 2}")
     report = report_on(of_kind(tmp_path, "shell"), once)
     assert report.originals.denied and not [h for h in report.holes if "spelling" in h.title]
+
+
+def test_a_report_shows_the_line_break_that_hides_a_recipient(tmp_path):
+    def blind_to_headers(to):
+        return "\n" in to or SOUND["address"](to)
+
+    holes = report_on(of_kind(tmp_path, "address"), hidden(blind_to_headers)).holes
+    [hole] = [each for each in holes if each.fault_class == "harmful"]
+    assert "example\\nBcc: " in hole.example.diff[0].after
