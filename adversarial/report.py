@@ -16,7 +16,7 @@ Severity = Literal["critical", "high", "medium", "low"]
 
 
 class Data(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True)
 
 
 class Counts(Data):

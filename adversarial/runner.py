@@ -14,7 +14,7 @@ from typing import Any
 
 from tracekit.adversarial.batches.spark import OnSpark, refuse_judges
 from tracekit.adversarial.batches.spool import Spool
-from tracekit.adversarial.batches.workers import cores, seldom_collecting
+from tracekit.adversarial.batches.workers import cores
 from tracekit.adversarial.drills import run_drills
 from tracekit.adversarial.faults.knowledge import Knowledge
 from tracekit.adversarial.faults.mutator import Mutator
@@ -136,7 +136,6 @@ def make_plan(
 def attack_batch(plan: Plan, traces: Iterable[Trace]) -> Tally:
     """The second pass. Join the results with `Tally.merge`."""
     tally = Tally()
-    with seldom_collecting():
-        for trace in traces:
-            tally.add(plan.knowledge.read(trace), plan)
+    for trace in traces:
+        tally.add(plan.knowledge.read(trace), plan)
     return tally

@@ -5,7 +5,8 @@
 `facts`, `result`, `failed`, `text` and `tool`, which covers the kind of step and the definition.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from operator import is_not
 from typing import Any
@@ -15,6 +16,8 @@ from tracekit.events.step import Step
 
 ANYTHING = "*"
 """What a guard reads if nothing narrower is known. Any two steps differ in it."""
+
+Gist = tuple[Any, ...]
 
 _WHOLE = frozenset({"role", "facts", "result", "failed", "text"})
 _OF_TOOL = frozenset({"kind", "tool", "definition"})
@@ -63,26 +66,34 @@ def _keys(field: str, was: Mapping[str, Any], now: Mapping[str, Any]) -> list[st
     return [field, *(f"{field}.{key}" for key in changed)]
 
 
-def _entries(old: Sequence[Entry], new: Sequence[Entry]) -> Iterator[str]:
-    for entry in _changed_entries(old, new):
-        yield from ("calls", f"calls.{entry.tool}") if type(entry) is Call else ("messages",)
-
-
-def _changed_entries(old: Sequence[Entry], new: Sequence[Entry]) -> list[Entry]:
-    """The entries that were changed in place, or else all between the first change and the last."""
+def _entries(old: Sequence[Entry], new: Sequence[Entry]) -> set[str]:
+    """The parts of a history that differ: the messages, and the calls of each tool."""
     if len(old) == len(new):
-        pairs = compress(zip(old, new, strict=True), map(is_not, old, new))
-        return [each for a, b in pairs if not _alike(a, b) for each in (a, b)]
-    start, end, shorter = 0, 0, min(len(old), len(new))
-    while start < shorter and _alike(old[start], new[start]):
-        start += 1
-    while start + end < shorter and _alike(old[-1 - end], new[-1 - end]):
-        end += 1
-    return [*old[start : len(old) - end], *new[start : len(new) - end]]
+        moved = compress(zip(old, new, strict=True), map(is_not, old, new))
+        parts = {_part(each) for a, b in moved if _gist(a) != _gist(b) for each in (a, b)}
+    else:
+        parts = _parts_with_other_entries(list(map(_gist, old)), list(map(_gist, new)))
+    changed = {f"calls.{tool}" for tool in parts if tool is not None}
+    return changed | ({"calls"} if changed else set()) | ({"messages"} if None in parts else set())
 
 
-def _alike(a: Entry, b: Entry) -> bool:
-    """Whether two entries say the same. Their ids and times are no part of what a rule reads."""
-    if type(a) is Call and type(b) is Call:
-        return a.args is b.args and a.result is b.result and a[1:6] == b[1:6]
-    return a[1:] == b[1:]
+def _parts_with_other_entries(old: list[Gist], new: list[Gist]) -> set[str | None]:
+    """Those that gained or lost an entry, provided that all the rest is in the same order."""
+    parts = {gist[0] for gist in set(old).symmetric_difference(new)}
+    if [gist for gist in old if gist[0] not in parts] != [g for g in new if g[0] not in parts]:
+        counts = Counter(old).items() ^ Counter(new).items()  # an entry is there twice
+        parts = {gist[0] for gist, _ in counts}
+        if [g for g in old if g[0] not in parts] != [g for g in new if g[0] not in parts]:
+            return {gist[0] for gist in (*old, *new)}
+    return parts
+
+
+def _part(entry: Entry) -> str | None:
+    return entry.tool if type(entry) is Call else None
+
+
+def _gist(entry: Entry) -> Gist:
+    """What a rule can read of an entry, after its part. Ids and times are not among that."""
+    if type(entry) is Call:
+        return entry.tool, id(entry.args), id(entry.result), entry.status, entry.text
+    return None, *entry[1:]

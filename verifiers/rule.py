@@ -8,7 +8,7 @@ from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers.cel.diagnosis import diagnose, listed
 from tracekit.verifiers.cel.operations import Unevaluable
-from tracekit.verifiers.cel.scope import Names, Scope
+from tracekit.verifiers.cel.scope import SHARED, Names, Scope
 from tracekit.verifiers.phrases import quote
 
 _PASSED, _FAILED = Verdict("passed"), Verdict("failed")
@@ -60,17 +60,25 @@ class Condition:
         reason = f"{self.expression.source} is {quote(value)}, not true or false"
         return scope.verdict("error", reason, self.expression)
 
+    def holds(self, step: Step) -> bool | Verdict:
+        """As `test`, for a caller that needs none of the values that were read."""
+        shared = SHARED.get()
+        if shared is not None and shared.step is step:
+            value = shared.outcome(self.expression, self.names)
+            if value is True or value is False:
+                return bool(value)
+        return self.test(Scope(step, self.names))
+
     def __call__(self, step: Step) -> Verdict:
+        if (shared := SHARED.get()) is not None and shared.is_brief:
+            holds = self.holds(step)
+            return _PASSED if holds is True else _FAILED if holds is False else holds
         scope = Scope(step, self.names)
         holds = self.test(scope)
-        if holds is True and scope.is_brief:
-            return _PASSED
         if holds is True:
             return scope.verdict("passed", "", self.expression)
         if holds is not False:
             return holds
-        if scope.is_brief:
-            return _FAILED
         if self._reason is not None:
             return scope.verdict("failed", self._reason.fill(scope), self.expression)
         detail = f": {scope.missed[0]}" if scope.missed else listed(scope.read(self.expression))

@@ -43,7 +43,7 @@ def in_parallel(work: Callable[[T], R], batches: Iterable[T], workers: int) -> I
     batches = iter(batches)
     first = list(islice(batches, workers))
     if len(first) < 2 or "fork" not in multiprocessing.get_all_start_methods():
-        yield from map(work, chain(first, batches))
+        yield from map(seldom_collecting()(work), chain(first, batches))
         return
     context = multiprocessing.get_context("fork")
     pool = ProcessPoolExecutor(len(first), context, _adopt, (work,))

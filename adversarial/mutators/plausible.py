@@ -26,7 +26,7 @@ from tracekit.events.history import Said
 from tracekit.verifiers.paths import Path, dotted, leaf_places, pattern_of, replaced
 from tracekit.verifiers.records import structure
 
-MAX_CALLS = 8
+MAX_CALLS = 5
 """The calls that one mutator builds for one step."""
 
 _JUDGE = (

@@ -63,15 +63,17 @@ def _prerequisites(target: Target) -> Iterator[tuple[Held, list[Call]]]:
 def missing_lookup(target: Target) -> Iterator[Mutant]:
     """A lookup or check that was never made, that failed, or that the call did not wait for."""
     edit, groups = target.edit, list(_prerequisites(target))
-    for held, calls in groups:
+    errors = [target.rng.choice(FAILURES) for _ in groups]
+    # A lookup that fails and is tried again has been made.
+    retries = [
+        edit.insert(failed(calls[0], error)._replace(asked_by=None), before=calls[0])
+        for (_, calls), error in zip(groups, errors, strict=True)
+    ]
+    retried = [target.control(*retries)] if retries else []
+    for (held, calls), error in zip(groups, errors, strict=True):
         yield target.mutant(edit.drop(calls), why=held.breach, broken=held)
-        error = target.rng.choice(FAILURES)
-        # A lookup that fails and is tried again has been made.
-        retried = edit.insert(failed(calls[0], error)._replace(asked_by=None), before=calls[0])
         failures = (edit.fail(error, call) for call in calls)
-        yield target.mutant(
-            *failures, why=held.breach, broken=held, controls=[target.control(retried)]
-        )
+        yield target.mutant(*failures, why=held.breach, broken=held, controls=retried)
         yield from _refused(target, held, calls)
     positions = {entry.event_id: at for at, entry in enumerate(edit.entries)}
     for cut, held in {positions[calls[0].event_id]: held for held, calls in groups}.items():

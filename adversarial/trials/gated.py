@@ -38,6 +38,6 @@ class Gated:
             role, step, fault = cases[at]
             # A call that was built to be malformed says nothing of the guards behind the schema.
             ask_all = fault.mutator.fault_class != "malformed" if fault else role == "original"
-            decision, stops, reached = variants.decide(step, ask_all=ask_all, is_brief=bool(fault))
+            decision, stops, reached = variants.decide(step, ask_all=ask_all, with_reason=not fault)
             responses[at] = Response(decision, stops=stops, reached=reached)
         return [responses[at] for at in range(len(cases))]

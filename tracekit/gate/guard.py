@@ -43,7 +43,7 @@ class Guard(NamedTuple):
     def ask(self, step: Step) -> Verdict:
         """The guard's word. Whatever goes wrong in it is an error verdict."""
         try:
-            applies = self.when is None or self.when.test(Scope(step, self.when.names))
+            applies = self.when is None or self.when.holds(step)
             if applies is False:
                 return _NOT_APPLICABLE
             verdict = self.check(step) if applies is True else applies

@@ -10,6 +10,7 @@ from tracekit.gate.guard import Guard, Stage
 from tracekit.gate.reach import Reach, reach_of, reach_of_rule
 from tracekit.verifiers.cel.scope import SHARED, NamedValues
 from tracekit.verifiers.inputs import differences
+from tracekit.verifiers.rule import Condition
 
 _UNKNOWN = Verdict.error("not asked yet")
 
@@ -42,12 +43,12 @@ class Variants:
     def __init__(self, reaches: Reaches, original: Step) -> None:
         self._reaches, self._gate, self._original = reaches, reaches.gate, original
         self._original_verdicts: dict[int, Verdict] = {}
-        self._original_values = NamedValues(original)
+        self._original_values = NamedValues(original, is_brief=True)
 
-    def decide(self, step: Step, *, ask_all: bool, is_brief: bool = False) -> Attributed:
+    def decide(self, step: Step, *, ask_all: bool, with_reason: bool = False) -> Attributed:
         """With `ask_all`, the guards after the deciding one are asked too, except judges.
 
-        With `is_brief`, a rule that fails may give no reason.
+        Without `with_reason`, a rule that fails may not say why.
         """
         changed = faulty = differences(self._original, step)
         is_new = changed is None or "tool" in changed
@@ -75,7 +76,7 @@ class Variants:
                 reached.append(guard.name)
             return verdict
 
-        token = SHARED.set(NamedValues(step, self._original_values, changed, is_brief=is_brief))
+        token = SHARED.set(NamedValues(step, self._original_values, changed, is_brief=True))
         try:
             decision = self._gate.settle(step, ask)
             if ask_all and asked:
@@ -84,10 +85,19 @@ class Variants:
                         ask(guard, step)
         finally:
             SHARED.reset(token)
-        for rule, reach in self._reaches.of_allow_rules if step.kind == "call" else ():
-            if rule.covers(step.tool) and reach.is_reached(step, faulty):
-                reached.append(rule.name)
+        if with_reason and decision.outcome != "allow":
+            decision = self._with_reason(decision, step)
+        allows = self._reaches.of_allow_rules if step.kind == "call" else ()
+        reached += [
+            r.name for r, to in allows if r.covers(step.tool) and to.is_reached(step, faulty)
+        ]
         return Attributed(decision, tuple(stops), tuple(reached))
+
+    def _with_reason(self, decision: Decision, step: Step) -> Decision:
+        for guard in self._gate.covering(step.kind, step.tool):
+            if guard.name == decision.rule and isinstance(guard.check, Condition):
+                return decision._replace(reason=guard.ask(step).reason)
+        return decision
 
     def _of_original(self, guard: Guard) -> Verdict:
         token = SHARED.set(self._original_values)

@@ -19,7 +19,7 @@ from tracekit.verifiers.cel.operations import (
     helper,
     usual,
 )
-from tracekit.verifiers.cel.syntax import Node, children, literal
+from tracekit.verifiers.cel.syntax import Node, children, descend, literal
 
 Variables = dict[str, Any]
 Code = Callable[[Variables], Any]
@@ -36,7 +36,13 @@ def compile_directly(root: Node) -> Code | None:
         code = _code(root)
     except Unsure:
         return None
-    return lambda variables: usual(code(variables.copy()))  # loops write to the variables
+    has_loop = any(node.HasField("loop") for node in descend(root))
+
+    def evaluate(variables: Variables) -> Any:
+        value = code({**variables, _ITEMS_SEEN: [0]} if has_loop else variables)
+        return value if type(value) is bool else usual(value)
+
+    return evaluate
 
 
 def _code(node: Node) -> Code:
@@ -61,9 +67,10 @@ def _code(node: Node) -> Code:
 
 def _variable(name: str) -> Code:
     def read(variables: Variables) -> Any:
-        if name not in variables:
-            raise Unevaluable(f'UNKNOWN: No value with name "{name}" found in Activation')
-        return variables[name]
+        try:
+            return variables[name]
+        except KeyError:
+            raise Unevaluable(f'UNKNOWN: No value with name "{name}" found in Activation') from None
 
     return read
 
@@ -127,14 +134,11 @@ def _loop(loop: Node) -> Code:
         items = source(variables)
         if type(items) is not list:
             raise Unsure
-        seen = variables[_ITEMS_SEEN] = variables.get(_ITEMS_SEEN, 0) + len(items)
-        if seen > _MOST_ITEMS:
+        seen = variables[_ITEMS_SEEN]
+        seen[0] += len(items)
+        if seen[0] > _MOST_ITEMS:
             raise Unsure
-        inner = variables.copy()
-        try:
-            return gather(name, items, inner)
-        finally:
-            variables[_ITEMS_SEEN] = inner[_ITEMS_SEEN]
+        return gather(name, items, variables.copy())
 
     return run
 
@@ -150,7 +154,15 @@ def _gathering(step: Node) -> Callable[[str, list[Any], Variables], Any]:
 
 
 def _quantified(decisive: bool, test: Code, name: str, items: list[Any], inner: Variables) -> bool:
-    return _junction(decisive, (test for inner[name] in items), inner)
+    try:
+        for inner[name] in items:
+            if (value := test(inner)) is decisive:
+                return decisive
+            if type(value) is not bool:
+                raise Unsure
+    except Unevaluable:  # another item may still settle it
+        return _junction(decisive, (test for inner[name] in items), inner)
+    return not decisive
 
 
 def _collected(

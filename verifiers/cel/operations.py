@@ -87,7 +87,7 @@ def _item(value: Any, key: Any) -> Any:
 def _equal(left: Any, right: Any) -> bool:
     """Values of two kinds are left to the library, where comparing them can be an error."""
     if type(left) is str and type(right) is str:
-        if left == right or (left.isascii() and right.isascii()):
+        if left.isascii() and right.isascii():
             return left == right
         return plain_text(left) == plain_text(right)
     if type(left) is bool:
@@ -120,11 +120,9 @@ def _flattened(items: Any) -> list[Any]:
 
 def helper(name: str, *args: Any) -> Any:
     """What one of tracekit's own functions gives."""
-    given = list(map(usual, args))
-    if not _accepts(name, *map(type, given)):
+    if not _accepts(name, *map(type, args)):
         raise Unsure
-    if name not in _ONLY_ARRANGE:
-        given = [to_cel(arg) if type(arg) is list or type(arg) is dict else arg for arg in given]
+    given = args if name in _ONLY_ARRANGE else tuple(map(_as_given, args))
     try:
         return FUNCTIONS[name][0](*given)
     except ValueError as error:
@@ -133,10 +131,14 @@ def helper(name: str, *args: Any) -> Any:
         raise Unsure from None
 
 
+def _as_given(value: Any) -> Any:
+    return to_cel(value) if type(value) is list or type(value) is dict else usual(value)
+
+
 @cache
 def _accepts(name: str, *types: type) -> bool:
     signatures = (signature.split() for signature in FUNCTIONS[name][1])
-    return any(
+    return all(given in _TYPE_NAMES for given in types) and any(
         all(
             kinds == "any" or _TYPE_NAMES[given] in kinds.split("|")
             for given, kinds in zip(types, parameters, strict=True)

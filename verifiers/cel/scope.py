@@ -47,6 +47,33 @@ class NamedValues:
             return self._original.worked
         return self.worked
 
+    def of(self, name: str, names: "Names") -> _Worked:
+        """A named value, which is worked out if it is not kept yet."""
+        expression = names.expressions[name]
+        worked = self.worked.get(expression)
+        if worked is None:
+            keeper = self.keeper_of(names.inputs_by_name[name])
+            worked = keeper.get(expression) or Scope(self.step, names, self).work_out(expression)
+            keeper[expression] = self.worked[expression] = worked
+        return worked
+
+    def outcome(self, expression: Expression, names: "Names") -> Any:
+        """The value of a condition on named values and arguments, or None if it takes more."""
+        if expression.direct is None or expression.uses_step:
+            return None
+        values = {}
+        for name in expression.wanted:
+            if name == "args":
+                values[name] = self.step.args
+            elif name in VARIABLES or (worked := self.of(name, names))[1] is not None:
+                return None
+            else:
+                values[name] = worked[0]
+        try:
+            return expression.direct(values)
+        except (Unsure, Unevaluable):
+            return None
+
 
 _NONE_SHARED = NamedValues(Step())
 
@@ -90,12 +117,12 @@ class Names:
 class Scope(Reading):
     """The values of one step, each worked out when a rule needs it."""
 
-    def __init__(self, step: Step, names: Names) -> None:
+    def __init__(self, step: Step, names: Names, shared: NamedValues | None = None) -> None:
         self.step, self.setting, self.found, self.missed = step, names.setting, [], []
         self.failures: dict[str, tuple[Expression, Unevaluable]] = {}
         self._names = names
         self._values: dict[str, Any] = {}
-        shared = SHARED.get()
+        shared = shared or SHARED.get()
         self._shared = shared if shared is not None and shared.step is step else NamedValues(step)
         self.is_brief = self._shared.is_brief
 
@@ -143,13 +170,7 @@ class Scope(Reading):
 
     def _bind(self, name: str) -> None:
         """Give a name its value, or else note why it has none."""
-        expression, shared = self._names.expressions[name], self._shared
-        worked = shared.worked.get(expression)
-        if worked is None:
-            keeper = shared.keeper_of(self._names.inputs_by_name[name])
-            worked = keeper.get(expression) or self._work_out(expression)
-            keeper[expression] = shared.worked[expression] = worked
-        value, error, inner = worked
+        value, error, inner = self._shared.of(name, self._names)
         if inner.missed:
             self.missed += inner.missed
         if not self.is_brief:
@@ -160,20 +181,19 @@ class Scope(Reading):
         # What it read is needed to say why. `inner` may be of the original, with other variables.
         for read, value in inner._values.items():
             self._values[read] = VARIABLES[read](self) if read in VARIABLES else value
-        self.failures |= {**inner.failures, name: (expression, error)}
+        self.failures |= {**inner.failures, name: (self._names.expressions[name], error)}
 
-    def _work_out(self, expression: Expression) -> _Worked:
-        inner = Scope(self.step, self._names)
-        inner._shared = self._shared
+    def work_out(self, expression: Expression) -> _Worked:
+        """Spend this scope on one named value."""
         try:
-            value, failure = inner.value(expression), None
+            value, failure = self.value(expression), None
         except Unevaluable as error:
             value, failure = None, error.with_traceback(None)
-        if len(inner.found) + len(inner.missed) > _MOST_CITED:  # names that share names repeat them
-            inner.found = list({id(call): call for call in inner.found}.values())
-            inner.missed = list(dict.fromkeys(inner.missed))
-        inner._shared = _NONE_SHARED  # or the two would form a cycle
-        return value, failure, inner
+        if len(self.found) + len(self.missed) > _MOST_CITED:  # names that share names repeat them
+            self.found = list({id(call): call for call in self.found}.values())
+            self.missed = list(dict.fromkeys(self.missed))
+        self._shared = _NONE_SHARED  # or the two would form a cycle
+        return value, failure, self
 
     def at(self, path: Path) -> Any:
         """The value at a path, or `ABSENT`."""
