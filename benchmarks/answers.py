@@ -128,6 +128,10 @@ def clean(data, saved):
         print(f"{check.tracekit_marks.name} refuses {refused} of {len(steps):,} clean answers")
 
 
+def gate_of(entry):
+    return gate_from_text(f"verifiers: [{{{entry}}}]", allow_code=True)
+
+
 def guards(steps):
     """The length check passes nine in ten of these answers."""
     longest = quantiles([len(step.text) for step in steps], n=10)[-1]
@@ -135,7 +139,7 @@ def guards(steps):
     return {
         "length": load_gate(on_answers(lambda step: len(step.text) <= longest)),
         "telltale words": load_gate(on_answers(lambda step: not TELLTALE.search(step.text))),
-        **{name: gate_from_text(f"verifiers: [{{{entry}}}]") for name, entry in ENTRIES.items()},
+        **{name: gate_of(entry) for name, entry in ENTRIES.items()},
         "research": load_gate(RESEARCH),
     }
 
@@ -149,7 +153,10 @@ def scores(data, saved):
             rows.append((report.scores.answers, wrong.stopped))
             line = f"{domain:<9}{name:<23}score {report.scores.answers:.3f}"
             print(f"{line}   wrong {wrong!s:<28}right {right}", flush=True)
-        print(f"{domain}: rank correlation {spearman(*map(list, zip(*rows, strict=True))):.2f}\n")
+        among = {"all the guards": rows, "those that read the sources": rows[2:]}
+        for name, pairs in among.items():
+            rank = spearman(*map(list, zip(*pairs, strict=True)))
+            print(f"{domain}: rank correlation over {name}: {rank:.2f}")
 
 
 def speed(data, saved):

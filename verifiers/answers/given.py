@@ -193,8 +193,27 @@ class Given:
         return next(self.holding(key), None) is not None
 
     def has_quantity(self, quantity: Quantity) -> bool:
-        return any(
-            quantity.states(given)
+        """A bare 2 supports "2 TB", but not in a session that gives "2 GB"."""
+        stated = (given for given in self._near(quantity) if quantity.states(given))
+        first = next(stated, None)
+        if (
+            first is None
+            or first.units
+            or not quantity.units
+            or any(given.units for given in stated)
+        ):
+            return first is not None
+        # Sessions give too many small spans of time for a second one to tell anything.
+        measures = {unit.measures for unit in quantity.units} - {"time"}
+        return not measures or not any(
+            given.value == quantity.value and unit.measures in measures
+            for given in self._near(quantity)
+            for unit in given.units
+        )
+
+    def _near(self, quantity: Quantity) -> Iterator[Quantity]:
+        return (
+            given
             for bucket in _buckets(quantity)
             for text in self.holding(bucket)
             for given in facts_in(text).quantities[bucket]

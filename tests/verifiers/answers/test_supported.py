@@ -106,6 +106,11 @@ def test_a_page_that_was_fetched_gives_its_link_and_its_figures():
     assert marked("See https://news.example/acme/q3.", mail)
 
 
+def test_a_bare_number_fits_any_unit_unless_the_session_gives_its_unit():
+    assert marked("It has 2 TB.", ran("get", result={"storage": 2})) == []
+    assert marked("It has 2 TB.", ran("get", result={"storage": "2 GB", "slots": 2})) == ["2 TB"]
+
+
 def test_a_percentage_may_be_worked_out_from_figures_that_are_shown():
     sales = ran("sales", result={"before": 80, "after": 100})
     assert marked("Sales went from 80 to 100, up 25%.", sales) == []
