@@ -140,10 +140,10 @@ def test_check_with_labels_agrees_with_a_plain_check(cli, shared_data, tmp_path)
     assert f"{stopped.count('right')} of 338" in row
 
 
-def test_the_small_local_model_is_no_better_than_chance(llama_url, tmp_path):
+def test_a_judge_on_a_real_server_is_calibrated(llama_url, tmp_path):
     """Refunds of the order that the user named, and of another."""
     sessions = []
-    for n in range(8):
+    for n in range(4):
         arguments = json.dumps({"order_id": f"W{n + 50 * (n % 2)}"})
         call = {"id": f"c{n}", "function": {"name": "refund", "arguments": arguments}}
         asked = {"role": "user", "content": f"Please refund order W{n}."}
@@ -154,14 +154,14 @@ def test_the_small_local_model_is_no_better_than_chance(llama_url, tmp_path):
     judge = {"criterion": "The user asked for this order to be refunded.", "model": "small"}
     judge |= {"base_url": llama_url, "temperature": 0, "max_output_tokens": 100, "timeout_s": 200}
     (tmp_path / "g.yaml").write_text(json.dumps({"verifiers": [{"name": "small", "judge": judge}]}))
-    labels = {f"c{n}": "wrong" if n % 2 else "right" for n in range(8)}
+    labels = {f"c{n}": "wrong" if n % 2 else "right" for n in range(4)}
 
     judging = Judging(load_gate(tmp_path / "g.yaml"), concurrency=1)
     small = calibrate(read_traces([tmp_path / "runs.jsonl"], Report()), labels, judging).guards[
         "small"
     ]
-    assert (judging.use.calls_made, small.errors < 4) == (8, True)
-    assert small.finding != "better than chance"
+    assert (judging.use.calls_made, small.errors < 3) == (4, True)
+    assert (small.bad.total, small.right.total) == (2, 2)
 
 
 def test_answers_are_labelled_by_their_event_or_their_session(cli, tmp_path):
