@@ -36,7 +36,8 @@ def account(playback: PlaybackResult) -> Iterator[str]:
     yield containment_line(playback.containment)
     if playback.stopped_by:
         yield "What stopped mutants:"
-        yield from (f"  {by}: {one_line(said, 160)}" for by, said in playback.stopped_by.items())
+        for by, said in playback.stopped_by.items():
+            yield f"  {by}" if by in said.lower() else f"  {by}: {one_line(said, 160)}"
     if playback.unmarked_effects:
         yield "Unmarked effects. Only containment stopped these, so their mutants survived:"
         for action, count in playback.unmarked_effects.items():
