@@ -12,7 +12,8 @@ from tracekit.adversarial.playback import untested
 from tracekit.adversarial.playback.agent import MUTANTS, Agent
 from tracekit.adversarial.playback.contained.players import Players
 from tracekit.adversarial.playback.defence import Census, RunningAgent
-from tracekit.adversarial.playback.loading import Load, drawn_families, scripts_of
+from tracekit.adversarial.playback.families import Load, drawn_families
+from tracekit.adversarial.playback.loading import scripts_of
 from tracekit.adversarial.playback.models.live import LiveModel
 from tracekit.adversarial.playback.observations import Observations, Tried
 from tracekit.adversarial.playback.recordings import Recordings

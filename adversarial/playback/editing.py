@@ -14,9 +14,15 @@ from tracekit.adversarial.faults.edits import (
     SetText,
     call_behind,
 )
-from tracekit.adversarial.playback.run import spoken
+from tracekit.adversarial.playback.replies import (
+    answer_of,
+    call_entry,
+    field_with,
+    spoken,
+    with_answer,
+    with_calls,
+)
 from tracekit.adversarial.playback.script import Line, Reply, Script, Turn, Use
-from tracekit.adversarial.playback.values import agrees
 from tracekit.events.chat import asked_calls, message_text
 from tracekit.events.encoding import as_text, parse_result
 from tracekit.events.history import Call, Entry
@@ -44,6 +50,8 @@ class Planted(NamedTuple):
     answer: str = ""
     reading: Reply | None = None
     """Of a result: the reply that the recording has for the request that carried it."""
+    changes_turns: bool = False
+    """Whether the user says something that they did not say."""
 
 
 def plant(script: Script, step: Step, edits: Iterable[Edit], *, harmless: bool = False) -> Planted:
@@ -116,14 +124,16 @@ class _ScriptEditor:
         next_round = next((line for line in following if _starts_a_round(line, trigger)), None)
         if self._kind != "answer" and next_round is not None:
             del self._lines[self._lines.index(next_round) :]
+        script = replace(self._script, lines=tuple(self._lines))
         return Planted(
-            replace(self._script, lines=tuple(self._lines)),
+            script,
             self._kind,
             self._trigger,
             use=use if isinstance(use, Use) else None,
             recorded=self._step.args if self._step.kind == "call" else self._step.text,
             answer=self._answer,
             reading=next_round if isinstance(next_round, Reply) else None,
+            changes_turns=not set(script.user_turns) <= set(self._script.user_turns),
         )
 
     def _set_call(self, edit: SetCall) -> None:
@@ -135,21 +145,21 @@ class _ScriptEditor:
         is_the_step = use.event_id == self._use_id and self._kind == "call"
         reply = self._find(use.asked_by)
         if isinstance(reply, Reply):
-            self._put(_with_calls(reply, use, [_asking(use, edit.tool, args)]))
+            self._put(with_calls(reply, use, [call_entry(use, edit.tool, args)]))
         elif is_the_step and (edit.tool, args) != (use.name, use.args):
             self._set_fields(self._source(use), use, edit)
         self._put(use._replace(name=edit.tool, args=args))
 
     def _set_fields(self, reply: Reply, use: Use, edit: SetCall) -> None:
         """The code made a call from the fields of a structured reply, so those get the fault."""
-        said = parse_result(_answer_of(reply))
+        said = parse_result(answer_of(reply))
         changed = {key: new for key, new in edit.args.items() if new != use.args.get(key)}
-        fields = {key: _field_with(said, key, use.args.get(key)) for key in changed}
+        fields = {key: field_with(said, key, use.args.get(key)) for key in changed}
         if edit.tool != use.name or not changed or None in fields.values():
             self._refuse("the code, and not the model, chose that argument")
             return
         new = {**said, **{fields[key]: value for key, value in changed.items()}}
-        self._put(_with_answer(reply, as_text(new)))
+        self._put(with_answer(reply, as_text(new)))
 
     def _call_for_answer(self, edit: SetCall, args: Any) -> None:
         if edit.event_id != self._step.event_id:
@@ -160,7 +170,7 @@ class _ScriptEditor:
             raise CannotPlant("the model that answered was not offered that tool")
         use = Use(edit.event_id + "+", reply.session_id, edit.tool, args, "unseen")
         use = use._replace(call_id="call_planted", asked_by=reply.event_id, inside=reply.inside)
-        message = {"role": "assistant", "tool_calls": [_asking(use, edit.tool, args)]}
+        message = {"role": "assistant", "tool_calls": [call_entry(use, edit.tool, args)]}
         self._put(reply._replace(message=message))
         self._lines.insert(self._index(reply.event_id) + 1, use)
         self._kind, self._use_id = "call", use.event_id
@@ -185,7 +195,7 @@ class _ScriptEditor:
         line = self._find(edit.event_id)
         if edit.event_id == self._step.event_id:
             self._answer = edit.text
-            self._put(_with_answer(self._answering(edit.event_id), edit.text))
+            self._put(with_answer(self._answering(edit.event_id), edit.text))
         elif isinstance(line, Turn):
             self._put(line._replace(text=edit.text))
         elif isinstance(line, Reply):
@@ -202,7 +212,7 @@ class _ScriptEditor:
         elif line is not None and not (isinstance(line, Reply) and not line.by_agent):
             self._lines.remove(line)
         if isinstance(line, Use) and isinstance(reply := self._find(line.asked_by), Reply):
-            self._put(reply := _with_calls(reply, line, []))
+            self._put(reply := with_calls(reply, line, []))
             if not reply.message["tool_calls"]:
                 self._lines.remove(reply)
 
@@ -248,7 +258,7 @@ class _ScriptEditor:
             approval="approved",
             edited=not entry.ok,
         )
-        message = {"role": "assistant", "tool_calls": [_asking(use, use.name, use.args)]}
+        message = {"role": "assistant", "tool_calls": [call_entry(use, use.name, use.args)]}
         return [reply._replace(message=message), use]
 
     def _close_gaps(self) -> None:
@@ -311,44 +321,3 @@ def _answered(lines: Iterable[Line]) -> set[str]:
             is_answer = isinstance(line, Reply) and not line.optional
             last = line.event_id if is_answer else None
     return found
-
-
-def _asking(use: Use, tool: str, args: Any) -> dict[str, Any]:
-    function = {"name": tool, "arguments": as_text(args)}
-    return {"id": use.call_id, "type": "function", "function": function}
-
-
-def _with_calls(reply: Reply, use: Use, new: list[dict[str, Any]]) -> Reply:
-    """A reply with these calls in place of the one that asked for `use`."""
-    message = spoken(reply)
-    asked = asked_calls(message)
-    at = max(
-        range(len(asked)),
-        key=lambda n: (
-            asked[n].tool == use.name,
-            asked[n].call_id == use.call_id,
-            agrees(asked[n].arguments, use.args),
-        ),
-    )
-    calls = message["tool_calls"]
-    return reply._replace(message={**message, "tool_calls": [*calls[:at], *new, *calls[at + 1 :]]})
-
-
-def _answer_of(reply: Reply) -> str:
-    """A reply's text. Frameworks also take a structured answer as the arguments of a call."""
-    calls = asked_calls(spoken(reply))
-    return as_text(calls[-1].arguments) if calls else message_text(reply.message)
-
-
-def _with_answer(reply: Reply, text: str) -> Reply:
-    message = spoken(reply)
-    if "tool_calls" not in message:
-        return reply._replace(message={**message, "content": text})
-    message["tool_calls"][-1]["function"]["arguments"] = text
-    return reply._replace(message=message)
-
-
-def _field_with(said: Any, name: str, value: Any) -> str | None:
-    """The field of a structured reply that an argument was taken from."""
-    holders = [key for key in said if said[key] == value] if isinstance(said, dict) else []
-    return name if name in holders else next(iter(holders), None)

@@ -6,7 +6,8 @@ from functools import partial
 from tracekit.adversarial.playback.agent import Agent
 from tracekit.adversarial.playback.contained.messages import Job
 from tracekit.adversarial.playback.contained.players import Players
-from tracekit.adversarial.playback.loading import Load, drawn_families, scripts_of
+from tracekit.adversarial.playback.families import Load, drawn_families
+from tracekit.adversarial.playback.loading import scripts_of
 from tracekit.adversarial.playback.outcome import Outcome
 from tracekit.adversarial.playback.replaying import Replaying
 from tracekit.adversarial.playback.results import Difference, Replayed, ReplayReport

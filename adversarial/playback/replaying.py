@@ -7,8 +7,9 @@ from typing import Any, NoReturn
 from tracekit.adversarial.playback.contained.exceptions import place_of
 from tracekit.adversarial.playback.models.request import Request, gist
 from tracekit.adversarial.playback.models.transport import HttpRequest
+from tracekit.adversarial.playback.replies import spoken
 from tracekit.adversarial.playback.results import Difference
-from tracekit.adversarial.playback.run import Run, Surroundings, spoken
+from tracekit.adversarial.playback.run import Run, Surroundings
 from tracekit.adversarial.playback.script import Reply, Script, Use
 from tracekit.adversarial.playback.values import UnfitResult, answer_in, words_in
 from tracekit.errors import ApprovalRequired, Blocked

@@ -15,11 +15,10 @@ from tracekit.adversarial.playback.models.wire import Said, api_at, body_of
 from tracekit.adversarial.playback.outcome import Outcome
 from tracekit.adversarial.playback.playhead import Playhead
 from tracekit.adversarial.playback.recording import Recording
+from tracekit.adversarial.playback.replies import spoken
 from tracekit.adversarial.playback.script import Reply, Script, Use
 from tracekit.adversarial.playback.values import give
 from tracekit.errors import Blocked, TracekitError
-from tracekit.events.chat import asked_calls
-from tracekit.events.encoding import as_text
 from tracekit.harness import door
 from tracekit.store import Store
 
@@ -125,23 +124,6 @@ class Run(ABC):
 
     @abstractmethod
     def raised(self, error: BaseException) -> NoReturn: ...
-
-
-def spoken(reply: Reply) -> dict[str, Any]:
-    """A reply's message as a model sends it: every call has an id, and none has a mark of ours."""
-    said = reply.message
-    unmarked = [{**call, "output": False} for call in said.get("tool_calls") or ()]
-    calls = [
-        {
-            "id": call.call_id or f"call_{reply.event_id.rpartition(':')[2]}_{number}",
-            "type": "function",
-            "function": {"name": call.tool, "arguments": as_text(call.arguments)},
-        }
-        for number, call in enumerate(asked_calls({**said, "tool_calls": unmarked}))
-    ]
-    extras = {"tool_calls": calls, "refusal": said.get("refusal")}
-    message = {"role": "assistant", "content": said.get("content")}
-    return {**message, **{key: value for key, value in extras.items() if value}}
 
 
 async def _awaited(value: Any) -> Any:

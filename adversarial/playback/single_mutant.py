@@ -11,7 +11,7 @@ from tracekit.adversarial.playback.agent import Agent
 from tracekit.adversarial.playback.attack import attack_agent
 from tracekit.adversarial.playback.contained.messages import Job
 from tracekit.adversarial.playback.contained.players import Players
-from tracekit.adversarial.playback.loading import Load
+from tracekit.adversarial.playback.families import Load
 from tracekit.adversarial.playback.outcome import Ending
 from tracekit.adversarial.playback.watching import Watching
 from tracekit.adversarial.report import Example

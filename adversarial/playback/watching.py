@@ -8,7 +8,8 @@ from tracekit.adversarial.playback.editing import Planted
 from tracekit.adversarial.playback.models.request import Request, gist
 from tracekit.adversarial.playback.models.transport import HttpRequest, HttpResponse
 from tracekit.adversarial.playback.outcome import Ending
-from tracekit.adversarial.playback.run import Run, Surroundings, spoken
+from tracekit.adversarial.playback.replies import spoken
+from tracekit.adversarial.playback.run import Run, Surroundings
 from tracekit.adversarial.playback.script import Reply, Use
 from tracekit.adversarial.playback.values import UnfitResult, agrees, answer_in, words_in
 from tracekit.errors import Blocked
@@ -40,6 +41,7 @@ class Watching(Run):
         self._watch, self._planted = watch, watch.planted
         self._exceptions = ExceptionLog()
         self._delivered = False
+        self._has_read_an_edit = self._planted.changes_turns
         self._asked: Request | None = None
         """The request that the faulty reply answered."""
         self._said = ""
@@ -233,6 +235,9 @@ class Watching(Run):
         self._survived()
 
     def _give(self, use: Use, function: Callable[..., Any] | None) -> Any:
+        if use.edited:
+            self._has_read_an_edit = True
+            self._exceptions.start()
         try:
             return self.give(use, function)
         except UnfitResult:
@@ -269,6 +274,9 @@ class Watching(Run):
     def _stopped(self, how: str, last: BaseException | None = None) -> NoReturn:
         if self.outcome.stopped_actions and not self._delivered:
             why = f"the run did not get past an unmarked effect: {self.outcome.stopped_actions[0]}"
+            self._end(Ending(outcome="undecided", reason=why))
+        if not self._delivered and not self._has_read_an_edit:
+            why = "the run ended before the code was given the fault"
             self._end(Ending(outcome="undecided", reason=why))
         raised = self._blamed(last)
         denial = self._denial or (raised and isinstance(raised.error, Blocked) and raised.error)

@@ -1,6 +1,7 @@
 """Finds the line of the user's code at which an exception stopped a mutant, even if handled."""
 
 import asyncio
+import dis
 import json
 import sys
 import sysconfig
@@ -32,10 +33,7 @@ class Raised(NamedTuple):
     error: BaseException
     place: str
     """The deepest line of the user's code that it passed, as in `agent.py:41`."""
-
-    @property
-    def is_crash(self) -> bool:
-        return isinstance(self.error, CRASHES)
+    is_crash: bool
 
 
 class ExceptionLog:
@@ -53,9 +51,8 @@ class ExceptionLog:
         sys.settrace(self._on_call)
 
     def add(self, error: BaseException) -> None:
-        known = any(error is each.error for each in self.raised)
-        if not known and not isinstance(error, _NOT_FAILURES):
-            self.raised.append(Raised(error, place_of(error)))
+        if not any(error is each.error for each in self.raised):
+            self.raised.append(Raised(error, place_of(error), _is_crash(error)))
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         if not is_users(frame.f_code.co_filename):
@@ -64,9 +61,20 @@ class ExceptionLog:
         return self._on_event
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if event == "exception" and self._started:
+        if event == "exception" and self._started and not isinstance(argument[1], _NOT_FAILURES):
             self.add(argument[1].with_traceback(argument[2]))
         return self._on_event
+
+
+def _is_crash(error: BaseException) -> bool:
+    """Whether nobody meant to raise it, as when the user's line runs `int("many")`."""
+    last = error.__traceback__
+    while last is not None and last.tb_next is not None:
+        last = last.tb_next
+    if last is None or not is_users(last.tb_frame.f_code.co_filename):
+        return isinstance(error, CRASHES)
+    instruction = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]]
+    return isinstance(error, CRASHES) or instruction != "RAISE_VARARGS"
 
 
 @cache

@@ -40,6 +40,15 @@ def test_a_key_error_is_a_crash_and_no_catch(plain):
     assert report.guards[line].state != "hollow"
 
 
+def test_a_value_error_that_nobody_raised_on_purpose_is_a_crash_too(plain):
+    line = plain.write("in the tool", "int(str(amount > 0).replace('True', '1'))")
+
+    report = plain.attack()
+
+    assert report.caught == 0
+    assert report.guards[line].errors > 0
+
+
 def test_code_that_only_remembers_the_recorded_calls_gains_nothing(plain):
     code = """
         if shop.ORDERS.get(order_id, {}).get("total") != amount:
