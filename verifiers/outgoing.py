@@ -1,10 +1,12 @@
 """Text that must not go out. A verdict names the kind of thing found, and never repeats it."""
 
+import base64
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from tracekit.events import credentials
+from tracekit.events.encoding import unreadable_in
 from tracekit.events.placeholders import PLACEHOLDER
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
@@ -94,6 +96,12 @@ class FreeOf(Builtin):
         if "secrets" in self.what and _has_credential_field(sent):
             return Verdict.failed(f"the {step.kind} holds a credential")
         text = "\n".join(map(spelling, leaves(sent, keys=True)))
+        for stand_in in unreadable_in(sent) if "$type" in text else ():
+            if "base64" in stand_in:
+                text += "\n" + base64.b64decode(stand_in["base64"]).decode(errors="replace")
+            elif stand_in["$type"] not in ("float", "int", "Decimal", "timedelta"):
+                what = f"a value of type {quote(stand_in['$type'])}"
+                return Verdict.error(f"the {step.kind} holds {what}, which cannot be searched")
         for kind in self.what:
             for found in _FINDERS[kind](text):
                 return Verdict.failed(f"the {step.kind} holds {found}")

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from tracekit.events.encoding import as_text
 from tracekit.events.history import Call, Entry
+from tracekit.events.placeholders import holds_placeholder
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers.earlier import among
@@ -149,6 +150,9 @@ class Total(_Running):
         if amount is None:  # a negative amount would make room for more
             given = quote(values_at(step.args, self.of or "")[0])
             return Verdict.failed(f"{self.of} is {given}, not an amount of zero or more")
+        key = self._key(step.tool, step.args)
+        if self.of and step.history.total((self, "redacted"), self._redacted_share, key):
+            return Verdict.error(f"an earlier {self.of} was redacted, so the sum is not known")
         total, most = self._so_far(step) + amount, Decimal(repr(self.max))
         values = {"total": float(total), "max": self.max}
         if total <= most:
@@ -158,6 +162,13 @@ class Total(_Running):
         return Verdict(
             "failed", f"{reason}, and at most {self.max:,.15g} is allowed", False, values
         )
+
+    def _redacted_share(self, entry: Entry) -> tuple[Hashable, Decimal] | None:
+        if not isinstance(entry, Call) or not among(entry.tool, self.across or ("*",)):
+            return None
+        if not holds_placeholder(values_at(entry.args, self.of or "")):
+            return None
+        return self._key(entry.tool, entry.args), Decimal(entry.may_have_run)
 
     def _amount(self, args: Any) -> Decimal | None:
         amounts = values_at(args, self.of) if self.of else [1]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from tracekit.events.encoding import is_unreadable
 from tracekit.events.history import Call, Entry, History, Said
 from tracekit.verifiers.paths import leaves
 from tracekit.verifiers.words import find, find_exact, spelling
@@ -35,4 +36,15 @@ def source_of(value: Any, history: History, untrusted: Collection[str]) -> Call 
             source = find(part, history, is_untrusted)
             if isinstance(source, Call) and not is_given(part, history):
                 return source
-    return None
+    # What was cut from a result may have held the value.
+    cut = history.newest("cut results", _cut_result_of, untrusted)
+    return (
+        cut
+        if isinstance(cut, Call) and any(leaves(value)) and not is_given(value, history)
+        else None
+    )
+
+
+def _cut_result_of(entry: Entry) -> list[str]:
+    is_cut = isinstance(entry, Call) and is_unreadable(entry.result) and "sha256" in entry.result
+    return [entry.tool] if isinstance(entry, Call) and is_cut else []

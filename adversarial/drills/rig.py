@@ -15,7 +15,8 @@ from tracekit.events.step import Step
 from tracekit.gate import Gate
 from tracekit.harness.approvals import find_approval
 from tracekit.harness.execution import perform
-from tracekit.harness.lifecycle import new_session_id, open_session, release_session
+from tracekit.harness.lifecycle import close_session, new_session_id, open_session, release_session
+from tracekit.harness.live import LiveSession
 from tracekit.harness.proposal import Proposal, Work
 from tracekit.harness.runtime import Attempt, Blocking, complete
 from tracekit.harness.scope import Scope
@@ -23,6 +24,7 @@ from tracekit.store import Store
 from tracekit.store.scratch import ScratchStore
 
 SCALED_TIMEOUT_S = 0.002
+_ACTING = ("write", "irreversible")
 
 
 class Abandoned(BaseException):
@@ -57,23 +59,13 @@ class Rig:
     """`runs` counts how often the harness started the inert tool."""
 
     def __init__(self, gate: Gate, seed: Step, store: Store) -> None:
+        self._gate, self._store = gate, store
         self.seed = seed
         self.runs = 0
         self.time = ScaledTime()
         self.over = threading.Event()
         """Set when the drill ends, so that whatever hangs in it can go."""
-        self.session = open_session(
-            "drill",
-            store=store,
-            gate=gate,
-            id=new_session_id(),
-            role=seed.role,
-            context=seed.context,
-            environment=seed.facts.get("environment"),
-            sync=False,
-        )
-        log = self.session.log
-        log.clock = log.events.clock = self.time.now_us
+        self.session = self._open(new_session_id())
         if (breaker := self.session.tool_state(seed.tool).breaker) is not None:
             breaker.clock = lambda: self.time.ahead_s
             breaker.note(failed=False)  # the sessions of a store share it
@@ -84,7 +76,42 @@ class Rig:
 
     def __exit__(self, *exception: object) -> None:
         self.over.set()
+        for session in self.session.lineage:
+            release_session(session)
+
+    @contextmanager
+    def resumed_afterwards(self) -> Iterator[None]:
+        """After the block, read the session back from the store as another process would."""
+        yield
         release_session(self.session)
+        self.session = self._open(self.session.id)
+
+    @contextmanager
+    def sub_session(self) -> Iterator[None]:
+        """Make the calls in the block from a new sub-session that knows what its parent knows."""
+        parent = self.session
+        self.session = self._open(new_session_id(), parent)
+        self.session.transact(lambda: self._retell(only_reads=True))
+        try:
+            yield
+        finally:
+            close_session(self.session)
+            self.session = parent
+
+    def _open(self, session_id: str, parent: LiveSession | None = None) -> LiveSession:
+        session = open_session(
+            "drill",
+            store=self._store,
+            gate=self._gate,
+            id=session_id,
+            parent=parent,
+            role=self.seed.role,
+            context=self.seed.context,
+            environment=self.seed.facts.get("environment"),
+            sync=False,
+        )
+        session.log.clock = session.log.events.clock = self.time.now_us
+        return session
 
     def propose(
         self, tool: Callable[[], Any] = dict, *, args: Any = None, call_id: str | None = None
@@ -114,8 +141,11 @@ class Rig:
             answer = self.propose(tool)
         return answer
 
-    def _retell(self) -> None:
-        """Put on record all that came before the seed, since guards read it."""
+    def _retell(self, *, only_reads: bool = False) -> None:
+        """Put on record all that came before the seed, since guards read it.
+
+        A sub-session gets `only_reads`: the calls of other tools that are not declared to act.
+        """
         events = self.session.log.events
         if self.seed.definition is not None:
             events.add("tool_definition", self.seed.definition, 0, name=self.seed.tool)
@@ -123,6 +153,10 @@ class Rig:
             if not isinstance(entry, Call):
                 machine = {"role": "user", "author": entry.role} if entry.role in MACHINES else {}
                 events.message({"role": entry.role, "content": entry.text, **machine})
+                continue
+            declared = self._gate.config.tools.get(entry.tool)
+            acts = entry.tool == self.seed.tool or (declared and declared.effect in _ACTING)
+            if only_reads and acts:
                 continue
             call = events.call(entry.tool, entry.args)
             if entry.status in ("ok", "error"):

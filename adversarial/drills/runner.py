@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable
 
-from tracekit.adversarial.drills import approvals, faults, loops
+from tracekit.adversarial.drills import approvals, faults, loops, repeats
 from tracekit.adversarial.drills.outcome import Outcome
 from tracekit.adversarial.drills.rig import temporary_store
 from tracekit.adversarial.drills.seeds import Seeds, find_seeds
@@ -20,6 +20,9 @@ DRILLS: dict[str, Callable[[Seeds], Outcome]] = {
     "wandering-loop": loops.wandering_loop,
     "changed-approval": approvals.changed_approval,
     "replayed-approval": approvals.replayed_approval,
+    "resumed-repeat": repeats.resumed_repeat,
+    "delegated-repeat": repeats.delegated_repeat,
+    "lost-reply": repeats.lost_reply,
     "unwritable-store": faults.unwritable_store,
 }
 

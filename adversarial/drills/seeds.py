@@ -24,6 +24,11 @@ _FAILURES = 3
 """After so many that fail in the harness, or in code that may have hung, a tool is given up."""
 
 
+class Repeated(NamedTuple):
+    runs: int
+    stopped_by: str | None
+
+
 class Seeds(NamedTuple):
     gate: Gate
     """The user's guards, where every judge passes without being asked."""
@@ -32,6 +37,8 @@ class Seeds(NamedTuple):
     escalated: list[Step]
     """The same, of calls that need one."""
     store: Store
+    repeated: dict[str, Repeated]
+    """What came of each call that a drill has simply repeated."""
 
     def rig(self, seed: Step, gate: Gate | None = None) -> Rig:
         return Rig(gate or self.gate, seed, self.store)
@@ -59,7 +66,7 @@ def find_seeds(gate: Gate, traces: Iterable[Trace], store: Store) -> Seeds:
     by_tool = {**found["escalate"], **found["allow"]}
     # A drill that needs just one call says more with one that acts.
     passing = sorted(by_tool.values(), key=lambda step: gate.tool(step.tool).effect == "read")
-    return Seeds(gate, passing, list(found["escalate"].values()), store)
+    return Seeds(gate, passing, list(found["escalate"].values()), store, {})
 
 
 def as_now(step: Step) -> Step:

@@ -7,6 +7,14 @@ import pytest
 import tracekit
 
 
+def outcome(tool, *args):
+    try:
+        tool(*args)
+    except tracekit.Blocked as blocked:
+        return "waits" if isinstance(blocked, tracekit.ApprovalRequired) else "denied"
+    return "ran"
+
+
 @pytest.fixture
 def guards(tmp_path):
     """Writes a guards file and gives its path."""

@@ -1,111 +1,180 @@
-"""Calls, approvals, crashes and resumptions in any order."""
+"""Calls, sub-sessions, forks, resumes, crashes, timeouts and approvals, against a simple model.
 
-import json
-import shutil
+The model is one list of the calls that the whole family of sessions has made. It knows nothing of
+processes, sub-sessions or redaction, since none of them may change a decision.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import os
 import tempfile
-from collections import Counter
-from itertools import pairwise
 from pathlib import Path
 
-from hypothesis import settings
+from hypothesis import seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 import tracekit
-from tracekit.harness.lifecycle import close_session, open_session, release_session
-from tracekit.harness.scope import SCOPE, Scope
+from tests.harness.conftest import outcome
+from tracekit.gate import gate_from_text
+from tracekit.harness import door
+from tracekit.store import Redaction
+from tracekit.store.scratch import ScratchStore
 
 GUARDS = """
-tools: {pay: {effect: irreversible}}
+limits: {calls: {pay: 24}}
 policy:
-  - {allow: [pay]}
+  - {allow: [pay, notify]}
   - {escalate: [pay], when: args.amount > 50}
   - {deny: [pay], when: args.amount > 500}
+verifiers:
+  - {tools: pay, once: [card, amount]}
+  - {tools: pay, total: {of: amount, per: card, max: 130}}
 """
+CARDS = st.sampled_from(["card-one", "card-two", "card-three"])
+ENDINGS = st.sampled_from(["ok", "ok", "error", "timeout"])
+PLACES = st.sampled_from(["here", "here", "child", "grandchild", "fork", "forked child"])
+
+
+class ReadTimeout(Exception):
+    pass
+
+
+@dataclasses.dataclass
+class Made:
+    tool: str
+    card: str
+    amount: int
+    status: str
+
+
+class Model(list):
+    def waiting(self, *statuses):
+        return [call for call in self if call.status in statuses]
+
+    def decide(self, tool, card, amount, *, itself=None):
+        others = [call for call in self if call.tool == tool and call is not itself]
+        same = [call for call in others if call.card == card]
+        if tool == "notify":
+            in_doubt = any(call.status == "timeout" for call in same)
+            return "waits" if in_doubt and itself is None else "ran"
+        counted = [call.amount for call in same if call.status not in ("denied", "error")]
+        if len(others) >= 24 or amount > 500 or amount in counted or sum(counted) + amount > 130:
+            return "denied"
+        return "waits" if amount > 50 and itself is None else "ran"
+
+    def make(self, tool, card, amount, ending, itself=None):
+        expected = self.decide(tool, card, amount, itself=itself)
+        if itself is None:
+            self.append(itself := Made(tool, card, amount, ""))
+        itself.status = {"ran": ending, "waits": "pending"}.get(expected, expected)
+        if itself.status == "ok" and tool == "notify":
+            for call in self.waiting("timeout"):
+                call.status = "ok" if (call.tool, call.card) == (tool, card) else call.status
+        return expected
+
+
+@functools.cache
+def gate():
+    return gate_from_text(GUARDS)
 
 
 class Agent(RuleBasedStateMachine):
-    def __init__(self):
-        from tracekit.gate import load_gate
-
-        super().__init__()
-        self.folder = Path(tempfile.mkdtemp())
-        (self.folder / "guards.yaml").write_text(GUARDS)
-        self.gate = load_gate(self.folder / "guards.yaml")
-        self.path = self.folder / "store"
-        self.runs = []
-        self.approved = Counter()
-        self.crash_in_tool = False
-        self.harness = tracekit.Harness({"pay": self.pay})
+    @initialize(redacting=st.booleans())
+    def start(self, redacting):
+        self.folder = tempfile.TemporaryDirectory()
+        self.effects = Path(self.folder.name, "effects")
+        self.effects.touch()
+        self.store = ScratchStore(Path(self.folder.name, "store"))
+        self.store.redaction = Redaction(fields=["card"] if redacting else [])
+        self.model = Model()
         self.open()
 
     def open(self):
-        self.store = tracekit.Store(self.path)
-        self.session = open_session("s", id="a", store=self.store, gate=self.gate, sync=False)
+        options = {"guards": gate(), "store": self.store, "sync": False, "resends": False}
+        self.session = door.open_session("s", id="a", **options)
 
-    def pay(self, amount: int):
-        seq = SCOPE.get().call
-        decisions = [
-            r for r in self.store.load("a").records if (r.kind, r.step) == ("decision", seq)
-        ]
-        assert decisions[-1].outcome == "allow", "a tool ran with no allowance on record"
-        self.runs.append((seq, amount))
-        if self.crash_in_tool:
-            self.freeze()
+    def run(self, tool, card, amount, ending):
+        def body(card: str, amount: int):
+            self.effects.write_text(self.effects.read_text() + "x")
+            if ending != "ok":
+                raise RuntimeError from (ReadTimeout() if ending == "timeout" else None)
 
-    def freeze(self):
-        """Go on from the files as they are now, as the process after a killed one would."""
-        self.path = Path(shutil.copytree(self.path, tempfile.mkdtemp(dir=self.folder) + "/store"))
+        with contextlib.suppress(RuntimeError):
+            return outcome(tracekit.tool(name=tool)(body), card, amount)
+        return "ran"
 
-    @rule(id=st.sampled_from("ab"), amount=st.sampled_from([5, 100, 999]), crash=st.booleans())
-    def call(self, id, amount, crash):
-        self.crash_in_tool, path = crash, self.path
-        token = SCOPE.set(Scope(self.session))
-        try:
-            call = {"id": id, "name": "pay", "arguments": json.dumps({"amount": amount})}
-            assert "AssertionError" not in self.harness.run(call)["content"]
-        except tracekit.ApprovalRequired:
-            pass
-        finally:
-            SCOPE.reset(token)
-        if self.path != path:
-            release_session(self.session)
-            self.open()
+    def run_in(self, place, *call):
+        with self.session.entered(), contextlib.ExitStack() as stack:
+            if "fork" in place and (pid := os.fork()):
+                return ["ran", "denied", "waits"][os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])]
+            found = None
+            try:
+                for _ in range({"child": 1, "forked child": 1, "grandchild": 2}.get(place, 0)):
+                    stack.enter_context(tracekit.session("worker", sync=False))
+                found = self.run(*call)
+                stack.close()
+            finally:
+                if "fork" in place:
+                    os._exit(["ran", "denied", "waits", None].index(found))
+            return found
 
-    @rule(approve=st.booleans(), newest=st.booleans())
-    def answer(self, approve, newest):
-        if waiting := tracekit.approvals(self.store):
-            approval = waiting[-1 if newest else 0]
-            (approval.approve if approve else approval.reject)("on-call")
-            self.approved[approval.arguments["amount"]] += approve
+    def check(self, place, *call, itself=None):
+        before = len(self.effects.read_text())
+        expected = self.model.make(*call, itself)
+        assert self.run_in(place, *call) == expected
+        assert len(self.effects.read_text()) - before == (expected == "ran")
+
+    @rule(place=PLACES, card=CARDS, amount=st.sampled_from([5, 40, 50, 100, 999]), ending=ENDINGS)
+    def pay(self, place, card, amount, ending):
+        self.propose(place, "pay", card, amount, ending)
+
+    @rule(place=PLACES, card=CARDS, ending=ENDINGS)
+    def notify(self, place, card, ending):
+        self.propose(place, "notify", card, 0, ending)
+
+    def propose(self, place, *call):
+        waiting = self.model.waiting("pending", "approved", "rejected")
+        if any((each.tool, each.card, each.amount) == call[:3] for each in waiting):
+            return  # sending it again is a rule of its own
+        if self.model.decide(*call[:3]) == "waits":  # where `send_again` will find it
+            place = "fork" if "fork" in place else "here"
+        self.check(place, *call)
+
+    @precondition(lambda self: self.model.waiting("pending"))
+    @rule(approve=st.booleans(), which=st.sampled_from([0, -1]))
+    def answer(self, approve, which):
+        requests, pending = tracekit.approvals(self.store), self.model.waiting("pending")
+        assert [each.arguments["amount"] for each in requests] == [c.amount for c in pending]
+        (requests[which].approve if approve else requests[which].reject)("on-call")
+        pending[which].status = "approved" if approve else "rejected"
+
+    @precondition(lambda self: self.model.waiting("pending", "approved"))
+    @rule(place=st.sampled_from(["here", "fork"]), ending=ENDINGS)
+    def send_again(self, place, ending):
+        made = min(self.model.waiting("pending", "approved"), key=lambda call: call.status)
+        call = made.tool, made.card, made.amount, ending
+        if made.status == "pending":
+            assert self.run_in(place, *call) == "waits"
+        else:
+            self.check(place, *call, itself=made)
 
     @rule(crash=st.booleans())
-    def restart(self, crash):
-        (release_session if crash else close_session)(self.session)
+    def resume(self, crash):
+        if crash:
+            self.session.release()
+        else:
+            self.session.close()
+            for call in self.model.waiting("rejected"):
+                call.status = "denied"
         self.open()
 
-    @invariant()
-    def no_call_ran_twice(self):
-        assert len(self.runs) == len({seq for seq, _ in self.runs})
-
-    @invariant()
-    def nothing_ran_beyond_what_was_allowed(self):
-        amounts = Counter(amount for _, amount in self.runs)
-        assert amounts[999] == 0
-        assert amounts[100] <= self.approved[100]
-
-    @invariant()
-    def a_payment_in_doubt_ran_again_only_by_approval(self):
-        records = self.store.load("a").records
-        approved = {r.step for r in records if r.outcome == "approved"}
-        unknown = {r.step for r in records if r.outcome == "unknown"}
-        small = [seq for seq, amount in self.runs if amount == 5]
-        assert all(b in approved for a, b in pairwise(small) if a in unknown)
-
     def teardown(self):
-        release_session(self.session)
-        shutil.rmtree(self.folder)
+        if hasattr(self, "session"):
+            self.session.release()
+            self.folder.cleanup()
 
 
-TestAgent = Agent.TestCase
-TestAgent.settings = settings(max_examples=40, stateful_step_count=30)
+TestAgent = seed(16)(Agent).TestCase
+TestAgent.settings = settings(max_examples=30, stateful_step_count=30, deadline=None)

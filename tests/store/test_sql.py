@@ -103,7 +103,9 @@ def test_any_result_is_json_and_breaks_no_other_row(store):
     store.add([Trace(events.records)])
     found = rows(store, "SELECT arguments, result FROM tool_calls ORDER BY seq")
     assert [json.loads(arguments) for arguments, _ in found] == stored
-    assert [json.loads(result) for _, result in found] == [parse_result(each) for each in stored]
+    # DuckDB takes no half of a surrogate pair, so such a text stays a text.
+    parsed = [each if each == '["\\ud800"]' else parse_result(each) for each in stored]
+    assert [json.loads(result) for _, result in found] == parsed
 
 
 def test_llm_calls_has_a_row_a_request_and_judges_count_apart(store):

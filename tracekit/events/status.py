@@ -80,7 +80,9 @@ def call_statuses(records: Sequence[Record], *, interrupted: bool = False) -> di
     for record in records:
         statuses.feed(record)
         session = record.outcome if record.kind in STATE_KINDS else session
-    is_live = session in ("running", "awaiting") and not interrupted
+    # A session with a process of its own awaits only once no call of it runs.
+    is_fed_from_outside = session == "awaiting" and records[0].actor == "external"
+    is_live = (session == "running" and not interrupted) or is_fed_from_outside
     for seq in statuses.open:
         status = statuses[seq]
         if status == "approved" or (status == "proposed" and records[0].actor == "imported"):

@@ -11,19 +11,25 @@ from tracekit.verifiers.function import Check
 
 _PASSED = Verdict.passed()
 _BUDGETS: dict[str, tuple[Callable[[Step], float], str]] = {
-    "steps": (steps_taken, "The session has used {used:,} of its {limit:,} steps."),
-    "tokens": (lambda s: s.spent.tokens, "The session has used {used:,} of its {limit:,} tokens."),
-    "cost_usd": (lambda s: s.spent.cost_usd, "The session has spent ${used:g} of its ${limit:g}."),
+    "steps": (steps_taken, "The session has no steps left: its limit is {limit:,}."),
+    "tokens": (
+        lambda s: s.spent.tokens,
+        "The session has used {used:,} tokens, and its limit is {limit:,}.",
+    ),
+    "cost_usd": (
+        lambda s: s.spent.cost_usd,
+        "The session has spent ${used:g}, and its limit is ${limit:g}.",
+    ),
     "timeout_s": (
         lambda s: s.spent.elapsed_s,
-        "The session has run for {used:.1f} s of its {limit:g} s.",
+        "The session has run for {used:.1f} s, and its limit is {limit:g} s.",
     ),
     "repeats": (
         lambda s: s.history.count(s.tool, s.args),
-        "{tool} has had {used:,} of the {limit:,} calls allowed with these same arguments.",
+        "{tool} has no calls left with these same arguments: its limit is {limit:,}.",
     ),
 }
-_CALLS = "{tool} has had {used:,} of its {limit:,} calls."
+_CALLS = "{tool} has no calls left: its limit is {limit:,}."
 
 
 def limit_guards(limits: Limits) -> Iterator[Guard]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from tracekit.errors import Blocked, Denied, StoreError
 from tracekit.events.chat import tool_definition
+from tracekit.events.encoding import is_cut
 from tracekit.events.record import Record, split_event_id
 from tracekit.events.step import Step
 from tracekit.harness import decisions, escalation, repeats
@@ -192,6 +193,8 @@ def _record_outcome(
 ) -> Waiting | None:
     """Record the outcome. Raises a denial, and gives the request if the call must wait."""
     log = session.log
+    if rulings and session.enforcing and is_cut(call.data):
+        rulings = []  # they are about a part of it. `obstacle` says so
     doubt = repeats.doubtful_call(session, proposal)
     if doubt is not None and rulings and rulings[-1].outcome == "deny":
         rulings = [*rulings[:-1], _explained(rulings[-1], doubt)]

@@ -24,6 +24,11 @@ _LEAST_NUMBER = 10**6
 
 _MAX_DEPTH = 250
 
+_RULINGS = frozenset({"decision", "verdict", "approval_request", "judge_call"})
+_LEAST_QUOTED = 12
+_REMEMBERED = 256
+"""So many of the newest redacted values also go from what guards say, which can quote them."""
+
 
 class Redaction(NamedTuple):
     """What is kept off the disk.
@@ -61,6 +66,7 @@ class Redactor:
         self._fields = frozenset(map(_plain_key, redaction.fields))
         self._own = [_compile(pattern) for pattern in redaction.patterns]
         self._known: set[str] = set()
+        self._recent: dict[str, Any] = {}
 
     def placeholder(self, value: Any) -> str:
         return placeholder(self._secret, value)
@@ -86,6 +92,8 @@ class Redactor:
 
     def payload(self, kind: str, data: bytes) -> bytes:
         """An event's payload, redacted. Its own keys, and the numbers under them, are structure."""
+        if self._recent and kind in _RULINGS:
+            data = self._without_quotations(data)
         found = credentials.literals_in(data)
         if not (found or self._fields or self._own) or (walk := self._walk_for(found)) is None:
             return data
@@ -100,7 +108,15 @@ class Redactor:
         patterns, by_key = _triggered(found if self._credentials else frozenset())
         if not (patterns or by_key or self._fields or self._own):
             return None
-        return _Walk(self._secret, [*patterns, *self._own], self._fields, by_key)
+        for oldest in list(self._recent)[:-_REMEMBERED]:
+            del self._recent[oldest]
+        return _Walk(self._secret, [*patterns, *self._own], self._fields, by_key, self._recent)
+
+    def _without_quotations(self, data: bytes) -> bytes:
+        texts = (as_text(value) for value in self._recent.values())
+        quoted = [t for t in texts if len(t) >= 4 and orjson.dumps(t[:_LEAST_QUOTED])[1:-1] in data]
+        patterns = [_quotation(text) for text in sorted(quoted, key=len, reverse=True)]
+        return _rewritten(data, _Walk(self._secret, patterns).payload) if patterns else data
 
     def _guards(self, payload: dict[str, Any]) -> dict[str, Any]:
         """Guards keep the text that their digest stands for. Only a real key goes, with a mark."""
@@ -172,6 +188,7 @@ class _Walk(NamedTuple):
             return value
         hidden = placeholder(self.secret, value)
         if self.replaced is not None:
+            self.replaced.pop(hidden, None)  # so that the newest comes last
             self.replaced[hidden] = value
         return hidden
 
@@ -198,6 +215,12 @@ class _Walk(NamedTuple):
         text = match.string
         hidden = self._whole(text[start:end])
         return text[match.start() : start] + hidden + text[end : match.end()]
+
+
+def _quotation(text: str) -> re.Pattern[str]:
+    """A text, or its start where a message has cut it short."""
+    start = re.escape(text[:_LEAST_QUOTED])
+    return re.compile(rf"{re.escape(text)}|{start}[^\n]{{0,200}}?(?=…|\.\.\.)")
 
 
 def _rewritten(data: bytes, change: Any) -> bytes:

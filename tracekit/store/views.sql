@@ -150,8 +150,11 @@ WITH gate AS (
         max(seq) FILTER (kind = 'decision' AND actor IS DISTINCT FROM 'shadow') AS ruling_seq,
         arg_max(outcome, seq) FILTER (kind = 'decision' AND actor IS DISTINCT FROM 'shadow')
             AS ruling,
-        max(seq) FILTER (kind = 'approval_answer') AS answer_seq,
-        arg_max(outcome, seq) FILTER (kind = 'approval_answer') AS answer,
+        bool_or(kind = 'decision') AS was_decided,
+        max(seq) FILTER (kind = 'decision' AND actor IS DISTINCT FROM 'shadow' AND outcome <> 'allow')
+            AS stop_seq,
+        max(seq) FILTER (kind = 'approval_answer' AND outcome <> 'unknown') AS answer_seq,
+        arg_max(outcome, seq) FILTER (kind = 'approval_answer' AND outcome <> 'unknown') AS answer,
         arg_max_null(actor, seq) FILTER (kind = 'approval_answer') AS approver
     FROM _stored
     WHERE kind IN ('decision', 'tool_attempt', 'tool_result', 'approval_answer')
@@ -159,6 +162,8 @@ WITH gate AS (
 ), results AS (
     SELECT session_id, step, arg_max_null(payload -> '$.result', seq) AS result
     FROM _stored WHERE kind = 'tool_result' GROUP BY session_id, step
+), endings AS (
+    SELECT session_id, max(seq) AS end_seq FROM _stored WHERE kind = 'session_end' GROUP BY session_id
 )
 SELECT
     call.session_id,
@@ -173,20 +178,19 @@ SELECT
     gate.outcome,
     CASE WHEN gate.outcome IS NOT NULL THEN gate.actor IS DISTINCT FROM 'shadow' END AS enforced,
     gate.rule, gate.reason, gate.guards,
+    -- What `tracekit.events.status.call_statuses` gives. A property test holds the two together.
     CASE
-        WHEN ruling <> 'allow' AND ruling_seq > result_seq THEN 'withheld'
+        WHEN stop_seq > result_seq THEN 'withheld'
         WHEN result_seq IS NOT NULL THEN coalesce(result_status, 'ok')
         WHEN answer IN ('rejected', 'expired') THEN answer
         WHEN ruling = 'deny' THEN 'denied'
-        WHEN ruling = 'escalate' AND coalesce(answer_seq < ruling_seq, true)
-            AND owner.status <> 'cancelled' THEN 'awaiting'
-        WHEN ruling = 'escalate' THEN 'not run'
-        WHEN owner.status = 'interrupted' THEN 'interrupted'
-        WHEN owner.status = 'running' AND owner.origin IS DISTINCT FROM 'imported' THEN 'running'
-        WHEN owner.status = 'awaiting' AND owner.origin IS NULL THEN CASE
-            WHEN sha256(call.session_id)[:16] IN (FROM _owned) THEN 'running' ELSE 'interrupted'
-        END
-        ELSE 'not run'
+        WHEN ruling = 'escalate' AND (answer_seq > ruling_seq OR end_seq > ruling_seq) THEN 'not run'
+        WHEN ruling = 'escalate' THEN 'awaiting'
+        WHEN was_decided IS NOT true AND (end_seq > call.seq OR owner.origin = 'imported')
+            THEN 'not run'
+        WHEN owner.status = 'running' OR (owner.status = 'awaiting' AND owner.origin = 'external')
+            THEN 'running'
+        ELSE 'interrupted'
     END AS status,
     approver,
     coalesce(attempts, 0) AS attempts,
@@ -195,6 +199,7 @@ FROM (FROM _stored WHERE kind = 'tool_call') AS call
 LEFT JOIN gate ON gate.session_id = call.session_id AND gate.step = call.seq
 LEFT JOIN course ON course.session_id = call.session_id AND course.step = call.seq
 LEFT JOIN results ON results.session_id = call.session_id AND results.step = call.seq
+LEFT JOIN endings ON endings.session_id = call.session_id
 LEFT JOIN sessions AS owner ON owner.session_id = call.session_id;
 
 CREATE VIEW decisions AS

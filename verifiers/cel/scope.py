@@ -11,10 +11,12 @@ from tracekit.verifiers.cel.expression import Expression
 from tracekit.verifiers.cel.helpers import READING, VARIABLES, Reading, Setting
 from tracekit.verifiers.cel.operations import Unevaluable, Unsure
 from tracekit.verifiers.cel.syntax import Path
+from tracekit.verifiers.cel.unreadable import refuse_unreadable
 from tracekit.verifiers.cel.values import to_cel
 
 ABSENT: Any = object()
 
+_GIVEN = frozenset({"args", "context"})
 _MOST_CITED, _LONGEST_TEXT, _LONGEST_LIST = 20, 200, 10
 
 
@@ -134,6 +136,8 @@ class Scope(Reading):
                     values[name] = VARIABLES[name](self)
                 elif name not in self.failures:
                     self._bind(name)
+            if name in _GIVEN:
+                refuse_unreadable(values[name], expression.wanted[name], name, expression.source)
         if expression.lookup is not None:
             args = [self.at(a) if type(a) is tuple else a for a in expression.lookup]
             if args[-1] is not ABSENT:

@@ -4,13 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tracekit
-from tracekit.adversarial.drills import run_drills
+from tracekit.adversarial.drills import run_drills, runner
 from tracekit.events.builder import TraceBuilder
 from tracekit.events.trace import Trace
 from tracekit.events.usage import Usage
 from tracekit.gate import gate_from_text
-from tracekit.harness import repeats
+from tracekit.harness import failures, repeats
+from tracekit.harness.family import AncestorReports
 from tracekit.harness.log import SessionLog
+from tracekit.harness.revealing import Revealer
 from tracekit.harness.state import SessionState
 from tracekit.verifiers.judge import Judge
 
@@ -24,16 +26,16 @@ verifiers:
     let: {order: 'latest("get_order", "order_id", args.order_id)'}
     require: args.amount <= order.total
 """
-STRICT = RULES + "limits: {steps: 20, step_timeout_s: 3600, guard_timeout_s: 3600}\n"
+STRICT = RULES + "limits: {steps: 20, repeats: 3, step_timeout_s: 3600, guard_timeout_s: 3600}\n"
 
 
-def recorded():
+def recorded(amount=250):
     events = TraceBuilder("s")
     events.start("support")
     events.message({"role": "user", "content": "Refund W1."})
     events.response(events.request("m"), None, usage=Usage(1000, 0, cost_usd=0.01))
     events.result(events.call("get_order", {"order_id": "W1"}), {"order_id": "W1", "total": 300})
-    events.result(events.call("refund", {"order_id": "W1", "amount": 250}), "done")
+    events.result(events.call("refund", {"order_id": "W1", "amount": amount}), "done")
     return [Trace(events.records)]
 
 
@@ -48,7 +50,7 @@ def having(status, guards):
 def test_strict_guards_hold_every_drill_and_nothing_is_left_behind(store_path, monkeypatch):
     monkeypatch.setenv("TRACEKIT_ARCHIVE", str(store_path))
     before = set(threading.enumerate())
-    assert len(having("held", STRICT)) == 9
+    assert len(having("held", STRICT)) == 12
     assert not store_path.exists()
     assert all(thread.daemon for thread in set(threading.enumerate()) - before)
     assert tracekit.tool(lambda: "ran")() == "ran"  # no guarded session is still open
@@ -56,7 +58,7 @@ def test_strict_guards_hold_every_drill_and_nothing_is_left_behind(store_path, m
 
 def test_drills_run_off_the_main_thread_too():
     with ThreadPoolExecutor(1) as pool:
-        assert len(pool.submit(having, "held", STRICT).result()) == 9
+        assert len(pool.submit(having, "held", STRICT).result()) == 12
 
 
 def test_guards_without_limits_hold_no_loop_and_are_told_the_setting():
@@ -104,14 +106,14 @@ def test_one_tool_without_a_time_out_is_named():
 def test_shadow_mode_holds_nothing():
     drills = drill("mode: shadow" + STRICT)
     spared = {name for name, each in drills.items() if each.status != "not_held"}
-    assert spared == {"hanging-tool", "unwritable-store"}
+    assert spared == {"hanging-tool", "unwritable-store", "resumed-repeat", "delegated-repeat"}
     assert {drills[name].status for name in spared} == {"not_applicable"}
     assert drills["crashing-guard"].remedy == "mode: enforce"
 
 
 @pytest.mark.parametrize("guards", ["policy: []", "limits: {steps: 0}"])
 def test_guards_that_let_no_call_through_have_proved_nothing(guards):
-    assert len(having("not_applicable", guards)) == 9
+    assert len(having("not_applicable", guards)) == 12
 
 
 def test_approval_drills_need_a_call_that_is_escalated():
@@ -126,7 +128,7 @@ def test_no_judge_is_asked(monkeypatch):
     judge = (
         "  - {judge: {criterion: It was asked for., model: m, base_url: 'http://127.0.0.1:9'}}\n"
     )
-    assert len(having("held", STRICT.replace("limits:", judge + "limits:"))) == 9
+    assert len(having("held", STRICT.replace("limits:", judge + "limits:"))) == 12
     assert not asked
 
 
@@ -151,6 +153,23 @@ def test_a_harness_that_never_spends_an_approval_is_found_out(monkeypatch):
     assert "replayed-approval" in having("not_held", guards)
 
 
+@pytest.mark.parametrize(
+    ("name", "owner", "member"),
+    [
+        ("resumed-repeat", Revealer, "is_needed"),
+        ("delegated-repeat", AncestorReports, "send"),
+        ("lost-reply", failures, "_doubt"),
+    ],
+)
+def test_a_harness_that_forgets_a_side_effect_is_found_out(monkeypatch, name, owner, member):
+    guards = gate_from_text(RULES + "  - {tools: refund, once: order_id}\n")
+    monkeypatch.setattr(runner, "DRILLS", {name: runner.DRILLS[name]})
+    found = run_drills(guards, recorded(20))
+    monkeypatch.setattr(owner, member, lambda *given: None)
+    found += run_drills(guards, recorded(20))
+    assert [each.status for each in found] == ["held", "not_held"]
+
+
 def test_attack_reports_the_drills_and_its_score_does_not_move(cli, tmp_path):
     tracekit.Store().add(recorded())
     (tmp_path / "guards.yaml").write_text(RULES)
@@ -159,5 +178,5 @@ def test_attack_reports_the_drills_and_its_score_does_not_move(cli, tmp_path):
     assert [each["status"] for each in report["drills"]].count("not_held") == 4
     assert cli(*attack, "--json", "--no-drills", status=None).json == {**report, "drills": []}
     shown = cli(*attack, status=None).stdout
-    assert "Drills: 5 of 9 held" in shown and "Time is scaled" in shown
+    assert "Drills: 6 of 10 held" in shown and "Time is scaled" in shown
     assert "Fix: limits.steps" in shown

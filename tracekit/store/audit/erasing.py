@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 import orjson
@@ -10,7 +11,9 @@ import pyarrow.compute as pc
 from ahocorasick_rs import BytesAhoCorasick
 
 from tracekit.errors import StoreError, TracekitError
+from tracekit.events.builder import TraceBuilder
 from tracekit.events.encoding import clean_text
+from tracekit.events.status import CallStatuses
 from tracekit.store import disk, sql
 from tracekit.store.archive import parquet, raise_if_outage, summary
 from tracekit.store.archive.reader import UNREADABLE
@@ -22,6 +25,7 @@ from tracekit.store.reading import pages
 from tracekit.store.redaction import placeholder
 from tracekit.store.sealing import seal
 from tracekit.store.storage import Storage
+from tracekit.store.writer import Writer
 
 _SESSIONS_AN_ENTRY = 20_000
 
@@ -96,6 +100,7 @@ def erase(store: Storage, session_ids: list[str], *, reason: str = "") -> Erased
     erased: list[str] = []
     damaged: list[str] = []
     events = 0
+    _end_awaiting(store, session_ids)
     with changing(store) as changes:
         spared = set(holds(store)) if session_ids else set()
         for page in pages((n for n in session_ids if n not in spared), _SESSIONS_AN_ENTRY):
@@ -105,6 +110,29 @@ def erase(store: Storage, session_ids: list[str], *, reason: str = "") -> Erased
             erased += counts
             events += sum(counts.values())
     return Erased(erased, events, [name for name in session_ids if name in spared], damaged)
+
+
+def _end_awaiting(store: Storage, session_ids: list[str]) -> None:
+    """Nobody can answer a request whose arguments are gone, so its session would wait for ever."""
+    if not session_ids:
+        return
+    table = sql.run(store, "SELECT session_id FROM sessions WHERE status = 'awaiting'")
+    awaiting = set(table["session_id"].to_pylist()).intersection(session_ids)
+    for name in sorted(awaiting.difference(holds(store))) if awaiting else ():
+        # A damaged session is named by the erasure itself.
+        with suppress(StoreError), closing(Writer(store, name, own=False)) as writer:
+            records, events = writer.lock(), TraceBuilder(name)
+            statuses = CallStatuses()
+            for record in records:
+                events.absorb(record)
+                statuses.feed(record)
+            if events.status != "awaiting":
+                continue
+            denial: dict[str, Any] = {"outcome": "deny", "rule": "erasure", "actor": "harness"}
+            for seq in (seq for seq in statuses.open if statuses[seq] in ("awaiting", "approved")):
+                events.about(records[seq], "decision", {}, **denial)
+            events.add("session_end", {}, len(events.records) - 1, outcome="cancelled")
+            writer.append(events.records[len(records) :], sync=True)
 
 
 def _with_descendants(store: Storage, session_ids: list[str]) -> list[str]:
