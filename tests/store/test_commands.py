@@ -127,3 +127,17 @@ def test_an_export_takes_no_later_change(store, tmp_path, change):
     change(copy)
     [problem] = problems(copy, manifest)
     assert "export was added to or erased from" in problem.message
+
+
+def test_one_damaged_session_takes_no_listing_down(cli, store_path):
+    pay = tracekit.tool(name="pay")(lambda amount: None)
+    for name in ("damaged", "sound"):
+        guards = lambda step: tracekit.Verdict.escalate("Ask.")  # noqa: E731
+        with pytest.raises(tracekit.ApprovalRequired), tracekit.session("s", id=name, guards=guards):
+            pay(12345)
+    journal = store_path / "journal" / f"{session_key('damaged').hex()}.log"
+    journal.write_bytes(journal.read_bytes().replace(b"12345", b"99999"))
+    for command in (["approvals", "list"], ["sessions"], ["sql", "FROM approvals"]):
+        shown = cli(*command, "--json", status=None)
+        assert "sound" in [row["session_id"] for row in shown.json], command
+        assert "damaged" in shown.stderr and "99999" not in shown.stdout
