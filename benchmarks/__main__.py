@@ -7,6 +7,7 @@ from benchmarks.peers import ROOT
 
 BENCHMARKS = (
     "recording",
+    "harness_load",
     "gate_speed",
     "parser_speed",
     "attack_speed",

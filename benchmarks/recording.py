@@ -180,7 +180,7 @@ def main() -> None:
                 "lines": otel(folder, compact=True),
             }
         )
-        row("a synced call, to two bare appends", us["synced"], us["bare"], "µs", "at most 1.5")
+        row("a synced call, to two bare appends", us["synced"], us["bare"], "µs", "at most 1.3")
         row("the same with five rules", us["rules"], us["bare"], "µs", "at most 2")
         theirs = peers.run(mlflow, MLFLOW, folder, TEXT)
         row("MLflow, to a synced call", theirs, us["synced"], "µs", "at least 10")

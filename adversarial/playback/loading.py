@@ -141,7 +141,7 @@ class _Reader:
         kept_by_server = {"previous_response_id", "conversation"} & {
             *record.payload.get("parameters", ())
         }
-        same_tools = record.payload.get("tools") == first.payload.get("tools") != []
+        same_tools = record.tool_seqs == first.tool_seqs != []
         shares_a_turn = not {*turns, *wrappings}.isdisjoint(seqs)
         return shares_a_turn or is_first_request or same_tools or bool(kept_by_server)
 
@@ -165,7 +165,7 @@ class _Reader:
 
     def _reply(self, response: Record, request: Record) -> Reply:
         seqs = self._contexts[request.seq]
-        tools = [{"name": self._records[seq].name} for seq in request.payload.get("tools", ())]
+        tools = [{"name": self._records[seq].name} for seq in request.tool_seqs]
         asked = request_of([self._messages[seq] for seq in seqs], tools)
         message = self._messages[response.seq]
         from_user = any(seq in self._turns or seq in self._wrappings for seq in seqs[-1:])

@@ -74,7 +74,7 @@ def recorded_versions(store: Store) -> list[Recorded]:
 def guards_of(trace: Trace, digest: str | None = None) -> Guards | None:
     """The session's newest guards file, or the one with this digest."""
     events = [r for r in trace.records if r.kind == "guards" and digest in (None, r.guards)]
-    return Guards.of(events[-1].payload.get("files", {})) if events else None
+    return Guards.of(events[-1].files) if events else None
 
 
 def limits_at(trace: Trace, place: Record) -> dict[str, float]:

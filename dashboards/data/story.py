@@ -131,7 +131,7 @@ def _belongs_to(record: Record, records: Sequence[Record], effects: list[Record]
     if kind in RELAYED:
         return parent
     if kind == "message":
-        echoed: int | None = record.payload.get("echo_of")
+        echoed: int | None = record.echo_of
         return parent if record.name == "tool" and cause.step is not None else echoed
     repeats_reply = (
         kind == "output" and cause.kind == "model_response" and said(cause) == said(record)

@@ -205,7 +205,7 @@ def _model_call(event: Record) -> Child:
 
 def _setup(row: Row) -> Iterator[Child]:
     for event in row.of_kind("guards"):
-        files = event.payload.get("files", {})
+        files = event.files
         yield section(f"Guards {event.guards}", (folded(k, code(v)) for k, v in files.items()))
     if tools := row.of_kind("tool_definition")[:_MOST_EVENTS]:
         yield section("Tools", (folded(tool.name, code(tool.payload)) for tool in tools))

@@ -72,7 +72,7 @@ def _call(lineage: Sequence[Place]) -> Iterator[Child]:
         e for e in place.row.of_kind("verdict", "decision") if e.outcome in ("failed", "escalate")
     ]
     # A decision repeats the reason and the values of the verdict that settled it.
-    by_rule = {event.rule: event for event in reversed(stopped) if event.payload.get("values")}
+    by_rule = {event.rule: event for event in reversed(stopped) if event.values_read}
     by_rule = {event.rule: event for event in stopped} | by_rule
     yield section("Arguments, and where they came from", arguments(lineage))
     yield section("Why it waits", rulings(list(by_rule.values())))

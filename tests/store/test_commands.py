@@ -4,6 +4,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+import tracekit
 from tests.store.samples import files_holding, imported, problems, session, write
 from tracekit.errors import TracekitError
 from tracekit.events.builder import TraceBuilder
@@ -11,6 +12,7 @@ from tracekit.events.trace import Trace
 from tracekit.store import Filter, Store
 from tracekit.store.audit import checkpoint, erasing, exporting
 from tracekit.store.audit.verifying import verify
+from tracekit.store.chain import session_key
 
 
 @pytest.fixture
@@ -131,9 +133,15 @@ def test_an_export_takes_no_later_change(store, tmp_path, change):
 
 def test_one_damaged_session_takes_no_listing_down(cli, store_path):
     pay = tracekit.tool(name="pay")(lambda amount: None)
+
+    def guards(step):
+        return tracekit.Verdict.escalate("Ask.")
+
     for name in ("damaged", "sound"):
-        guards = lambda step: tracekit.Verdict.escalate("Ask.")  # noqa: E731
-        with pytest.raises(tracekit.ApprovalRequired), tracekit.session("s", id=name, guards=guards):
+        with (
+            pytest.raises(tracekit.ApprovalRequired),
+            tracekit.session("s", id=name, guards=guards),
+        ):
             pay(12345)
     journal = store_path / "journal" / f"{session_key('damaged').hex()}.log"
     journal.write_bytes(journal.read_bytes().replace(b"12345", b"99999"))

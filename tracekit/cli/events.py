@@ -96,7 +96,7 @@ def _shape(events: Round) -> list[tuple[object, ...]]:
 
 def _arguments(call: Record) -> object:
     """Those of an erased call are unknown, and equal no others."""
-    return call.seq if call.data is None else as_text(call.payload.get("arguments"))
+    return call.seq if call.data is None else as_text(call.arguments)
 
 
 def _fold_line(folded: Folded, *, indent: int) -> Text:

@@ -57,7 +57,7 @@ def stored_message(record: Record, records: Sequence[Record]) -> dict[str, Any] 
     if not isinstance(message, dict):
         return None
     if "content_of" in payload:
-        message["content"] = as_text(records[payload["content_of"]].payload.get("result"))
+        message["content"] = as_text(records[payload["content_of"]].result)
     return message
 
 

@@ -122,6 +122,41 @@ class Record(NamedTuple):
         return self.payload.get("continues")
 
     @property
+    def metadata(self) -> dict[str, Any]:
+        """Of a session's start: where it came from."""
+        return self.payload.get("metadata") or {}
+
+    @property
+    def inherits_guards(self) -> bool:
+        """Of a session's start: whether it runs under its parent's guards."""
+        return self.payload.get("inherits_guards") is True
+
+    @property
+    def files(self) -> dict[str, str]:
+        """Of a `guards` event: the text of each file by its name."""
+        return self.payload.get("files") or {}
+
+    @property
+    def tool_seqs(self) -> list[int]:
+        """Of a model request: the definitions of the tools that it offered."""
+        return self.payload.get("tools") or []
+
+    @property
+    def echo_of(self) -> int | None:
+        """Of a message: the reply that it repeats."""
+        return self.payload.get("echo_of")
+
+    @property
+    def values_read(self) -> dict[str, Any]:
+        """Of a decision or verdict: the values that the rule read."""
+        return self.payload.get("values") or {}
+
+    @property
+    def automatic(self) -> bool:
+        """Of an approval's answer: whether code gave it, and no person."""
+        return self.payload.get("automatic") is True
+
+    @property
     def subject(self) -> str | None:
         """Of a session's start: whose data it holds."""
         return self.payload.get("subject")

@@ -41,7 +41,8 @@ def next_status(status: str, record: Record) -> str:
     if kind == "approval_answer" and status in ("awaiting", "approved"):
         return outcome if outcome in ("approved", "rejected", "expired") else status
     if kind == "session_end" and status in UNDECIDED:
-        return "not run"
+        # A request stays in the queue until it is answered or denied, or its session is cancelled.
+        return "not run" if status == "proposed" or outcome == "cancelled" else status
     return status
 
 

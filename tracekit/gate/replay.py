@@ -69,7 +69,7 @@ def watched_steps(traces: Iterable[Trace], gate: Gate) -> Iterator[tuple[Step, R
     for trace in traces:
         defined = {r.name or "": r for r in trace.records if r.kind == "tool_definition"}
         if not spelt.issuperset(defined):
-            gate.check_spelling({name: r.payload.get("parameters") for name, r in defined.items()})
+            gate.check_spelling({name: r.parameters for name, r in defined.items()})
             spelt.update(defined)
         # The harness's own decisions rest on live state, such as an approval, and no replay has it.
         decisions = [r for r in trace.records if r.kind == "decision" and r.actor != "harness"]

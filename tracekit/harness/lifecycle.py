@@ -251,7 +251,7 @@ def _resume(session: LiveSession, given: dict[str, Any], external: bool) -> None
     if state.cancelled is not None:
         remedy = f"`tracekit resume {session.id}` lets it go on."
         raise TracekitError(f"{session.stop_reason()}. {remedy}")
-    if start.payload.get("inherits_guards") and len(session.guarded_lineage) < 2:
+    if start.inherits_guards and len(session.guarded_lineage) < 2:
         raise GuardsError(
             f"{session.id} is a sub-session under its parent's guards. Resume it inside the "
             f"session of {start.link}."

@@ -30,7 +30,7 @@ class Growth:
         self.first_new: int | None = None
         self._stored, self._offered = stored.records, offered.records
         self._from_spans = any(r.link and r.kind in _SPAN_KINDS for r in offered.records)
-        about = offered.records[0].payload.get("metadata", {})
+        about = offered.records[0].metadata
         self._streamed = about.get("format") in _STREAMED_LOGS
         self._responses: dict[int | None, list[Record]] = defaultdict(list)
         self._index: dict[Hashable, deque[int]] = defaultdict(deque)
@@ -107,8 +107,8 @@ class Growth:
         parts = self._responses.get(record.parent)
         if not parts:
             return None, record
-        known, message = parts[-1], record.payload.get("message")
-        same = known.payload.get("message") == message
+        known, message = parts[-1], record.message
+        same = known.message == message
         unfinished = record.parent == self._ends[0] or offered.parent == self._ends[1]
         if not (same or self._from_spans or (self._streamed and unfinished)):
             return None, record
@@ -118,7 +118,7 @@ class Growth:
         if not self._streamed or not (longer or any(more.values())):
             return known.seq, record
         payload = record.payload
-        if message_text(message or {}) == message_text(known.payload.get("message", {})):
+        if message_text(message or {}) == message_text(known.message or {}):
             payload["echo_of"] = known.seq
         return None, record._replace(data=orjson.dumps(payload), **more)
 

@@ -92,7 +92,7 @@ class _Import:
         old = trace.session_id
         new = f"{old}~{fingerprint(Trace(trace.records[: first_new + 1]))}"
         self._scratch["session", old] = new
-        file = trace.records[0].payload.get("metadata", {}).get("file", "a file")
+        file = trace.records[0].metadata.get("file", "a file")
         cause = f"session {old} differs from the stored one of that id, so it is kept as {new}"
         self._report.note(str(file), None, cause)
         return renamed(trace, old, new)

@@ -76,7 +76,7 @@ class Traffic:
                 tool.real |= record.outcome == "ok" or may_exist
             else:
                 tool.calls += 1
-                if isinstance(arguments := record.payload.get("arguments"), dict):
+                if isinstance(arguments := record.arguments, dict):
                     tool.arguments.update(filter(_IDENTIFIER.fullmatch, arguments))
 
 

@@ -163,7 +163,8 @@ WITH gate AS (
     SELECT session_id, step, arg_max_null(payload -> '$.result', seq) AS result
     FROM _stored WHERE kind = 'tool_result' GROUP BY session_id, step
 ), endings AS (
-    SELECT session_id, max(seq) AS end_seq FROM _stored WHERE kind = 'session_end' GROUP BY session_id
+    SELECT session_id, max(seq) AS end_seq, max(seq) FILTER (outcome = 'cancelled') AS cancel_seq
+    FROM _stored WHERE kind = 'session_end' GROUP BY session_id
 )
 SELECT
     call.session_id,
@@ -184,7 +185,8 @@ SELECT
         WHEN result_seq IS NOT NULL THEN coalesce(result_status, 'ok')
         WHEN answer IN ('rejected', 'expired') THEN answer
         WHEN ruling = 'deny' THEN 'denied'
-        WHEN ruling = 'escalate' AND (answer_seq > ruling_seq OR end_seq > ruling_seq) THEN 'not run'
+        WHEN ruling = 'escalate' AND (answer_seq > ruling_seq OR cancel_seq > ruling_seq)
+            THEN 'not run'
         WHEN ruling = 'escalate' THEN 'awaiting'
         WHEN was_decided IS NOT true AND (end_seq > call.seq OR owner.origin = 'imported')
             THEN 'not run'

@@ -178,5 +178,5 @@ def test_attack_reports_the_drills_and_its_score_does_not_move(cli, tmp_path):
     assert [each["status"] for each in report["drills"]].count("not_held") == 4
     assert cli(*attack, "--json", "--no-drills", status=None).json == {**report, "drills": []}
     shown = cli(*attack, status=None).stdout
-    assert "Drills: 6 of 10 held" in shown and "Time is scaled" in shown
+    assert "Drills: 6 of 12 held" in shown and "Time is scaled" in shown
     assert "Fix: limits.steps" in shown

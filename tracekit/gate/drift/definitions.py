@@ -44,7 +44,7 @@ class Definitions:
 
     def add(self, trace: Trace) -> None:
         requests = (record for record in trace.records if record.kind == "model_request")
-        offered = {seq for record in requests for seq in record.payload.get("tools", ())}
+        offered = {seq for record in requests for seq in record.tool_seqs}
         for record in trace.records:
             if record.kind == "tool_definition" and record.data is not None:
                 tool = record.name or ""
@@ -63,7 +63,7 @@ class Definitions:
         yield from changes.values()
         for tool, (_, _, record) in self.newest.items():
             ours = declared[tool].input_schema if tool in declared else None
-            theirs = record.payload.get("parameters")
+            theirs = record.parameters
             if _arguments(ours) and theirs and (change := _names_change(ours, theirs)):
                 detail = f"Against the schema in the guards, its latest definition {change}."
                 yield Finding("changed-schema", tool, detail, record.event_id)

@@ -49,7 +49,7 @@ class Enforcement:
                     self._examples.setdefault((tool, manner), records[record.step].event_id)
             elif record.kind == "approval_answer" and record.outcome != "expired":
                 waited_s = (record.time_us - records[record.parent or 0].time_us) / 1e6
-                approved, automatic = record.outcome == "approved", record.payload.get("automatic")
+                approved, automatic = record.outcome == "approved", record.automatic
                 answer = _Answer(record.event_id, approved, bool(automatic), waited_s)
                 self._answers[tool].append(answer)
 

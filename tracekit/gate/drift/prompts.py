@@ -37,7 +37,7 @@ class Prompts:
             instructs = record.kind == "message" and record.name in ("system", "developer")
             if instructs and hash(record.data) not in self._read:
                 self._read.add(hash(record.data))
-                for limit in _limits(message_text(record.payload.get("message", {}))):
+                for limit in _limits(message_text(record.message or {})):
                     self._limits.setdefault(limit, (trace.name, record.event_id))
 
     def findings(self, gate: Gate) -> Iterator[Finding]:

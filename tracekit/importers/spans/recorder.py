@@ -178,7 +178,7 @@ class SpanRecorder(Transcript):
                     break
 
     def _call_key(self, call: Record) -> bytes:
-        return self._key(call.name or "", call.payload.get("arguments"))
+        return self._key(call.name or "", call.arguments)
 
     def _key(self, tool: str, arguments: Any) -> bytes:
         return self._redact(orjson.dumps(snapshot([tool, arguments]), option=orjson.OPT_SORT_KEYS))

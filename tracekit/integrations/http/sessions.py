@@ -40,7 +40,7 @@ def load(store: Store, session_id: str) -> Trace:
 
 
 def require_opened_here(trace: Trace) -> None:
-    if trace.records[0].payload.get("metadata") != OPENED_HERE:
+    if trace.records[0].metadata != OPENED_HERE:
         raise Refusal(403, f"Session {trace.session_id!r} was not opened over HTTP, or was erased.")
 
 

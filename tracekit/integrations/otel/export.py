@@ -139,7 +139,7 @@ def _chat(trace: Trace, request: Record, response: Record | None) -> dict[str, A
     }
     if response is None:
         return fields
-    if message := response.payload.get("message"):
+    if message := response.message:
         reason = "tool_call" if asked_calls(message) else "stop"
         fields["gen_ai.output.messages"] = as_text(
             [{**_in_parts(message), "finish_reason": reason}]
@@ -175,8 +175,8 @@ def _tool(call: Record, result: Record | None) -> dict[str, Any]:
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": call.name,
         "gen_ai.tool.call.id": call.call_id,
-        "gen_ai.tool.call.arguments": as_text(call.payload.get("arguments")),
-        "gen_ai.tool.call.result": result and as_text(result.payload.get("result")),
+        "gen_ai.tool.call.arguments": as_text(call.arguments),
+        "gen_ai.tool.call.result": result and as_text(result.result),
     }
 
 
