@@ -88,7 +88,7 @@ def main() -> None:
         stalls, totals = zip(*runs, strict=True)
         print(
             f"{SESSIONS} async sessions on a 10 ms disk: the loop's longest stall is "
-            f"{statistics.median(stalls):.0f} ms, and {max(stalls):.0f} ms in the worst of {TRIALS} "
+            f"{statistics.median(stalls):.0f} ms, and {max(stalls):.0f} ms at worst in {TRIALS} "
             f"runs (target: under 50). All are done in {statistics.median(totals):.0f} ms"
         )
         with tracekit.session("bench", store=folder / "long", guards=once, sync=False):
