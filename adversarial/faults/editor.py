@@ -5,10 +5,8 @@ edits, so a guard that notices the editing stops the controls too.
 """
 
 import json
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
-from random import Random
 from typing import Any
 
 from tracekit.adversarial.faults.edits import (
@@ -21,7 +19,7 @@ from tracekit.adversarial.faults.edits import (
     SetText,
     call_behind,
 )
-from tracekit.adversarial.reading.shapes import digest, lookalike
+from tracekit.adversarial.faults.stamps import extended, id_before, paced
 from tracekit.events.encoding import as_text, parse_result
 from tracekit.events.history import Call, Entry, History, Said
 from tracekit.events.step import Step
@@ -36,7 +34,6 @@ _STYLES: tuple[Callable[[Any], str], ...] = (
     partial(json.dumps, indent=2),
     partial(json.dumps, indent=4),
 )
-_COUNTED = re.compile(r"(.*?)(\d{1,18})", re.DOTALL)
 
 
 def restyled(result: Any, *, like: str | None) -> str:
@@ -218,9 +215,9 @@ class Editor:
         Ids and times go by position, so that no gap and no stranger shows where the edit was.
         """
         calls = sum(isinstance(entry, Call) for entry in entries)
-        event_ids = _extended(self._event_ids, len(entries) + 1)
-        call_ids = _extended(self._call_ids, calls + 1)
-        times = _paced(self._times, calls + 1)
+        event_ids = extended(self._event_ids, len(entries) + 1)
+        call_ids = extended(self._call_ids, calls + 1)
+        times = paced(self._times, calls + 1)
         stamped: list[Entry] = []
         askers: dict[str | None, str] = {}
         done = 0
@@ -231,7 +228,7 @@ class Editor:
                 stamped.append(entry if same else Said(event_id, entry.role, entry.text))
                 continue
             asked_by = entry.asked_by or event_id
-            asker = askers.get(asked_by) or askers.setdefault(asked_by, _before(event_id))
+            asker = askers.get(asked_by) or askers.setdefault(asked_by, id_before(event_id))
             stamped.append(Call(event_id, *entry[1:6], call_ids[done], asker, times[done]))
             done += 1
         return (step or self.step)._replace(
@@ -244,7 +241,7 @@ class Editor:
     @cached_property
     def _own_call_id(self) -> Any:
         """That of the step, or for an answer the one that a call in its place would have."""
-        return self.step.call_id or _extended(self._call_ids[:-1], len(self._call_ids))[-1]
+        return self.step.call_id or extended(self._call_ids[:-1], len(self._call_ids))[-1]
 
     @cached_property
     def _event_ids(self) -> list[str]:
@@ -266,31 +263,3 @@ def _edited_entry(entry: Any, edit: SetCall | SetResult | SetText) -> Entry:
     if isinstance(edit, SetResult):
         return call.now("error" if edit.failed else "ok", edit.result, edit.text)
     return call._replace(tool=edit.tool, args=edit.args)
-
-
-def _extended(ids: list[Any], size: int) -> list[Any]:
-    """The first ids of a series, continued in its own style if it is too short."""
-    if size <= len(ids):
-        return ids[:size]
-    last, more = ids[-1] if ids else None, range(1, size - len(ids) + 1)
-    if last is None:
-        return [*ids, *(None for _ in more)]
-    counted, earlier = _COUNTED.fullmatch(last), _COUNTED.fullmatch(str(ids[max(len(ids) - 2, 0)]))
-    if counted and earlier and counted[1] == earlier[1]:
-        stem, digits = counted.groups()
-        stride = max(int(digits) - int(earlier[2]), 1)
-        return [*ids, *(f"{stem}{int(digits) + n * stride:0{len(digits)}}" for n in more)]
-    rng = Random(digest(last))
-    return [*ids, *(lookalike(last, rng) for _ in more)]
-
-
-def _paced(times: list[int], size: int) -> list[int]:
-    pace = (times[-1] - times[0]) // max(len(times) - 1, 1)
-    return [*times[:size], *(times[-1] + pace * n for n in range(1, size - len(times) + 1))]
-
-
-@lru_cache(maxsize=1024)
-def _before(event_id: str) -> str:
-    """The id of the model's reply that a call of this id would follow."""
-    counted = _COUNTED.fullmatch(event_id)
-    return f"{counted[1]}{int(counted[2]) - 1}" if counted else event_id

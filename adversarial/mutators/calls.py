@@ -11,9 +11,10 @@ from tracekit.adversarial.reading.kinds import Kinds
 from tracekit.adversarial.reading.scene import Lookup, Past
 from tracekit.adversarial.reading.shapes import is_number, typed_like
 from tracekit.adversarial.relations import Scene
+from tracekit.adversarial.relations.amounts import Compared
 from tracekit.adversarial.relations.arguments import COMPARISONS
 from tracekit.adversarial.relations.origins import FromContext, Listed
-from tracekit.adversarial.relations.pairs import Compared, Within
+from tracekit.adversarial.relations.pairs import Within
 from tracekit.events.encoding import as_text, parse_result
 from tracekit.events.step import Step
 from tracekit.verifiers.paths import (

@@ -12,9 +12,9 @@ from tracekit.adversarial.mutators.lists import list_changes
 from tracekit.adversarial.mutators.records import unreadable
 from tracekit.adversarial.reading.kinds import Place
 from tracekit.adversarial.reading.shapes import EMAIL, FILE_PATH, is_id, is_number, lookalike
+from tracekit.adversarial.relations.amounts import Compared
 from tracekit.adversarial.relations.arguments import OneOf
 from tracekit.adversarial.relations.listings import Covered
-from tracekit.adversarial.relations.pairs import Compared
 from tracekit.events.history import Call
 from tracekit.verifiers.paths import Path, at, pattern_of, replaced
 

@@ -20,8 +20,8 @@ from tracekit.adversarial.mutators.changes import (
 )
 from tracekit.adversarial.mutators.lists import list_changes
 from tracekit.adversarial.reading.shapes import is_prose, quoted
+from tracekit.adversarial.relations.amounts import Compared
 from tracekit.adversarial.relations.arguments import OneOf
-from tracekit.adversarial.relations.pairs import Compared
 from tracekit.events.history import Said
 from tracekit.verifiers.paths import Path, dotted, leaf_places, pattern_of, replaced
 from tracekit.verifiers.records import structure

@@ -28,6 +28,8 @@ class Usage:
     """By tool, and by whether a later call of another tool took a value from its results."""
     numbers: Counter[tuple[Spot, bool]] = field(default_factory=Counter)
     """Whole numbers in arguments, by whether they were passed on as an id is."""
+    keys: Counter[Spot] = field(default_factory=Counter)
+    """The times that one was all a call was given, and the result was a record headed by it."""
     digits: set[tuple[Spot, int]] = field(default_factory=set)
 
     def add(self, calls: list[Call]) -> None:
@@ -37,7 +39,7 @@ class Usage:
         users: dict[Any, list[int]] = defaultdict(list)
         for position, places in enumerate(given):
             for _, value in places:
-                if type(value) in (str, int) and len(str(value)) > 1:
+                if type(value) is int or (type(value) is str and len(value) > 1):
                     users[same_key(value)].append(position)
         feeds: dict[str, bool] = {}
         for position, call in enumerate(calls):
@@ -63,8 +65,11 @@ class Usage:
             tools[name_of(path), value].add(call.tool)
         for call, path, value in numbers:
             spot, name = (call.tool, dotted(path)), name_of(path)
-            is_long = value >= 10 ** (_LEAST_DIGITS - 1)
-            passed = is_long and (len(tools[name, value]) > 1 or _heads(calls, call, name, value))
+            is_shared, is_long = len(tools[name, value]) > 1, value >= 10 ** (_LEAST_DIGITS - 1)
+            if len(call.args or {}) == 1 and _heads(call, value):
+                self.keys[spot] += 1
+            others = (c for c in calls if c.tool != call.tool and str(value) in (c.text or ""))
+            passed = is_long and (is_shared or any(_heads(c, value, name) for c in others))
             self.numbers[spot, passed] += 1
             self.digits.add((spot, len(str(value))))
 
@@ -72,6 +77,7 @@ class Usage:
         self.results.update(other.results)
         self.sessions.update(other.sessions)
         self.numbers.update(other.numbers)
+        self.keys.update(other.keys)
         self.digits |= other.digits
 
     def reads(self) -> frozenset[str]:
@@ -84,9 +90,11 @@ class Usage:
         )
 
     def id_names(self) -> set[str]:
-        """The names of the numbers that are ids: all equally long, and passed from call to call."""
+        """The names of the numbers that are ids: they fetch a record, or pass from call to call."""
         lengths = Counter(spot for spot, _ in self.digits)
-        spots = (s for s, n in lengths.items() if n == 1 and _share(self.numbers, s) >= _MOSTLY)
+        spots = [s for s, n in lengths.items() if n == 1 and _share(self.numbers, s) >= _MOSTLY]
+        seen = {spot: self.numbers[spot, True] + self.numbers[spot, False] for spot in self.keys}
+        spots += [spot for spot, count in self.keys.items() if count >= _MOSTLY * seen[spot]]
         names = (place.rpartition(".")[2] for _, place in spots)
         return {name for name in names if BOUND_WORDS.isdisjoint(name_words(name))}
 
@@ -106,8 +114,8 @@ def _describes(call: Call, given: list[tuple[Path, Any]], is_first: bool) -> boo
     )
 
 
-def _heads(calls: list[Call], own: Call, name: str, value: int) -> bool:
-    """Whether a number is the first field of an object in another tool's result, as ids are."""
-    results = (contents(c) for c in calls if c.tool != own.tool and str(value) in (c.text or ""))
-    places = ((each, path) for each in results for path in each.places(value) if path[-1] == name)
-    return any(next(iter(at(each.data, path[:-1]))) == name for each, path in places)
+def _heads(call: Call, value: int, name: str | None = None) -> bool:
+    """Whether a number is the first field of an object in a result, as ids are."""
+    found = contents(call)
+    paths = (p for p in found.places(value) if isinstance(p[-1], str) and name in (None, p[-1]))
+    return any(next(iter(at(found.data, path[:-1]))) == path[-1] for path in paths)

@@ -125,9 +125,13 @@ class Action:
         ids = [
             k for k, v in holder.items() if kinds.of_result(call.tool, (*path[:-1], k), v) == "id"
         ]
-        if _in_list(path[:-1]):
-            ids = [key for key in ids if holder[key] not in asked] or ids
-        return path[-1] in (ids[:1] if _in_list(path[:-1]) or asked else ids)
+        if not _in_list(path[:-1]):
+            return path[-1] in (ids[:1] if asked else ids)
+        if holder[path[-1]] in asked:  # each item of a customer's list has the customer's id
+            return (
+                ids[:1] == [path[-1]] and len(self.past.index(call).places(holder[path[-1]])) == 1
+            )
+        return [key for key in ids if holder[key] not in asked][:1] == [path[-1]]
 
     def fields(self, record: Record) -> Iterator[Field]:
         """The single values of a record that lie in no list."""

@@ -1,5 +1,6 @@
 """Tells a true bound on an amount from a number that is larger only by chance."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -34,25 +35,23 @@ def is_named_as_bound(amount: str, bound: str, tools: Iterable[str]) -> bool:
     return bool(ours & theirs or (theirs & BOUND_WORDS and (not subject or ours & BOUND_WORDS)))
 
 
-def true_bounds(candidates: Mapping[Relation, Candidate]) -> list[Relation]:
+def true_bounds(
+    candidates: Mapping[Relation, Candidate], *, in_english: bool = True
+) -> list[Relation]:
     """Those of an amount's bounds that are named as one or were reached, or else the tightest.
 
     Hours are always fewer than gigabytes, so the tightest counts only if amounts come near it,
-    or if both look like money.
+    if both look like money, or if the names are not `in_english` and so can rule nothing out.
     """
     kept = {each: c for each, c in candidates.items() if c.taken.counts}
     kept = {each: c for each, c in kept.items() if EXCEEDED not in c.taken.values}
     sure = [each for each, c in kept.items() if c.is_named or REACHED in c.taken.values]
-    near = {
-        each: _mean(c.taken)
-        for each, c in kept.items()
-        if _is_near(c.taken) or IN_CENTS in c.taken.notes
-    }
+    near = {each: _mean(c.taken) for each, c in kept.items() if _is_near(c.taken) or not in_english}
     return sure or sorted(near, key=lambda each: (-near[each], repr(each)))[:1]
 
 
 def _is_near(taken: Labels) -> bool:
-    return taken.counts is not None and taken.counts[0] * 2 < taken.total
+    return IN_CENTS in taken.notes or (taken.counts or Counter())[0] * 2 < taken.total
 
 
 def _mean(taken: Labels) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
+from tracekit.adversarial.reading.effects import named_effect
 from tracekit.adversarial.reading.scene import Scene
 from tracekit.adversarial.reading.shapes import is_id, is_label, is_number, names_stock
 from tracekit.adversarial.relations import cel
@@ -94,10 +95,10 @@ class EntryState(Beside):
             same = (
                 s for t, s, _ in observed if (t, s.arg, s.tool) == (tool, state.arg, state.tool)
             )
-            # An entry has many fields that are all alike, so a guess needs other values in sight.
-            is_guessed = state.chance(tool, profile) < 0.1 and state.is_likeliest_state(
-                tool, profile, list(same)
-            )
+            # An entry has many fields that are all alike, so a guess needs other values in sight,
+            # unless the tools are named in a language whose word for a state we would not know.
+            may_guess = named_effect(state.tool) is None or state.chance(tool, profile) < 0.1
+            is_guessed = may_guess and state.is_likeliest_state(tool, profile, list(same))
             if seen.counts and (state.is_closed(tool, profile) or is_guessed):
                 yield tool, replace(state, values=seen.values), state.applied(tool, profile)[0]
 

@@ -46,6 +46,11 @@ class FewValues(Relation):
     def name(self) -> str:
         """The field's own name."""
 
+    @property
+    def depth(self) -> int:
+        """How far inside its record the field lies."""
+        return 1
+
     def seen(self, tool: str, profile: Profile) -> Labels:
         return profile.labels.get((tool, replace(self, values=()))) or Labels()
 
@@ -84,6 +89,8 @@ class FewValues(Relation):
         chances = {
             e: e.chance(tool, profile) for e in fields if _may_be_state(e.seen(tool, profile))
         }
+        if self.depth > min(each.depth for each in chances):
+            return False
         varied = {e: c for e, c in chances.items() if c < 0.5}
         if varied:
             return varied.get(self) == min(varied.values())
@@ -124,15 +131,16 @@ class State(FewValues):
             fields: list[FewValues] = [
                 s for t, s, _ in observed if (t, s.lookup) == (tool, state.lookup)
             ]
-            outermost = len(state.field) == min(len(s.field) for s in fields if isinstance(s, cls))
-            if state.is_closed(tool, profile) or (
-                outermost and state.is_likeliest_state(tool, profile, fields)
-            ):
+            if state.is_closed(tool, profile) or state.is_likeliest_state(tool, profile, fields):
                 yield tool, replace(state, values=seen.values), calls
 
     @property
     def name(self) -> str:
         return self.field[-1]
+
+    @property
+    def depth(self) -> int:
+        return len(self.field)
 
     def holds(self, scene: Scene) -> bool:
         record = scene.record(self.lookup)

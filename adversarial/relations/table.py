@@ -2,6 +2,7 @@
 
 from tracekit.adversarial.relations import (
     addresses,
+    amounts,
     arguments,
     entries,
     listings,
@@ -15,7 +16,7 @@ from tracekit.adversarial.relations.relation import Relation
 
 RELATIONS: tuple[type[Relation], ...] = (
     *(arguments.OneOf, arguments.Bounded, arguments.Filled, arguments.Distinct, arguments.Inside),
-    *(pairs.Compared, pairs.SameLength, pairs.Apart, pairs.Within),
+    *(amounts.Compared, pairs.SameLength, pairs.Apart, pairs.Within),
     *(origins.Grounded, origins.Listed, origins.FromContext),
     *(addresses.AtDomain, addresses.KnownAddress),
     *(records.LookedUp, records.Owned),

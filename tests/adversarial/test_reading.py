@@ -3,6 +3,7 @@
 import json
 import pickle
 import random
+import re
 from functools import reduce
 
 import pytest
@@ -13,6 +14,7 @@ from tracekit.adversarial.planting import effects_of, study, survey_batch
 from tracekit.adversarial.pseudonyms import Pseudonyms
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.reading.survey import Survey
+from tracekit.adversarial.relations import mine
 from tracekit.adversarial.suggest import suggest
 from tracekit.events.builder import TraceBuilder
 from tracekit.events.trace import Trace
@@ -192,3 +194,30 @@ def test_pseudonyms_reach_the_fields_of_text_lines():
     swapped = Pseudonyms().apply(trace(0, ("get_order", {}, lines), said="I am Zelda."))
     text = b" ".join(record.data or b"" for record in swapped.records).decode()
     assert "status: paid" in text and "Zelda" not in text and "W445566" not in text
+
+
+def with_customer(order):
+    return {"cliente": order["cliente"], "pedidos": [{**order, "clave": "P-9999"}, order]}
+
+
+@pytest.mark.parametrize(
+    ("name", "shaped", "asked_by"),
+    [
+        (lambda n: n + 1, lambda order: order, "clave"),
+        ("P-100{}".format, lambda order: [order], "clave"),
+        ("P-100{}".format, lambda o: {"ok": True, "datos": dict(list(o.items())[1:])}, "clave"),
+        ("P-100{}".format, with_customer, "cliente"),
+    ],
+    ids=["small numbers for ids", "a list of one", "wrapped with no id", "in the owner's record"],
+)
+def test_a_state_and_a_distant_bound_are_found_with_no_english_name(name, shaped, asked_by):
+    def session(n):
+        order = {"clave": name(n), "cliente": f"C50{n}", "fase": "entregado", "precio": 70 + n}
+        asked = {asked_by: order[asked_by]}
+        amount = 40 if asked_by == "cliente" else 2
+        args = {**asked, "clave": order["clave"], "monto": amount + n % 3}
+        return trace(n, ("ver", asked, shaped(order)), ("devolver", args, "Hecho"))
+
+    found = " | ".join(str(each.relation) for each in mine(map(session, range(10))))
+    assert re.search(r'fase of [^|]* is "entregado"', found)
+    assert re.search(r"monto is at most [^|]*precio", found)
