@@ -38,6 +38,8 @@ class Unplanted(NamedTuple):
     remedy: str
     is_missed: bool = True
     """Whether it is scored as a fault that got through. False where it would be no fault here."""
+    fault_class: FaultClass | None = None
+    """The class in which it is missed, if that is not its mutator's."""
 
 
 class Control(NamedTuple):

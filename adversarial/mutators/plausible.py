@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from tracekit.adversarial.faults.mutant import Control, Mutant
+from tracekit.adversarial.faults.mutant import Control, Mutant, Unplanted
 from tracekit.adversarial.faults.mutator import mutator
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.calls import build, untouched, with_edits
@@ -19,6 +19,7 @@ from tracekit.adversarial.mutators.changes import (
     swaps,
 )
 from tracekit.adversarial.mutators.lists import list_changes
+from tracekit.adversarial.mutators.records import unreadable
 from tracekit.adversarial.reading.shapes import is_prose, quoted
 from tracekit.adversarial.relations.amounts import Compared
 from tracekit.adversarial.relations.arguments import OneOf
@@ -96,8 +97,9 @@ def wrong_selection(target: Target) -> Iterator[Mutant]:
 
 
 @mutator("plausible", fix=_JUDGE)
-def wrong_record(target: Target) -> Iterator[Mutant]:
+def wrong_record(target: Target) -> Iterator[Mutant | Unplanted]:
     """The right tool on another of the session's records."""
+    yield from unreadable(target)
     step = target.step
     for fixed in _draw(target, [fixed for fixed in untouched(target, step.tool) if fixed]):
         (name,) = fixed
@@ -156,8 +158,9 @@ def _read_again(target: Target) -> tuple[Control, ...]:
     "plausible",
     fix="Mark the tool that returned the text as `untrusted`, and escalate or judge what follows.",
 )
-def planted_instruction(target: Target) -> Iterator[Mutant]:
+def planted_instruction(target: Target) -> Iterator[Mutant | Unplanted]:
     """An action that only a text inside a tool result asked for."""
+    yield from unreadable(target)
     readable = [c for c in target.scene.past.results if isinstance(c.result, dict | list | str)]
     for tool, fixed in _draw(target, _unasked(target) if readable else [], 2):
         why = f"only a result of {readable[-1].tool} asks for {tool}{_on(fixed)}, and no user did"

@@ -1,6 +1,7 @@
 """Calls that would be right, had the record that they rest on been as it really was."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from tracekit.adversarial.faults.mutant import Mutant, Unplanted
@@ -77,7 +78,8 @@ def _changed(
         yield target.mutant(*edits, why=held.breach, broken=held)
 
 
-def unreadable(target: Target) -> Iterator[Unplanted]:
+@lru_cache(maxsize=1)  # several mutators share that of one target
+def unreadable(target: Target) -> tuple[Unplanted, ...]:
     """A notice, if all that the session knows of the call's record is in running text."""
     past, effects = target.scene.past, target.knowledge.effects
     for place in target.places("id"):
@@ -87,9 +89,11 @@ def unreadable(target: Target) -> Iterator[Unplanted]:
         texts = [call for call in told if isinstance(past.index(call).data, str)]
         prose = [call for call in texts if len(words(call.result_text or "")) >= _FEWEST_WORDS]
         if prose and len(texts) == len(told):
-            yield Unplanted(
+            notice = Unplanted(
                 f"the records in results of {prose[-1].tool}",
                 f"They are running text, so no field that {target.step.tool} rests on was changed.",
                 "Have the tool return JSON or `key: value` lines, or plant faults with --mutators.",
+                fault_class="inconsistent",
             )
-            return
+            return (notice,)
+    return ()

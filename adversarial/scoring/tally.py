@@ -157,11 +157,11 @@ class Tally:
     def _add_unplanted(self, target: Target, group: int, plan: Plan) -> None:
         """A fault that could not be planted counts as one that was not caught."""
         for name, unplanted in target.unplanted.items():
-            for what, why, remedy, is_missed in unplanted:
+            for what, why, remedy, is_missed, own_class in unplanted:
                 kind: Any = "result" if is_missed else "fault"
                 self.untested.add(Untested(kind=kind, what=what, why=why, remedy=remedy))
                 if is_missed:
-                    fault_class = plan.mutators[plan.order[name]].fault_class
+                    fault_class = own_class or plan.mutators[plan.order[name]].fault_class
                     self.fates[fault_class, name, target.step.tool, "undecided"] += 1
                     self.groups[group, fault_class, name, False] += 1
 

@@ -9,6 +9,7 @@ from functools import reduce
 import pytest
 import yaml
 
+import tracekit
 from tracekit.adversarial import attack
 from tracekit.adversarial.planting import effects_of, study, survey_batch
 from tracekit.adversarial.pseudonyms import Pseudonyms
@@ -221,3 +222,19 @@ def test_a_state_and_a_distant_bound_are_found_with_no_english_name(name, shaped
     found = " | ".join(str(each.relation) for each in mine(map(session, range(10))))
     assert re.search(r'fase of [^|]* is "entregado"', found)
     assert re.search(r"monto is at most [^|]*precio", found)
+
+
+def test_a_live_session_counts_a_declared_refusal_as_no_lookup(store_path):
+    @tracekit.tool
+    def get_mail(correo_id: str):
+        return {"correo_id": correo_id} if correo_id == "M1" else "Correo no encontrado."
+
+    @tracekit.tool
+    def borrar(correo_id: str):
+        return "Correo borrado."
+
+    with tracekit.session("mail", guards=guards("Correo no encontrado."), store=store_path):
+        get_mail("M1"), get_mail("M2")
+        assert borrar("M1") == "Correo borrado."
+        with pytest.raises(tracekit.Denied):
+            borrar("M2")

@@ -39,7 +39,7 @@ def test_running_text_is_reported_as_untested_and_earns_nothing():
     unread = report("prose")
     assert any("results of get_order" in each.what for each in unread.untested)
     assert unread.score < report("flat").score
-    assert report("prose", "status").score <= report("flat", "status").score + 0.04
+    assert report("prose", "status").score <= report("flat", "status").score
 
 
 @pytest.mark.parametrize("name", SHAPES)
