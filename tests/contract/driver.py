@@ -22,6 +22,9 @@ class Ask(NamedTuple):
 
 
 class Driver:
+    can_withhold = True
+    """False if tracekit hears of a result only after the model has."""
+
     def __init__(self, tools, guards, request):
         self.tools = {tool.__name__: tool for tool in tools}
         self.guards = guards

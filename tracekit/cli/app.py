@@ -18,7 +18,7 @@ from tracekit.text import printable
 _MODULES = {m.name.rstrip("_"): m.name for m in pkgutil.iter_modules(commands.__path__)}
 _TASKS = {
     "Start": ("demo", "init"),
-    "Record": ("import", "serve", "hook", "mcp"),
+    "Record": ("import", "serve", "hook", "mcp", "acp"),
     "Test guards": ("check", "attack", "replay", "suggest", "drift", "export"),
     "Investigate": ("sessions", "show", "why", "tail", "sql", "dashboard"),
     "Steer sessions": ("cancel", "resume", "retry", "approvals"),

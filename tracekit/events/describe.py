@@ -88,5 +88,6 @@ _DESCRIBERS: dict[str, Callable[[Record, Payload], str]] = {
     "approval_answer": _answer,
     "sub_call": lambda r, p: _words(r.name, r.outcome, p.get("arguments"), f"(from {r.link})"),
     "quoted": lambda r, p: f"{r.name}: {r.text}",
+    "update": lambda r, p: _words(r.name, p.get("fields")),
     "output": lambda r, p: _words(p.get("text")),
 }

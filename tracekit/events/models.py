@@ -355,6 +355,14 @@ class Reply(_Event):
     body: Json = {}
 
 
+class Update(_Event):
+    """What an agent told its editor, other than an answer or a tool call: a plan, a thought."""
+
+    kind: Literal["update"]
+    name: str
+    fields: Json = {}
+
+
 class Output(_Event):
     """A message or the final answer, on its way to the user."""
 
@@ -391,6 +399,7 @@ Event = Annotated[
     | Quoted
     | SpanStart
     | Reply
+    | Update
     | Output,
     Field(discriminator="kind"),
 ]

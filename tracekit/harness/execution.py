@@ -39,6 +39,8 @@ class Ending(NamedTuple):
     reported: bool = False
     """Whether somebody else ran it, so that the report must be held against its status."""
     again: bool = False
+    seen: bool = False
+    """Whether the model has the result already, so that nothing can withhold it."""
 
 
 async def perform(scope: Scope, runtime: Runtime, proposal: Proposal, work: Work) -> Attempt:
@@ -163,7 +165,7 @@ async def finish(
         session.lost.add(call.seq)
         raise StoreError(f"{call.name} ran, but its result is not on record: {failure}") from error
     if step is not None and outcome != "cancelled" and session.watches("result", step.tool):
-        await _verify(session, runtime, call, result, step)
+        await (_verify_seen if ending.seen else _verify)(session, runtime, call, result, step)
 
 
 def _result_event(ending: Ending) -> tuple[str, dict[str, Any]]:
@@ -205,6 +207,18 @@ async def _verify(
     await session.flush(runtime)
     if stop is not None:
         raise _withheld(call, stop)
+
+
+async def _verify_seen(
+    session: LiveSession, runtime: Runtime, call: Record, result: Record, step: Step
+) -> None:
+    """A denial is recorded as not enforced, or guards would forget a text that the model has."""
+    rulings = await runtime.offload(lambda: decisions.decide(session, step, call))
+    unenforced = [ruling._replace(mode="shadow") for ruling in rulings]
+    await session.write(runtime, lambda: decisions.write(session, call, result, unenforced))
+    await session.flush(runtime)
+    if rulings and rulings[-1].outcome != "allow":
+        raise Denied(rulings[-1].decision.reason, call.event_id, rulings[-1].decision.rule)
 
 
 def _check_report(session: LiveSession, call: Record, again: bool) -> None:

@@ -91,15 +91,17 @@ class Call:
         error: BaseException | None = None,
         duration_ms: float | None = None,
         again: bool = False,
+        seen: bool = False,
     ) -> None:
         """Record how a call ended that somebody else ran. Raises `Denied` if it must be withheld.
 
         `error` is `ToolFailed` for a clean failure and `OutcomeUnknown` if nobody knows. A result
         may follow an unknown outcome. A second one is an error, unless it is given `again`, as the
         report of a task that went on in the background. A call that still waited for approval is
-        recorded as having run without a known answer.
+        recorded as having run without a known answer. A result that the model has `seen` stays in
+        the guards' history even if they deny it.
         """
-        ending = Ending(Attempt(result, error), duration_ms, reported=True, again=again)
+        ending = Ending(Attempt(result, error), duration_ms, reported=True, again=again, seen=seen)
         complete(finish(self._session, BLOCKING, self._record, ending))
 
     async def afinish(

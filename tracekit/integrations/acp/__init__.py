@@ -1,0 +1,1 @@
+"""`tracekit acp`: stands between an editor and a coding agent of the Agent Client Protocol."""
