@@ -77,6 +77,7 @@ def pages(last_call: int) -> Iterator[tuple[str, str, str]]:
     yield "What if, this session", "./what-if?session=long", "with the recorded arguments"
     yield "What if, first of the others", "./what-if?session=long", "Other sessions"
     yield "Approvals, one waiting", "./approvals", "Why it waits"
+    yield "Approvals, with its equal calls", "./approvals", "has already run"
     yield "Audit, with drift", "./audit", "finding"
 
 
@@ -117,9 +118,9 @@ def main() -> None:
         large = measure(browser, sessions, LONG_EVENTS)
     print(f"small: {FEW_SESSIONS} sessions of {SHORT_EVENTS} events")
     print(f"large: {sessions:,} such sessions, and the one replayed has {LONG_EVENTS:,} events")
-    print(f"{'page':<30}{'small, s':>10}{'large, s':>10}{'ratio':>8}")
+    print(f"{'page':<32}{'small, s':>10}{'large, s':>10}{'ratio':>8}")
     for name, time_s in large.items():
-        print(f"{name:<30}{small[name]:>10.2f}{time_s:>10.2f}{time_s / small[name]:>8.1f}")
+        print(f"{name:<32}{small[name]:>10.2f}{time_s:>10.2f}{time_s / small[name]:>8.1f}")
 
 
 if __name__ == "__main__":

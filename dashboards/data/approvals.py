@@ -1,6 +1,6 @@
 """What an approver needs to know about a request, and the answers that people gave lately."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -25,8 +25,8 @@ class Request(NamedTuple):
     lineage: Sequence[Place]
     """The call, after the places that started its session. Empty if it can no longer be read."""
     waits: bool
-    same_calls: Sequence[Place]
-    """Other calls of this tool with these arguments, in any session, newest first."""
+    same_calls: Sequence[Place] | None
+    """Other calls of this tool with these arguments, newest first. None until they are known."""
 
     @property
     def answer(self) -> Record | None:
@@ -49,19 +49,34 @@ class Request(NamedTuple):
 
 
 def requests(
-    store: Store, stories: Stories, shown: Sequence[Approval], waiting: Sequence[Approval]
+    store: Store,
+    stories: Stories,
+    shown: Sequence[Approval],
+    waiting: Sequence[Approval],
+    equal: Mapping[str, Sequence[str]],
 ) -> list[Request]:
-    """Those that are on the page, in the same order."""
-    candidates = _calls_like(store, [approval for approval in shown if approval in waiting])
+    """Those that are on the page, in the same order. `equal` is from `equal_calls`."""
     found = []
     for approval in shown:
-        wanted = approval.tool, approval.arguments
-        same = [i for i, *call in candidates if tuple(call) == wanted and i != approval.event_id]
         own = _places(store, stories, [approval.event_id])
         lineage = stories.lineage(own[0]) if own else []
-        newest = list(dict.fromkeys(split_event_id(i)[0] for i in same))[:_MOST_SESSIONS]
-        others = _places(store, stories, [i for i in same if split_event_id(i)[0] in newest])
+        same = equal.get(approval.event_id)
+        others = None if same is None else _places(store, stories, same)
         found.append(Request(approval, lineage, approval in waiting, others))
+    return found
+
+
+def equal_calls(store: Store, approvals: Sequence[Approval]) -> dict[str, list[str]]:
+    """By the id of each request, those of the other calls with its tool and arguments.
+
+    This scans the store. A redacted value is equal only within its own session.
+    """
+    candidates, found = _calls_like(store, approvals), {}
+    for approval in approvals:
+        wanted = approval.tool, approval.arguments
+        same = [i for i, *call in candidates if tuple(call) == wanted and i != approval.event_id]
+        newest = list(dict.fromkeys(split_event_id(i)[0] for i in same))[:_MOST_SESSIONS]
+        found[approval.event_id] = [i for i in same if split_event_id(i)[0] in newest]
     return found
 
 
@@ -88,7 +103,7 @@ def _calls_like(store: Store, approvals: Sequence[Approval]) -> list[tuple[str, 
     query = f"""
         SELECT event_id, name, payload -> '$.arguments' AS arguments FROM events
         WHERE kind = 'tool_call' AND NOT erased AND ({" OR ".join(tests)})
-        ORDER BY time DESC LIMIT {_MOST_CANDIDATES}
+        ORDER BY time DESC, event_id LIMIT {_MOST_CANDIDATES}
     """
     rows = store.sql(query, values).to_pylist()
     return [(r["event_id"], r["name"], orjson.loads(r["arguments"] or "null")) for r in rows]

@@ -16,13 +16,25 @@ _LONGEST_TERM = 200
 _TERM = re.compile(r'["“”]([^"“”]+)["“”]|(\S+)')
 _BACKSLASHES = r"\\{1,8}"
 _SPACE = rf"(?:\s|\xa0|{_BACKSLASHES}(?:[nrt]|u00a0|u001b\[[0-9;]*m))+"
+_ONE_SPELLING = re.compile("[0-9A-HJ-Za-hj-z]+")
 _TURKISH_I = "iI\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}\N{LATIN SMALL LETTER DOTLESS I}"
 
 
 def search_patterns(search: str) -> list[str]:
     """One for each word or quoted phrase, in any case."""
-    terms = [phrase.strip() or word for phrase, word in _TERM.findall(clean_text(search))]
-    return [_phrase(term) for term in terms[:_MOST_TERMS] if term]
+    return list(map(_phrase, _terms(search)))
+
+
+def quick_patterns(search: str) -> list[str]:
+    """For each of `search_patterns`, a plain part of it. It rules most texts out far faster."""
+    runs = (_ONE_SPELLING.findall(term) for term in _terms(search))
+    return [f"(?i){max(found, key=len, default='')}" for found in runs]
+
+
+def _terms(search: str) -> list[str]:
+    found = _TERM.findall(unicodedata.normalize("NFC", clean_text(search)))
+    terms = [(phrase.strip() or word)[:_LONGEST_TERM] for phrase, word in found]
+    return list(filter(None, terms))[:_MOST_TERMS]
 
 
 def value_pattern(value: str) -> str:
@@ -45,10 +57,12 @@ def searched_text(value: Any) -> str:
 
 def _phrase(term: str) -> str:
     words = unicodedata.normalize("NFC", term[:_LONGEST_TERM]).split()
-    return _SPACE.join("".join(map(_character, word)) for word in words)
+    return "(?i:" + _SPACE.join("".join(map(_character, word)) for word in words) + ")"
 
 
 def _character(character: str) -> str:
+    if _ONE_SPELLING.fullmatch(character):
+        return character
     cases = {*_TURKISH_I} if character in _TURKISH_I else {character.lower(), character.upper()}
     forms = {character, *cases, *(unicodedata.normalize("NFD", case) for case in cases)}
     spellings = {spelling for form in forms for spelling in _spellings(form)}
@@ -62,5 +76,4 @@ def _spellings(text: str) -> list[str]:
         return [_BACKSLASHES]
     plain = "".join(rf"\x{ord(each):02x}" if each.isascii() else each for each in text)
     escapes = rf"\u{ord(text):04x}" if text.isascii() else json.dumps(text)[1:-1]
-    escaped = f"(?i:{escapes.replace(chr(92), _BACKSLASHES)})"
-    return [plain, escaped, *[_BACKSLASHES + plain] * (text in '"/')]
+    return [plain, escapes.replace("\\", _BACKSLASHES), *[_BACKSLASHES + plain] * (text in '"/')]

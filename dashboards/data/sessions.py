@@ -3,11 +3,12 @@
 import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import NamedTuple
 
 import orjson
 
-from tracekit.dashboards.data.search import search_patterns, searched_text
+from tracekit.dashboards.data.search import quick_patterns, search_patterns, searched_text
 from tracekit.events.chat import message_text
 from tracekit.events.trace import Trace
 from tracekit.store import Filter, Store
@@ -95,7 +96,9 @@ def page(
         FROM sessions {_matching(words)} WHERE {condition}
         ORDER BY {ORDERS[order]}, session_id LIMIT {PAGE_SIZE} OFFSET {(number - 1) * PAGE_SIZE}
     """
-    rows = store.sql(query, [*words, *values]).to_pylist()
+    rows = store.sql(
+        query, [*chain(*zip(quick_patterns(search), words, strict=True)), *values]
+    ).to_pylist()
     total = max([row.pop("total") for row in rows], default=0)
     texts = _texts(store, {row["session_id"]: row["hit"] for row in rows}) if rows else {}
     return Page([Listed(**row, text=texts.get(row["session_id"], "")) for row in rows], total)
@@ -104,7 +107,8 @@ def page(
 def _matching(words: Sequence[str]) -> str:
     if not words:
         return ", (SELECT NULL::BIGINT AS hit)"
-    tests = ", ".join(f"regexp_matches(text, ?) AS has_{at}" for at in range(len(words)))
+    test = "CASE WHEN regexp_matches(text, ?) THEN regexp_matches(text, ?) ELSE false END"
+    tests = ", ".join(f"{test} AS has_{at}" for at in range(len(words)))
     flags = [f"has_{at}" for at in range(len(words))]
     # Guards and tool definitions are the same in every session, so they would match them all.
     return f"""JOIN (

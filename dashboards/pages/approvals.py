@@ -9,7 +9,7 @@ from functools import partial
 
 import streamlit as st
 
-from tracekit.dashboards.data.approvals import Answered, answered, requests
+from tracekit.dashboards.data.approvals import Answered, answered, equal_calls, requests
 from tracekit.dashboards.data.replay import Stories
 from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.view.canvas import Fields, draw, key_of, number_param, redraw_when, visit
@@ -41,8 +41,8 @@ def show(options: DashboardOptions) -> None:
         notice("info", "Read-only", _READ_ONLY) if options.read_only else None,
         None if shown else el(".card", empty("No call waits", "A new request appears by itself.")),
     )
-    stories = Stories(store.load)
-    for request in requests(store, stories, shown, waiting):
+    stories, known = Stories(store.load), visit().get("equal calls", {})
+    for request in requests(store, stories, shown, waiting, known):
         key = key_of(request.approval.event_id, request.approval.requested)
         answer = None if options.read_only else partial(_answer, options, request.approval, key)
         approver = None if options.read_only else _approver(options)
@@ -52,6 +52,11 @@ def show(options: DashboardOptions) -> None:
         draw(
             "more", el(".row", button("Show more", more), el("span.muted", f"{hidden:,} more wait"))
         )
+    # The cards stand before a large store is scanned, and say so until it has been.
+    equal = equal_calls(store, [approval for approval in shown if approval in waiting])
+    if not equal.items() <= known.items():
+        visit()["equal calls"] = equal
+        st.rerun()
     redraw_when(lambda: approvals(store) != waiting or stories.have_changed())
 
 

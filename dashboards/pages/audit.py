@@ -6,7 +6,7 @@ import streamlit as st
 
 from tracekit.dashboards.data import audit, sessions
 from tracekit.dashboards.data.guards import Recorded, guards_of, recorded_versions
-from tracekit.dashboards.data.traffic import Traffic, traffic_of
+from tracekit.dashboards.data.traffic import Traffic, agents_of, traffic_of
 from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.view.canvas import draw, visit
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url
@@ -20,6 +20,7 @@ from tracekit.text import counted, one_line
 
 _LISTED = 100
 _NAMES = 5
+_MOST_AGENTS = 500
 _GIVEN = "The guards given to --guards"
 _UNANCHORED = "Without a checkpoint, a cut-off end, a rollback or a full rewrite does not show."
 _UNSIGNED = "No signature was checked, so this is as good as the checkpoint's safekeeping."
@@ -118,20 +119,19 @@ def _drift(options: DashboardOptions) -> None:
     chosen = left.selectbox(
         "Guards", [_GIVEN] * bool(options.guards) + list(versions), key="guards"
     )
-    theirs = "Those that these guards are for"
-    names = sessions.names(store)
-    name = right.selectbox("Sessions named", names, None, placeholder=theirs, key="named")
     version = versions.get(chosen)
     gate = _recorded_gate(store, version) if version else load_gate(options.guards or "")
-    if name is None:
-        traffic = traffic_of(store, gate, version.digest if version else gate.digest)
-    else:
-        traffic = Traffic(sessions.newest(store, name=name), [name], others=0)
-    if not traffic.sessions.session_ids:
+    digest = version.digest if version else gate.digest
+    agents = agents_of(store, digest)
+    names = sorted({agent.name for agent in agents[:_MOST_AGENTS]})
+    theirs = "Those that these guards are for"
+    name = right.selectbox("Sessions named", names, None, placeholder=theirs, key="named")
+    traffic = traffic_of(store, agents, gate, digest, name)
+    if not traffic.total:
         remedy = "None ran under them, or mostly calls the tools that they name. Choose a name."
         draw("findings", notice("info", "No session seems to be for these guards", remedy))
         return
-    draw("findings", _findings(drift(sessions.for_a_while(traffic.sessions), gate), traffic))
+    draw("findings", _findings(drift(sessions.for_a_while(traffic.newest), gate), traffic))
 
 
 def _recorded_gate(store: Store, version: Recorded) -> Gate:
@@ -151,8 +151,8 @@ def _findings(found: Drift, traffic: Traffic) -> Iterator[Child]:
     basis = (
         f"From {counted(found.calls, 'call')} in {counted(found.sessions, 'session')} of {named}"
     )
-    if found.sessions < (total := len(traffic.sessions.session_ids)):
-        basis += f", the newest of {total:,}. `tracekit drift` reads them all"
+    if found.sessions < traffic.total:
+        basis += f", the newest of {traffic.total:,}. `tracekit drift` reads them all"
     if traffic.others:
         basis += f". Left out: {counted(traffic.others, 'session')} of other agents"
     count = counted(len(found.findings), "finding")

@@ -113,6 +113,9 @@ def _session(place: Place) -> Node:
 def _same_calls(request: Request) -> Iterator[Node]:
     """Warnings of equal calls that have had their effect, may have, or still can."""
     tool = one_line(request.approval.tool, 60)
+    if request.same_calls is None:
+        yield notice("plain", f"Has the same {tool} run already?", "Searching the store…")
+        return
     ran = [place for place in request.same_calls if place.row.has_run]
     unknown = [place for place in request.same_calls if place.row.effect_unknown]
     pending = [place for place in request.same_calls if place.row.is_pending]
