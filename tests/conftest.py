@@ -19,6 +19,7 @@ pytest_plugins = [
 ]
 
 ROOT = Path(__file__).resolve().parent.parent
+SERVICE_FIXTURES = {"browser", "bucket", "llama_url", "postgres"}
 
 
 @pytest.fixture(autouse=True)
@@ -57,6 +58,13 @@ def cli(tmp_path):
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail the run if any test skips")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` picks tests
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SERVICE_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("service")
 
 
 def pytest_sessionfinish(session):

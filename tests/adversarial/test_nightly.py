@@ -99,6 +99,7 @@ def test_the_workflow_installs_the_clients_that_a_judge_needs():
     assert done.stdout.split() == ["a.whl", "agent-tracekit[openai,anthropic]"]
 
 
+@pytest.mark.service
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 def test_actionlint_accepts_the_workflow():
     done = subprocess.run(
@@ -216,6 +217,7 @@ def test_the_pytest_fixture_fails_a_test_with_the_holes(recorded, tmp_path):
     assert "Nothing checks that" in said
 
 
+@pytest.mark.service
 @pytest.mark.skipif("INVARIANT_PYTHON" not in os.environ, reason="needs Invariant Guardrails")
 def test_an_invariant_policy_is_attacked_as_a_program(recorded):
     guard = f"exec:{os.environ['INVARIANT_PYTHON']} {ROOT / 'examples/invariant/guard.py'}"

@@ -6,6 +6,7 @@ from tracekit import Store
 from tracekit.demo import scenes
 
 
+@pytest.mark.service
 @pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
 def test_spark_over_an_s3_archive_reports_what_a_local_run_does(
     cli, postgres_url, bucket_url, monkeypatch

@@ -118,6 +118,7 @@ def test_one_unknown_message_does_not_cost_a_gemini_chat(tmp_path):
     assert report.unknown == {"gemini-cli: new": 1}
 
 
+@pytest.mark.service
 @pytest.mark.skipif("INSPECT_PYTHON" not in os.environ, reason="needs Inspect")
 def test_a_log_that_inspect_wrote_reads_as_inspect_reads_it(tmp_path):
     script = Path(__file__).with_name("write_inspect_logs.py")

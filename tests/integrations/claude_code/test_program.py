@@ -11,7 +11,10 @@ from tests.model_server import calls
 from tracekit.integrations.claude_code.settings import settings
 
 PROGRAM = os.environ.get("CLAUDE_PROGRAM")
-pytestmark = pytest.mark.skipif(not PROGRAM, reason="needs CLAUDE_PROGRAM: see .ci/setup.d")
+pytestmark = [
+    pytest.mark.service,
+    pytest.mark.skipif(not PROGRAM, reason="needs CLAUDE_PROGRAM: see .ci/setup.d"),
+]
 
 GUARDS = """
 policy:

@@ -22,6 +22,8 @@ FILLER = " ".join(f"Shelf {n} of the archive holds maps of district {n}." for n 
 ARTICLE = f"{FILLER} The bridge was designed by Tomas Reyl. It opened in 1998. {FILLER}"
 SEARCH = ran("search", result=ARTICLE)
 
+pytestmark = pytest.mark.service
+
 
 @pytest.fixture(scope="module")
 def check():

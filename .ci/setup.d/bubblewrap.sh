@@ -1,2 +1,0 @@
-# The sandbox runs on Debian's bubblewrap.
-apt-get install -y -qq bubblewrap
