@@ -55,12 +55,11 @@ class Follower:
     def _news(self, session_id: str, first: int) -> Iterator[Record]:
         start = self._seen.get(session_id, first)
         tail = self._store.journal.read(session_id, start=start)
-        with Reader(self._store) as reader:
-            places = reader.places(session_id)
-            if tail is not None and tail.start == start:
-                segments = [tail]
-            else:
-                segments = reader.segments(session_id, tail, places, start)
+        if tail is not None and tail.start == start:
+            segments = [tail]
+        else:
+            with Reader(self._store) as reader:
+                segments = reader.segments(session_id, tail, reader.places(session_id), start)
         for segment in segments:
             if segment.damage:
                 self._store.report(segment.problem)

@@ -116,6 +116,11 @@ def test_an_agent_that_dies_fails_its_session_and_the_command(tmp_path):
     assert (calls(), tracekit.Store().load("one").status) == ([("Bash", None, "unknown")], "failed")
 
 
+def test_the_command_says_that_it_is_for_an_editor_to_start(cli):
+    refused = cli("acp", "--", *AGENT, stdin=subprocess.DEVNULL, status=2)
+    assert "Have your editor start this" in refused.stderr
+
+
 def test_the_coding_guards_read_every_form_of_a_request():
     editor = Editor()
     outcomes = play(

@@ -10,10 +10,14 @@ from itertools import count
 
 import pytest
 import requests
+from starlette.testclient import TestClient
 
 from tests.conftest import ROOT
 from tests.integrations.http.serving import APPROVER, TOKENS, serving
 from tracekit import Store
+from tracekit.gate import load_gate
+from tracekit.integrations.http.server import Server
+from tracekit.store import disk
 
 
 def race(clients, work):
@@ -75,6 +79,25 @@ def test_a_killed_server_loses_nothing_acknowledged_and_once_still_holds(tmp_pat
         server.process.terminate()
         assert list(stream)
         assert server.process.stderr.read() == ""
+
+
+def test_a_request_is_synced_once_before_its_reply_whatever_the_setting(monkeypatch):
+    monkeypatch.setenv("TRACEKIT_SYNC", "0")
+    synced, sync = [], disk.sync
+    server = Server(Store(), load_gate(lambda step: True), token=None, approver_token=None)
+    with TestClient(server.app, "http://localhost") as client:
+        client.post("/v1/sessions", json={"name": "synced", "id": "s"})
+        monkeypatch.setattr(disk, "sync", lambda fd: (sync(fd), synced.append(fd)))
+        for path, body in [
+            ("sessions/s/calls", {"tool": "look", "arguments": {}}),
+            ("calls/s:2/result", {"result": 1}),
+            ("sessions/s/messages", {"text": "Hi"}),
+            ("sessions/s/model-calls", {"model": "m", "messages": []}),
+            ("sessions/s/answers", {"text": "Done."}),
+        ]:
+            synced.clear()
+            reply = client.post(f"/v1/{path}", json=body, headers={"Idempotency-Key": path})
+            assert (reply.status_code, len(synced)) == (200, 1)
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")

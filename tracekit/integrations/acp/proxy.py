@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import stat
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
@@ -20,6 +21,11 @@ _LAST_WORDS_S = 2
 
 def serve(command: Sequence[str], store: Store, open_session: OpenSession) -> None:
     """Relay until the editor leaves or a signal comes. Raises if the agent leaves first."""
+    if not all(stat.S_ISFIFO(m) or stat.S_ISSOCK(m) for m in (os.fstat(n).st_mode for n in (0, 1))):
+        raise TracekitError(
+            "Standard input and output are not pipes. Have your editor start this command in place "
+            "of the agent's."
+        )
     asyncio.run(_serve(command, store, open_session))
 
 
