@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
@@ -47,6 +48,13 @@ class Model:
             raise GuardsError(f'"{name}" is no inference model. Its labels are {one_line(known)}.')
         self._columns = labels["entail"], labels.get("contra")
         self.remembered: OrderedDict[Pair, Inference] = OrderedDict()
+        self._lock = threading.Lock()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._after_fork)
+
+    def _after_fork(self) -> None:
+        """A forked worker of `attack` would wait for ever for PyTorch's threads, which it lacks."""
+        self._torch.set_num_threads(1)
         self._lock = threading.Lock()
 
     def infer(self, pairs: Sequence[Pair]) -> list[Inference]:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import multiprocessing
 import os
 import runpy
 import subprocess
@@ -81,6 +82,20 @@ def test_claims_go_to_the_model_together_and_once(check, monkeypatch):
     assert check(step)
     assert check(step)
     assert batches == [2]
+
+
+def test_a_forked_worker_can_use_the_model(check):
+    import torch
+
+    torch.set_num_threads(2)
+    torch.ones(2**20).sum()  # starts the threads, which a child does not inherit
+    step = answer("Cy is old.", ran("get", result="Cy is old."))
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(not check(step)))
+    child.start()
+    torch.set_num_threads(1)
+    child.join(40)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def test_a_model_that_cannot_be_loaded_is_an_error_at_load(check, tmp_path):
