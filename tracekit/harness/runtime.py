@@ -145,20 +145,10 @@ class _Async:
         start: Start = start_on_disk_thread,
     ) -> T:
         import asyncio
-        from concurrent.futures import Future
 
-        done: Future[T] = Future()
-        done.set_running_or_notify_cancel()
-        context = contextvars.copy_context()
+        from tracekit.harness.waking import future_of
 
-        def job() -> None:
-            try:
-                done.set_result(context.run(work))
-            except BaseException as error:
-                done.set_exception(error)
-
-        start(job)
-        task = asyncio.wrap_future(done)
+        task = future_of(work, start)
         if unwanted is None:
             return await task
         try:
