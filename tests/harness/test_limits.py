@@ -10,7 +10,7 @@ import tracekit
 from tests.harness.test_gating import raw
 from tracekit.gate.settings import Breaker, Retry
 from tracekit.harness.breakers import CircuitBreaker
-from tracekit.harness.execution import backoff_s
+from tracekit.harness.supervision import backoff_s
 
 
 @pytest.fixture

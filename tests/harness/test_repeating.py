@@ -1,5 +1,6 @@
 """When a call that is made again runs, and when its first run counts."""
 
+import http.client
 import http.server
 import socket
 import threading
@@ -76,6 +77,20 @@ def test_a_tool_can_say_either_and_other_sub_sessions_know(over_50, ran, said, r
             with tracekit.session("worker"), pytest.raises((said, tracekit.ApprovalRequired)):
                 refund("W1", 5)
     assert len(ran) == runs
+
+
+def test_a_second_try_that_cannot_connect_does_not_undo_the_first(guards):
+    @tracekit.tool
+    def refund(order_id: str):
+        try:
+            raise http.client.RemoteDisconnected
+        except OSError:
+            raise ConnectionRefusedError from None
+
+    with tracekit.session("s", guards=guards(ONCE)):
+        with pytest.raises(ConnectionRefusedError):
+            refund("W1")
+        assert outcome(refund, "W1") == "denied"
 
 
 def test_a_clean_failure_does_not_undo_an_attempt_that_timed_out(guards):

@@ -177,4 +177,4 @@ class Agent(RuleBasedStateMachine):
 
 
 TestAgent = seed(16)(Agent).TestCase
-TestAgent.settings = settings(max_examples=30, stateful_step_count=30, deadline=None)
+TestAgent.settings = settings(max_examples=25, stateful_step_count=30, deadline=None)

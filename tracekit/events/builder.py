@@ -82,7 +82,7 @@ class TraceBuilder:
             name if name is None or (type(name) is str and name.isascii()) else _text(name),
             outcome,
             None if call_id is None else _text(call_id),
-            None if rule is None else _text(rule),
+            rule if rule is None or (type(rule) is str and rule.isascii()) else _text(rule),
             guards,
             None if actor is None else _text(actor),
             None if link is None else _text(link),

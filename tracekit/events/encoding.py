@@ -91,7 +91,7 @@ def unreadable_in(value: Any) -> Iterator[dict[str, Any]]:
 
 def is_cut(data: bytes | None) -> bool:
     """Whether a part of a payload was left out for its size or depth."""
-    if data is None or b'"$type":"cut"' not in data:
+    if data is None or data.find(b"$") < 0 or b'"$type":"cut"' not in data:  # one byte is quickest
         return False
     return any(each["$type"] == "cut" for each in unreadable_in(orjson.loads(data)))
 

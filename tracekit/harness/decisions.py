@@ -10,7 +10,7 @@ from tracekit.events.encoding import snapshot
 from tracekit.events.record import Record
 from tracekit.events.step import Step
 from tracekit.events.usage import Usage
-from tracekit.events.verdict import Decision
+from tracekit.events.verdict import Decision, Verdict
 from tracekit.harness import family
 from tracekit.harness.live import LiveSession
 from tracekit.harness.prices import priced
@@ -20,7 +20,8 @@ from tracekit.harness.state import BUDGETS
 if TYPE_CHECKING:
     from tracekit.gate import Gate
 
-_SAID = ("reason", "escalates", "values", "cites")
+_SAID = Verdict._fields[1:-1]
+"""What a verdict's event keeps in its payload: all but its status and its model calls."""
 _SEVERITY = {"allow": 0, "escalate": 1, "deny": 2}
 
 DECIDING: ContextVar[bool] = ContextVar("tracekit_deciding", default=False)
@@ -119,11 +120,18 @@ def write(
             payload["error"] = True
         if decision.values:
             payload["values"] = decision.values
-        shared: dict[str, Any] = {"parent": cause.seq, "guards": digest, "actor": ruling.mode}
         record = events.about(
-            step, "decision", payload, outcome=decision.outcome, rule=decision.rule, **shared
+            step,
+            "decision",
+            payload,
+            outcome=decision.outcome,
+            rule=decision.rule,
+            parent=cause.seq,
+            guards=digest,
+            actor=ruling.mode,
         )
         if decision.limit is not None:
+            shared: dict[str, Any] = {"parent": cause.seq, "guards": digest, "actor": ruling.mode}
             events.about(step, "limit", {"reason": decision.reason}, name=decision.limit, **shared)
         stop = None if ruling.outcome == "allow" else record
     session.log.advance()
@@ -133,7 +141,6 @@ def write(
 def write_verdicts(session: LiveSession, step: Record, cause: Record, ruling: Ruling) -> None:
     events, gate = session.log.events, ruling.gate
     for name, verdict in ruling.decision.verdicts:
-        shared: dict[str, Any] = {"parent": cause.seq, "rule": name, "guards": gate.digest}
         for call in verdict.model_calls:
             usage = priced(call.get("usage") or Usage(), call.get("model"), gate.config.prices)
             events.about(
@@ -143,10 +150,20 @@ def write_verdicts(session: LiveSession, step: Record, cause: Record, ruling: Ru
                 name=call.get("model") or "",
                 duration_ms=call.get("duration_ms"),
                 usage=usage,
-                **shared,
+                parent=cause.seq,
+                rule=name,
+                guards=gate.digest,
             )
-        payload = {key: value for key in _SAID if (value := getattr(verdict, key))}
-        events.about(step, "verdict", payload, outcome=verdict.status, **shared)
+        payload = {key: said for key, said in zip(_SAID, verdict[1:], strict=False) if said}
+        events.about(
+            step,
+            "verdict",
+            payload,
+            outcome=verdict.status,
+            parent=cause.seq,
+            rule=name,
+            guards=gate.digest,
+        )
 
 
 def denial(step: Record, decision: Record, limit: str | None = None, preface: str = "") -> Denied:

@@ -16,6 +16,7 @@ _CONNECTION_LOST = (
     *("disconnect", "incompleteread", "protocolerror", "readerror", "writeerror", "eoferror"),
     *("chunkedencoding", "clientpayload", "endofstream", "brokenresource", "autoreconnect"),
 )
+_NO_REPLY = ("readtimeout", "disconnect", "remoteprotocol", "outcomeunknown")
 _NEVER_SENT = (
     *("connecttimeout", "connectiontimeout", "pooltimeout", "connecterror", "connectorerror"),
     *("newconnection", "connectionrefused", "serverselectiontimeout", "localprotocolerror"),
@@ -75,7 +76,7 @@ def _doubt(error: BaseException, seen: set[int]) -> str | None:
         return "unknown"
     wrapped = list(_wrapped(error))
     if _was_never_sent(error) or (wrapped and all(map(_was_never_sent, wrapped))):
-        return None
+        return "unknown" if _follows_a_lost_reply(error, set()) else None
     if _is_named(error, _TIMED_OUT):
         return "timeout"
     if _is_named(error, _CONNECTION_LOST):
@@ -90,6 +91,13 @@ def _wrapped(error: BaseException) -> Iterator[BaseException]:
     for each in (error.__cause__ or error.__context__, *held, *error.args):
         if isinstance(each, BaseException):
             yield each
+
+
+def _follows_a_lost_reply(error: BaseException, seen: set[int]) -> bool:
+    """Whether a tool's own second try failed to connect, after its first had gone unanswered."""
+    seen.add(id(error))
+    earlier = [each for each in _wrapped(error) if id(each) not in seen]
+    return any(_is_named(each, _NO_REPLY) or _follows_a_lost_reply(each, seen) for each in earlier)
 
 
 def _is_named(error: BaseException, words: tuple[str, ...]) -> bool:

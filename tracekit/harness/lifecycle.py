@@ -3,18 +3,17 @@
 import functools
 import os
 import time
-import weakref
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tracekit.errors import GuardsError, TracekitError
-from tracekit.events.chat import without_blanks
 from tracekit.events.encoding import as_text, clean_text
 from tracekit.events.record import Record
-from tracekit.harness import authorship, escalation, family, repeats
+from tracekit.harness import authorship, escalation, family
 from tracekit.harness.failures import describe_error, is_pause
 from tracekit.harness.live import LiveSession
 from tracekit.harness.log import SessionLog
+from tracekit.harness.resuming import resume
 from tracekit.harness.scope import FORKS, OPEN, SCOPE, fork_refusal, guards_required
 from tracekit.harness.stand_in import current_stand_in
 
@@ -89,7 +88,7 @@ def open_session(
             origin = "external" if external else None
             log.events.start(name, start, origin=origin, link=link and link.event_id)
         elif not keep_status:
-            _resume(session, given, external)
+            resume(session, given, external)
         _keep_guards(session)
         if parent is not None and gate is not None:
             authorship.quote_the_user(session, parent)
@@ -147,7 +146,7 @@ def _new(
     above = None if parent is None else parent.log
     log = SessionLog(store, session_id, own=own, sync=sync, gated=gate is not None, parent=above)
     session = LiveSession(log, gate, parent)
-    log.author_of = functools.partial(authorship.author_in_context, weakref.proxy(session))
+    log.author_of = functools.partial(authorship.author_in_context, session)
     return session
 
 
@@ -243,44 +242,6 @@ def _tell_parent(session: LiveSession, name: str | None, status: str | None) -> 
     noted = parent.transact(note, sync_later=True)
     parent.log.disk.finish()
     return noted
-
-
-def _resume(session: LiveSession, given: dict[str, Any], external: bool) -> None:
-    log, state, events = session.log, session.log.state, session.log.events
-    start, status = events.records[0], events.status
-    if state.cancelled is not None:
-        remedy = f"`tracekit resume {session.id}` lets it go on."
-        raise TracekitError(f"{session.stop_reason()}. {remedy}")
-    if start.inherits_guards and len(session.guarded_lineage) < 2:
-        raise GuardsError(
-            f"{session.id} is a sub-session under its parent's guards. Resume it inside the "
-            f"session of {start.link}."
-        )
-    if log.alone and not external:
-        _recover(session)
-    changed = without_blanks({key: given[key] for key in ("role", "context")})
-    known = {"role": log.fold.role, "context": log.fold.context}
-    if events.status != "running" or log.fold.erased or not changed.items() <= known.items():
-        log.change("running", **changed)
-    if session.resends:
-        session.siblings = repeats.siblings(log)
-        session.resent_rounds = repeats.broken_off_rounds(log, status)
-
-
-def _recover(session: LiveSession) -> None:
-    """Account for the calls that were in flight when the session's last process died."""
-    log, state, events = session.log, session.log.state, session.log.events
-    if events.status == "running":
-        log.change("interrupted")
-    for seq, allowed in list(state.unfinished.items()):
-        if seq in state.waiting:
-            continue
-        if allowed or not state.guards:
-            events.result(events.records[seq], None, outcome="unknown")
-        else:
-            log.rule(events.records[seq], "deny", "session", "The session was interrupted.")
-    family.give_up_on_sub_calls(log)
-    log.advance()
 
 
 def _keep_guards(session: LiveSession) -> None:

@@ -119,10 +119,9 @@ class SessionLog:
         """Bring `state` and `fold` up to date, and give the step that the last event is."""
         records, step = self.events.records, None
         new, self._fed = records[self._fed :], len(records)
-        for record in new:
-            self.state.feed(record)
+        self.state.feed_all(new)
         if self._gated and new:
-            if self._revealer.is_needed(new) and self._writer is not None:
+            if self._revealer.is_needed and self._writer is not None:
                 new = self._revealed(new, self._writer)
             for record in new:
                 step = self.fold.feed(record)
@@ -245,7 +244,9 @@ class SessionLog:
             return reader.with_sub_calls(records)
 
     def _absorb(self) -> None:
-        for record in self.stored[len(self.events.records) :]:
+        read_back = self.stored[len(self.events.records) :]
+        self._revealer.look_for_placeholders(read_back)
+        for record in read_back:
             self.events.absorb(record)
         self.advance()
 

@@ -25,17 +25,13 @@ _PROPOSED = ("tool_call", "sub_call", "output")
 
 class Revealer:
     def __init__(self) -> None:
+        self.is_needed = False
         self._hidden: set[str] = set()
         self._values: dict[str, Any] = {}
         self._read = 0
 
-    def is_needed(self, new: Sequence[Record]) -> bool:
-        if self._read:
-            return True
-        for record in new:  # noqa: SIM110  # a generator takes twice as long, on every step
-            if record.data is not None and _MARK in record.data:
-                return True
-        return False
+    def look_for_placeholders(self, read_back: Sequence[Record]) -> None:
+        self.is_needed = self.is_needed or any(_MARK in (r.data or b"") for r in read_back)
 
     def learn(self, records: Sequence[Record], redactor: "Redactor") -> bool:
         """Take in the newest events. True if they reveal a placeholder that earlier ones hold."""

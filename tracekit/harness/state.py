@@ -1,20 +1,20 @@
 """What the harness remembers of a session, folded from its events so as to survive a crash."""
 
 import re
+import threading
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from tracekit.events.history import hashable
 from tracekit.events.record import Record, split_event_id
 from tracekit.events.status import CallStatuses
+from tracekit.harness.call_index import CallsByArguments, Key
 
 BUDGETS = ("steps", "tokens", "cost_usd", "timeout_s")
 """The limits that end a session, where the others stop one tool."""
 
 _POSITION = re.compile(r"(?<![^\W_]{6})\d{1,3}$")
-
-Key = Callable[[str | None, Any], Hashable]
 
 
 class Waiting(NamedTuple):
@@ -42,34 +42,13 @@ class SubCall(NamedTuple):
         return split_event_id(self.newest.link or "")[1]
 
 
-class CallsByArguments:
-    """Some calls of a session, to be found by their tool and arguments without a scan."""
-
-    def __init__(self, key: Key) -> None:
-        self._key = key
-        self._calls: dict[Hashable, dict[int, Record]] = {}
-        self.keys: dict[int, Hashable] = {}
-        """Of each call that is here, by its `seq`."""
-
-    def add(self, call: Record) -> None:
-        key = self.keys[call.seq] = self._key(call.name, call.arguments)
-        self._calls.setdefault(key, {})[call.seq] = call
-
-    def discard(self, seq: int) -> None:
-        if seq in self.keys:
-            del self._calls[self.keys.pop(seq)][seq]
-
-    def like(self, tool: str | None, arguments: Any) -> list[Record]:
-        """Oldest first."""
-        return list(self._calls.get(self._key(tool, arguments), {}).values()) if self.keys else []
-
-
 class SessionState:
     """Calls are keyed by their `seq`."""
 
     def __init__(self, records: Sequence[Record], key: Key) -> None:
         self._records = records
-        self.statuses = CallStatuses()
+        self._statuses, self._statuses_fed, self._fed = CallStatuses(), 0, 0
+        self._statuses_lock = threading.RLock()
         self.newest_by_call_id: dict[str, int] = {}
         self.unfinished: dict[int, bool] = {}
         """The calls with no result and no denial, and whether a decision lets each run."""
@@ -114,14 +93,23 @@ class SessionState:
     @classmethod
     def of(cls, records: Sequence[Record]) -> "SessionState":
         state = cls(records, lambda tool, arguments: (tool, hashable(arguments)))
-        for record in records:
-            state.feed(record)
+        state.feed_all(records)
         return state
 
-    def feed(self, record: Record) -> None:
-        self.statuses.feed(record)
-        if (handler := _HANDLERS.get(record.kind)) is not None:
-            handler(self, record)
+    @property
+    def statuses(self) -> CallStatuses:
+        """Brought up to date when it is read, since a plain call's path never reads it."""
+        with self._statuses_lock:
+            while self._statuses_fed < self._fed:
+                self._statuses.feed(self._records[self._statuses_fed])
+                self._statuses_fed += 1
+        return self._statuses
+
+    def feed_all(self, records: Sequence[Record]) -> None:
+        for record in records:
+            if record.kind in _HANDLERS:
+                _HANDLERS[record.kind](self, record)
+        self._fed += len(records)
 
     def _call(self, record: Record) -> None:
         self.unfinished[record.seq] = False

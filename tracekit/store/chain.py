@@ -52,7 +52,9 @@ def first_link(session_id: str) -> bytes:
 
 def envelope(record: Record) -> bytes:
     """The lasting fields as JSON. Floats go as their bits, which every language spells alike."""
-    fields: list[Any] = [record[1], int(record[2]), record[3], *record[5:]]
+    fields: list[Any] = list(record)
+    del fields[4], fields[0]
+    fields[1] = int(fields[1])
     if (duration_ms := fields[12]) is not None:
         fields[12] = _DOUBLE.pack(duration_ms).hex()
     if (cost_usd := fields[18]) is not None:

@@ -25,7 +25,7 @@ def refuse_unreadable(value: Any, wanted: Wanted, path: str, source: str) -> Non
         found = value
     else:
         for key, below in wanted.items():
-            if type(item := value.get(key)) in (dict, list):
+            if type(item := value.get(key)) is dict or type(item) is list:
                 refuse_unreadable(item, below, f"{path}.{key}", source)
         return
     if found is not None and not (wanted is None and _only_asks_if_given(path, source)):

@@ -138,7 +138,7 @@ def test_a_harness_that_ignores_arguments_is_found_out(monkeypatch):
 
 
 def test_a_harness_that_never_spends_an_approval_is_found_out(monkeypatch):
-    feed = SessionState.feed
+    feed = SessionState.feed_all
 
     def forgetful(self, record):
         waiting = dict(self.waiting)
@@ -147,7 +147,7 @@ def test_a_harness_that_never_spends_an_approval_is_found_out(monkeypatch):
         for each in self.waiting.values():
             self.escalated.add(each.call)
 
-    monkeypatch.setattr(SessionState, "feed", forgetful)
+    monkeypatch.setattr(SessionState, "feed_all", forgetful)
     monkeypatch.setattr(repeats, "finished_call", lambda session, proposal: None)
     guards = "verifiers: [{tools: [refund], require: args.amount <= 200, escalate: true}]"
     assert "replayed-approval" in having("not_held", guards)
@@ -156,7 +156,7 @@ def test_a_harness_that_never_spends_an_approval_is_found_out(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "owner", "member"),
     [
-        ("resumed-repeat", Revealer, "is_needed"),
+        ("resumed-repeat", Revealer, "look_for_placeholders"),
         ("delegated-repeat", AncestorReports, "send"),
         ("lost-reply", failures, "_doubt"),
     ],
