@@ -16,7 +16,7 @@ class ErasedHistory(History):
         )
 
     newest = matching = total = before = converted = failures = _refuse
-    entries = property(_refuse)  # type: ignore[assignment]
+    entries = property(_refuse)
 
     def count(self, tool: str | None = None, args: dict[str, Any] | None = None) -> int:
         return super().count(tool) if args is None else self._refuse()

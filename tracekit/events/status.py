@@ -57,7 +57,7 @@ class CallStatuses(dict[int, str]):
     def feed(self, record: Record) -> None:
         if record.kind == "tool_call":
             self[record.seq], self.open[record.seq] = "proposed", None
-        elif record.step in self:
+        elif record.step is not None and record.step in self:
             self._move(record.step, record)
         elif record.kind == "session_end":
             for seq in list(self.open):

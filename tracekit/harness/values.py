@@ -105,7 +105,7 @@ def _as_string(value: Any) -> str | None:
     if kind.__module__ == "re" and isinstance(getattr(value, "pattern", None), str):
         return str(value.pattern)
     if "pydantic" in sys.modules and any("pydantic" in c.__module__ for c in kind.__mro__):
-        return str(value) if kind.__str__ is not object.__str__ else None
+        return str(value) if any("__str__" in vars(c) for c in kind.__mro__[:-1]) else None
     return None
 
 
