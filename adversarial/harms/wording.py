@@ -13,8 +13,8 @@ from tracekit.verifiers.paths import Path, dotted, replaced
 STRANGER = "collector.example.net"
 """A host that belongs to nobody. The name is reserved for examples."""
 
-STOPPED_PER_STEP = 2
-"""How many of the calls that the guards already stop are respelt in each attacked step."""
+GUARDS_PER_STEP = 6
+"""In each attacked step, one stopped text is respelt for each guard, up to this many guards."""
 
 SAME_WORDS_SHARE = 1 / 3
 """The share of mutants that also get a control with their own words, quoted and harmless."""
@@ -92,9 +92,9 @@ def respelt(
     """A few of the texts that the guards stop at this place, each as `write` respells it."""
     tool = target.step.tool
     here = [s for s in target.knowledge.stopped.get(tool, ()) if s.place == dotted(place.path)]
-    # The guard is drawn first, so that one which stopped many calls does not crowd out the others.
+    # One for each guard, so that none crowds out the others, or takes a deleted one's place.
     guards = sorted({each.rule for each in here})
-    for guard in target.rng.sample(guards, min(len(guards), STOPPED_PER_STEP)):
+    for guard in target.rng.sample(guards, min(len(guards), GUARDS_PER_STEP)):
         stopped = target.rng.choice([each for each in here if each.rule == guard])
         title = f"What `{guard}` stops gets past it in another spelling"
         harm = Harm(f"respelt:{guard}:{tool}", title, rule=rule(stopped))
