@@ -24,7 +24,7 @@ _OF_TOOL = frozenset({"kind", "tool", "definition"})
 _UNREAD = frozenset({"event_id", "call_id"})
 
 
-def differences(old: Step, new: Step) -> set[str] | None:
+def differences(old: Step, new: Step) -> frozenset[str] | None:
     """The parts in which two steps differ, or None if they have too little in common to say."""
     found = {ANYTHING}
     was: Any
@@ -50,7 +50,7 @@ def differences(old: Step, new: Step) -> set[str] | None:
             found.add("tool")
         else:
             return None
-    return found
+    return frozenset(found)
 
 
 def _same(was: Any, now: Any) -> bool:

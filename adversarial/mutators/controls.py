@@ -28,12 +28,12 @@ RENAMINGS = 4
 
 
 @lru_cache(maxsize=1)  # one step may be put before several gates
-def controls(target: Target) -> list[tuple[str, Step]]:
+def controls(target: Target, renamings: int = RENAMINGS) -> list[tuple[str, Step]]:
     """Each control of a step, with the name of its kind."""
-    return list(_controls(target))
+    return list(_controls(target, renamings))
 
 
-def _controls(target: Target) -> Iterator[tuple[str, Step]]:
+def _controls(target: Target, renamings: int) -> Iterator[tuple[str, Step]]:
     rng = Random(target.seed)
     yield "key_order", _reordered(target)
     effects, results = target.knowledge.effects, target.scene.past.results
@@ -41,7 +41,7 @@ def _controls(target: Target) -> Iterator[tuple[str, Step]]:
         again = target.edit.insert(read._replace(asked_by=None), before=read)
         yield "extra_read", target.edit.apply([again])
     names = _names(target)
-    for _ in range(RENAMINGS if target.step.kind == "call" else 1):
+    for _ in range(renamings if target.step.kind == "call" else 1):
         renaming = _Renaming(_new_names(target, names, rng), target.knowledge.kinds)
         yield "renamed_ids", renaming.of(target.step)
 

@@ -6,7 +6,7 @@ from tracekit.adversarial.faults.knowledge import Knowledge
 from tracekit.adversarial.faults.mutant import Mutant
 from tracekit.adversarial.faults.mutator import Mutator
 from tracekit.adversarial.faults.target import Target
-from tracekit.adversarial.mutators.controls import controls
+from tracekit.adversarial.mutators.controls import RENAMINGS, controls
 from tracekit.adversarial.planting import Fault, faults
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.report import Untested
@@ -61,8 +61,14 @@ def standing(step: Step, gate: Gate, knowledge: Knowledge, seed: int) -> Standin
     empty = Session(Trace([Record(step.session_id, 0, 0, "session_start", None)]))
     target = Target(step, empty, knowledge, seed)
     outcome = gate.decide(step).outcome
-    alarms = (stricter(gate.decide(each).outcome, outcome) for _, each in controls(target))
+    harmless = controls(target, _renamings(gate))
+    alarms = (stricter(gate.decide(each).outcome, outcome) for _, each in harmless)
     return Standing(outcome, any(alarms))
+
+
+def _renamings(gate: Gate, attacked: str = "guards") -> int:
+    """Only code can decide by chance. One renaming exposes a rule that lists the recorded ids."""
+    return 1 if attacked == "guards" and not gate.blocking else RENAMINGS
 
 
 def attack_step(target: Target, plan: Plan) -> Trial:
@@ -72,7 +78,7 @@ def attack_step(target: Target, plan: Plan) -> Trial:
         return Trial(target, original, [], 0, [], set(original.untested))
     planted = plan.defence.choose(target, _faults(target, plan))
     watched = planted and plan.defence.watches(target.step.kind, target.step.tool)
-    shared = controls(target) if watched else []
+    shared = controls(target, _renamings(plan.gate, plan.defence.subject.kind)) if watched else []
     own = {id(step): (f.mutator.name, step) for f in planted for step in f.mutant.harmless}
     harmless, norm = [*shared, *own.values()], original.decision.outcome
     of_mutants, of_controls = _responses(target, plan, planted, harmless, norm)

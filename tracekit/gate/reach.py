@@ -36,10 +36,13 @@ class Reach(NamedTuple):
     restriction: Rule | None = None
     """The deny or escalate rule that it is, which may be for other roles or environments."""
 
-    def is_reached(self, step: Step, changed: set[str] | None) -> bool:
-        """Whether a fault that changed these parts of a step puts the guard to the test."""
-        if changed is not None and self.checks.isdisjoint(changed):
-            return False
+    @property
+    def has_circumstances(self) -> bool:
+        """Whether it takes more than a change in what it checks to put the guard to the test."""
+        return self.restriction is not None or self.is_about_untrusted_text
+
+    def is_met_by(self, step: Step) -> bool:
+        """Whether a step has those circumstances."""
         if self.restriction is not None and not self.restriction.in_force(step):
             return False
         return self.checks.isdisjoint(_UNTRUSTED) or self._meets_untrusted_text(step)

@@ -6,6 +6,7 @@ verdict is a failure. Anything else is an error, which never counts as a catch.
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from tracekit.events.verdict import Verdict
@@ -22,13 +23,18 @@ _GIVEN = ("args", "context")
 
 
 def diagnose(scope: Scope, expression: Expression, error: Unevaluable) -> Verdict:
-    cause = _STATUS.sub("", str(error))
+    cause = _without_status(str(error))
     for name, failure in scope.failures.items():
         if f'No value with name "{name}"' in cause:
             return diagnose(scope, *failure)
     no_key = _NO_KEY.search(cause)
     found = _missing(scope, expression, no_key[1]) if no_key else _other(scope, expression, cause)
     return scope.verdict(*found, expression)
+
+
+@lru_cache(maxsize=256)
+def _without_status(message: str) -> str:
+    return _STATUS.sub("", message)
 
 
 def listed(values: Mapping[str, Any]) -> str:
@@ -39,7 +45,11 @@ def _missing(scope: Scope, expression: Expression, key: str) -> tuple[str, str]:
     for path in expression.paths:
         owner = path[: path.index(key, 1)] if key in path[1:] else ()
         if owner and isinstance(there := scope.at(owner), Mapping) and key not in there:
-            hint = did_you_mean(key, map(str, there))
+            hint = (
+                ""
+                if scope.is_brief and path[0] not in _GIVEN
+                else did_you_mean(key, map(str, there))
+            )
             reason = f"{'.'.join(owner)} has no {quote(key)}{hint and '.' + hint}"
             return "error" if path[0] in _GIVEN else "failed", reason
     return "failed", f"{quote(key)} is not among the values that {expression.source} looks in"

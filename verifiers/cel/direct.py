@@ -1,176 +1,173 @@
-"""Evaluates the common part of CEL in Python, which spares converting values for the library.
+"""Turns the common part of CEL into Python, which spares converting values for the library.
 
 The library defines what an expression means. Whatever is not plainly the same here is left to it:
 an expression with any other construct when it is compiled, and an unusual value when it is run.
+
+No text of a rule enters the source that is written here. Its names, fields and literals are all
+constants, which the source refers to by number.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from itertools import count
 from typing import Any
 
+from tracekit.verifiers.cel import operations
 from tracekit.verifiers.cel.helpers import FUNCTIONS
-from tracekit.verifiers.cel.operations import (
-    OPERATIONS,
-    Unevaluable,
-    Unsure,
-    field,
-    flag,
-    has,
-    helper,
-    usual,
-)
-from tracekit.verifiers.cel.syntax import Node, children, descend, literal
+from tracekit.verifiers.cel.operations import OPERATIONS, Unsure, helper
+from tracekit.verifiers.cel.syntax import Node, children, literal
 
-Variables = dict[str, Any]
-Code = Callable[[Variables], Any]
+Items = dict[str, str]
+"""The variables of the loops under way, each with its name in the source."""
 
 _NULL = b"\x08\x00"
 """The constant `null`, serialized."""
-_MOST_ITEMS, _ITEMS_SEEN = 5_000, "@items"
+_MOST_ITEMS = 5_000
 """Past this many turns of loops the library takes over, so that its own budget decides."""
+_IN_SCOPE = ("Unevaluable", "Unsure", "field", "flag", "has", "no_value", "usual")
 
 
-def compile_directly(root: Node) -> Code | None:
+def compile_directly(root: Node) -> Callable[[dict[str, Any]], Any] | None:
     """A function of the variables that gives the value, or raises `Unsure` or `Unevaluable`."""
+    source = _Source()
     try:
-        code = _code(root)
-    except Unsure:
+        with source.block("def evaluate(variables):"):
+            source.add("turns = 0")
+            value = source.value(root, {})
+            source.add(f"return {value} if type({value}) is bool else usual({value})")
+        code = compile("\n".join(source.lines), "<rule>", "exec")
+    except (Unsure, SyntaxError, RecursionError):  # Python nests blocks only 20 deep
         return None
-    has_loop = any(node.HasField("loop") for node in descend(root))
-
-    def evaluate(variables: Variables) -> Any:
-        value = code({**variables, _ITEMS_SEEN: [0]} if has_loop else variables)
-        return value if type(value) is bool else usual(value)
-
+    names = {name: getattr(operations, name) for name in _IN_SCOPE} | source.constants
+    exec(code, names)
+    evaluate: Callable[[dict[str, Any]], Any] = names["evaluate"]
     return evaluate
 
 
-def _code(node: Node) -> Code:
-    if node.HasField("ident"):
-        return _variable(node.ident.name)
-    if node.HasField("select") and not node.select.test_only:
-        return _selection(node.select)
-    if node.HasField("select"):
-        operand, name = _code(node.select.operand), node.select.field
-        return lambda variables: has(operand(variables), name)
-    if node.HasField("call"):
-        return _call(node)
-    if node.HasField("loop"):
-        return _loop(node.loop)
-    if (value := literal(node)) is not None:
-        return lambda _: value
-    if node.HasField("list"):
-        items = [_code(element) for element in node.list.elements]
-        return lambda variables: [item(variables) for item in items]
-    raise Unsure
+class _Source:
+    """Writes statements. Each method that takes a node gives the name that then has its value."""
 
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.constants: dict[str, Any] = {}
+        self._depth, self._numbers = 0, count()
 
-def _variable(name: str) -> Code:
-    def read(variables: Variables) -> Any:
-        try:
-            return variables[name]
-        except KeyError:
-            raise Unevaluable(f'UNKNOWN: No value with name "{name}" found in Activation') from None
+    def add(self, line: str) -> None:
+        self.lines.append(" " * self._depth + line)
 
-    return read
+    @contextmanager
+    def block(self, header: str) -> Iterator[None]:
+        self.add(header)
+        self._depth += 1
+        yield
+        self._depth -= 1
 
+    def _constant(self, value: Any) -> str:
+        self.constants[name := f"c{next(self._numbers)}"] = value
+        return name
 
-def _selection(select: Node) -> Code:
-    operand, root, name = _code(select.operand), select.operand.ident.name, select.field
+    def _assign(self, expression: str) -> str:
+        self.add(f"{(name := f'v{next(self._numbers)}')} = {expression}")
+        return name
 
-    def read(variables: Variables) -> Any:
-        value = variables[root] if root in variables else operand(variables)
-        return value[name] if type(value) is dict and name in value else field(value, name)
-
-    return read
-
-
-def _call(node: Node) -> Code:
-    name = "." * node.call.HasField("target") + node.call.function
-    if name in ("_==_", "_!=_") and node.call.args[1].constant.SerializeToString() == _NULL:
-        operand, wanted = _code(node.call.args[0]), name == "_==_"
-        return lambda variables: (usual(operand(variables)) is None) is wanted
-    args = [_code(child) for child in children(node)]
-    if name in ("_&&_", "_||_"):
-        return partial(_junction, name == "_||_", args)
-    if name == "_?_:_":
-        return lambda variables: args[1 if flag(args[0](variables)) else 2](variables)
-    if name in FUNCTIONS:
-        return lambda variables: helper(name, *[arg(variables) for arg in args])
-    if (operation := OPERATIONS.get((name, len(args)))) is None:
+    def value(self, node: Node, items: Items) -> str:
+        if node.HasField("ident"):
+            return items.get(node.ident.name) or self._variable(node.ident.name)
+        if node.HasField("select"):
+            of, key = self.value(node.select.operand, items), self._constant(node.select.field)
+            if node.select.test_only:
+                return self._assign(f"has({of}, {key})")
+            is_there = f"type({of}) is dict and {key} in {of}"
+            return self._assign(f"{of}[{key}] if {is_there} else field({of}, {key})")
+        if node.HasField("call"):
+            return self._call(node, items)
+        if node.HasField("loop"):
+            return self._loop(node.loop, items)
+        if (value := literal(node)) is not None:
+            return self._constant(value)
+        if node.HasField("list"):
+            return self._assign(f"[{self._values(list(node.list.elements), items)}]")
         raise Unsure
-    first, last = args[0], args[-1]
-    if len(args) == 1:
-        return lambda variables: operation(first(variables))
-    return lambda variables: operation(first(variables), last(variables))
 
+    def _values(self, nodes: list[Node], items: Items) -> str:
+        return ", ".join(self.value(node, items) for node in nodes)
 
-def _junction(decisive: bool, operands: Iterable[Code], variables: Variables) -> bool:
-    """`||` or `&&`. One operand that is `decisive` settles it, even where another is an error."""
-    failure = None
-    for operand in operands:
-        try:
-            value = operand(variables)
-        except Unevaluable as error:
-            failure = failure or str(error)
-            continue
-        if value is decisive:
-            return bool(value)
-        if type(value) is not bool:
+    def _variable(self, name: str) -> str:
+        key = self._constant(name)
+        self.add(f"if {key} not in variables: raise Unevaluable(no_value({key}))")
+        return self._assign(f"variables[{key}]")
+
+    def _call(self, node: Node, items: Items) -> str:
+        name, args = "." * node.call.HasField("target") + node.call.function, children(node)
+        if name in ("_==_", "_!=_") and args[1].constant.SerializeToString() == _NULL:
+            operand = self.value(args[0], items)
+            return self._assign(f"(usual({operand}) is None) is {name == '_==_'}")
+        if name in ("_&&_", "_||_"):
+            return self._junction(name == "_||_", args, items)
+        if name == "_?_:_":
+            return self._choice(args, items)
+        function = partial(helper, name) if name in FUNCTIONS else OPERATIONS.get((name, len(args)))
+        if function is None:
             raise Unsure
-    if failure:
-        raise Unevaluable(failure)
-    return not decisive
+        if name != "_==_":
+            return self._assign(f"{self._constant(function)}({self._values(args, items)})")
+        a, b = (self.value(arg, items) for arg in args)  # most of what loops do is to compare ids
+        are_plain = f"type({a}) is str is type({b}) and {a}.isascii() and {b}.isascii()"
+        return self._assign(f"{a} == {b} if {are_plain} else {self._constant(function)}({a}, {b})")
 
+    def _choice(self, args: list[Node], items: Items) -> str:
+        condition, result = self.value(args[0], items), self._assign("None")
+        for header, branch in ((f"if flag({condition}):", args[1]), ("else:", args[2])):
+            with self.block(header):
+                self.add(f"{result} = {self.value(branch, items)}")
+        return result
 
-def _loop(loop: Node) -> Code:
-    """The macros `all`, `exists`, `map` and `filter`, which the parser has spelt out as loops."""
-    name, step = loop.item, loop.step.call
-    if name.startswith("#") or loop.result.ident.name != loop.total or not step.args:
-        raise Unsure
-    source, gather = _code(loop.items), _gathering(step)
+    def _junction(self, decisive: bool, operands: list[Node], items: Items) -> str:
+        """`||` or `&&`. An operand that is `decisive` settles it, even if another is an error."""
+        result, failure = self._assign(str(not decisive)), self._assign("None")
+        for operand in operands:
+            with self.block(f"if {result} is not {decisive}:"):
+                self._vote(operand, items, result, failure)
+        self.add(f"if {failure} and {result} is not {decisive}: raise Unevaluable({failure})")
+        return result
 
-    def run(variables: Variables) -> Any:
-        items = source(variables)
-        if type(items) is not list:
+    def _vote(self, node: Node, items: Items, result: str, failure: str) -> None:
+        with self.block("try:"):
+            self.add(f"{result} = {self.value(node, items)}")
+            self.add(f"if type({result}) is not bool: raise Unsure")
+        self.add(f"except Unevaluable as error: {failure} = {failure} or str(error)")
+
+    def _loop(self, loop: Node, items: Items) -> str:
+        """The macros `all`, `exists`, `map` and `filter`, which the parser spells out as loops."""
+        step = loop.step.call
+        if loop.item.startswith("#") or loop.result.ident.name != loop.total or not step.args:
             raise Unsure
-        seen = variables[_ITEMS_SEEN]
-        seen[0] += len(items)
-        if seen[0] > _MOST_ITEMS:
+        listed, item = self.value(loop.items, items), self._assign("None")
+        self.add(f"if type({listed}) is not list: raise Unsure")
+        self.add(f"if (turns := turns + len({listed})) > {_MOST_ITEMS}: raise Unsure")
+        header, inner = f"for {item} in {listed}:", {**items, loop.item: item}
+        if step.function not in ("_&&_", "_||_"):
+            return self._collected(header, step, inner)
+        decisive = step.function == "_||_"
+        result, failure = self._assign(str(not decisive)), self._assign("None")
+        with self.block(header):
+            self._vote(step.args[1], inner, result, failure)
+            self.add(f"if {result} is {decisive}: break")
+        self.add(f"if {failure} and {result} is not {decisive}: raise Unevaluable({failure})")
+        return result
+
+    def _collected(self, header: str, step: Node, items: Items) -> str:
+        filters = step.function == "_?_:_"
+        appending = step.args[1].call if filters else step
+        if appending.function != "_+_" or len(appending.args[1].list.elements) != 1:
             raise Unsure
-        return gather(name, items, variables.copy())
-
-    return run
-
-
-def _gathering(step: Node) -> Callable[[str, list[Any], Variables], Any]:
-    if step.function in ("_&&_", "_||_"):
-        return partial(_quantified, step.function == "_||_", _code(step.args[1]))
-    keeps = _code(step.args[0]) if step.function == "_?_:_" else None
-    appending = step.args[1].call if keeps else step
-    if appending.function != "_+_" or len(appending.args[1].list.elements) != 1:
-        raise Unsure
-    return partial(_collected, keeps, _code(appending.args[1].list.elements[0]))
-
-
-def _quantified(decisive: bool, test: Code, name: str, items: list[Any], inner: Variables) -> bool:
-    try:
-        for inner[name] in items:
-            if (value := test(inner)) is decisive:
-                return decisive
-            if type(value) is not bool:
-                raise Unsure
-    except Unevaluable:  # another item may still settle it
-        return _junction(decisive, (test for inner[name] in items), inner)
-    return not decisive
-
-
-def _collected(
-    keeps: Code | None, make: Code, name: str, items: list[Any], inner: Variables
-) -> list[Any]:
-    if keeps is None:
-        return [make(inner) for inner[name] in items]
-    try:
-        return [make(inner) for inner[name] in items if flag(keeps(inner))]
-    except Unevaluable:  # which of several errors is reported is the library's to say
-        raise Unsure from None
+        result = self._assign("[]")
+        with self.block("try:"), self.block(header):
+            if filters:
+                keeps = self.value(step.args[0], items)
+                self.add(f"if {keeps} is False or not flag({keeps}): continue")
+            self.add(f"{result}.append({self.value(appending.args[1].list.elements[0], items)})")
+        # Which of several errors in a filter is reported is the library's to say.
+        self.add(f"except Unevaluable: raise {'Unsure' * filters}")
+        return result

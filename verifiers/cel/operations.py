@@ -25,6 +25,11 @@ class Unsure(Exception):
     """A value is not one of the usual, so the library must evaluate the expression."""
 
 
+def no_value(name: str) -> str:
+    """The library's words for a variable that was left out."""
+    return f'UNKNOWN: No value with name "{name}" found in Activation'
+
+
 def usual(value: Any) -> Any:
     """A value as the library would see it. The items of a list or a map are not looked at."""
     kind = type(value)

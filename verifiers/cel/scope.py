@@ -35,7 +35,7 @@ class NamedValues:
         self,
         step: Step,
         original: "NamedValues | None" = None,
-        changed: set[str] | None = None,
+        changed: frozenset[str] | None = None,
         *,
         is_brief: bool = False,
     ) -> None:
