@@ -26,6 +26,9 @@ _OPTIONS = {
     "client.showErrorLinks": False,
     "client.toolbarMode": "viewer",
     "global.developmentMode": False,
+    # No message is cached. After quick moves the server can refer to one that the browser has
+    # dropped, and Streamlit then ends the connection for good.
+    "global.minCachedMessageSize": 2.0**40,
     "runner.fastReruns": False,  # else a second click can stop the run that handles the first
     "server.baseUrlPath": "",
     "server.enableAgentApi": False,

@@ -4,6 +4,7 @@ import re
 import zipfile
 
 import pytest
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from tests.dashboards import shop
 from tests.dashboards.driving import Site, dashboard, serving
@@ -86,5 +87,7 @@ def test_with_sign_in_nothing_shows_before_it_and_an_answer_bears_the_name(
             page.get_by_role("button", name="Approve").click()
             expect(page.get_by_text(f"{EMAIL} approved")).to_be_visible()
             assert any(b"order_id" in frame for frame in received)
+    # A browser that lacks a cached message drops its connection, and quick moves lead to that.
+    assert not any(ForwardMsg.FromString(frame).metadata.cacheable for frame in received)
     answers = Store().sql("SELECT approver, authenticated FROM approvals").to_pylist()
     assert answers == [{"approver": EMAIL, "authenticated": True}]
