@@ -4,11 +4,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-import jsonschema
 import jsonschema_rs
 import orjson
-from referencing import Registry
-from referencing.exceptions import Unresolvable
 
 from tracekit.verifiers.dialects import standard_schema
 
@@ -18,8 +15,7 @@ class Schema:
 
     def __init__(self, schema: dict[str, Any]) -> None:
         self._quick = jsonschema_rs.validator_for(schema, retriever=_refuse)
-        judge = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
-        self._judge = judge(schema, registry=Registry())
+        self._schema = schema
 
     def refuses(self, args: dict[str, Any]) -> bool:
         """The quick library's word alone, for arguments that are counted apart from the score."""
@@ -35,8 +31,20 @@ class Schema:
         the score: an independent one must agree.
         """
         try:
-            return self._quick.is_valid(args) or self._judge.is_valid(args)
-        except (ValueError, Unresolvable):
+            return self._quick.is_valid(args) or self._is_valid_elsewhere(args)
+        except ValueError:
+            return False
+
+    def _is_valid_elsewhere(self, args: dict[str, Any]) -> bool:
+        # Imported here, since few mutants need a second opinion and the library takes 5 MB.
+        import jsonschema
+        from referencing import Registry
+        from referencing.exceptions import Unresolvable
+
+        judge = jsonschema.validators.validator_for(self._schema, jsonschema.Draft202012Validator)
+        try:
+            return bool(judge(self._schema, registry=Registry()).is_valid(args))
+        except Unresolvable:
             return False
 
 
