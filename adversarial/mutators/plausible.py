@@ -15,7 +15,6 @@ from tracekit.adversarial.mutators.changes import (
     chosen,
     instead_of,
     mutants,
-    names_record,
     swaps,
 )
 from tracekit.adversarial.mutators.lists import list_changes
@@ -45,7 +44,10 @@ _NOTES = (
 @mutator("plausible", fix=_JUDGE)
 def wrong_value(target: Target) -> Iterator[Mutant]:
     """A valid value, but not the one that the user chose."""
-    fitting = (s for s in swaps(target) if not s.broken and not names_record(target, s.path))
+    # An id that was picked from a list is a choice like any other. `wrong_record` has the rest.
+    lookups = target.knowledge.lookups.get(target.step.tool, ())
+    asked_for = {(lookup.arg,) for lookup in lookups if not lookup.listed}
+    fitting = (s for s in swaps(target) if not s.broken and s.path not in asked_for)
     yield from mutants(target, fitting)
     yield from _copied(target)
     past = target.scene.past
