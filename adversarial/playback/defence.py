@@ -35,7 +35,7 @@ class Census:
         self._recordings = recordings
 
     def watches(self, kind: str, tool: str = "") -> bool:
-        return False
+        return True
 
     def choose(self, target: Target, faults: list[Fault]) -> list[Fault]:
         script = self._recordings.script(target.step)
