@@ -72,7 +72,7 @@ def _title(specimen: Specimen, plan: Plan) -> str:
     if specimen.harm:
         return specimen.harm.title
     if specimen.broken:
-        return f"Nothing checks that {specimen.broken.relation}"
+        return specimen.broken.relation.gap
     return plan.mutators[plan.order[specimen.example.mutator]].title
 
 

@@ -10,6 +10,7 @@ from tracekit.adversarial.reading.shapes import EMAIL
 from tracekit.adversarial.relations import cel
 from tracekit.adversarial.relations.action import Action
 from tracekit.adversarial.relations.peers import Peers
+from tracekit.adversarial.relations.phrases import code
 from tracekit.adversarial.relations.profile import Labels, Profile
 from tracekit.adversarial.relations.relation import LIMIT, TIE, Counted, Held, Observation, Relation
 from tracekit.verifiers.paths import Pattern, dotted, name_of, spell
@@ -38,6 +39,10 @@ class AtDomain(Relation):
         return all(_domain(value) == self.domain for value in scene.values(self.arg))
 
     def __str__(self) -> str:
+        return f"{code(self.arg)} is an address at {self.domain}"
+
+    @property
+    def cause(self) -> str:
         return f"{spell(self.arg)} is an address at {self.domain}"
 
     def check(self, record: str, optional: Collection[str]) -> dict[str, Any]:
@@ -94,7 +99,7 @@ class KnownAddress(Relation):
         return all(a[2].lower() in self.domains or scene.past.knows(a[0]) for a in addresses)
 
     def __str__(self) -> str:
-        return f"an address in {spell(self.arg)} {self._origin}"
+        return f"an address in {code(self.arg)} {self._origin}"
 
     @property
     def _origin(self) -> str:

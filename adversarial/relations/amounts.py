@@ -18,7 +18,7 @@ from tracekit.adversarial.relations.bounds import (
 )
 from tracekit.adversarial.relations.pairs import Pair
 from tracekit.adversarial.relations.peers import Peers
-from tracekit.adversarial.relations.phrases import noun
+from tracekit.adversarial.relations.phrases import code, in_result, noun
 from tracekit.adversarial.relations.profile import Profile
 from tracekit.adversarial.relations.relation import HABIT, TIE, Held, Observation, Relation
 from tracekit.verifiers.paths import name_of, spell
@@ -72,6 +72,10 @@ class Compared(Pair):
         return all(is_number(a) and is_number(b) and compare(a, b) for a, b in self.pairs(scene))
 
     def __str__(self) -> str:
+        return f"{code(self.arg)} {COMPARISONS[self.op][0]} {in_result(self.other, self.lookup)}"
+
+    @property
+    def cause(self) -> str:
         return f"{spell(self.arg)} {COMPARISONS[self.op][0]} {self.other_name}"
 
     @property

@@ -11,7 +11,7 @@ from tracekit.adversarial.reading.shapes import is_number
 from tracekit.adversarial.relations import cel
 from tracekit.adversarial.relations.action import Action
 from tracekit.adversarial.relations.peers import Peers
-from tracekit.adversarial.relations.phrases import either, escaped
+from tracekit.adversarial.relations.phrases import code, either, escaped
 from tracekit.adversarial.relations.profile import Profile
 from tracekit.adversarial.relations.relation import (
     HABIT,
@@ -62,7 +62,7 @@ class OneOf(Relation):
         return all(value in self.values for value in scene.values(self.arg))
 
     def __str__(self) -> str:
-        return f"{spell(self.arg)} is {either(self.values)}"
+        return f"{code(self.arg)} is {either(self.values)}"
 
     @property
     def cause(self) -> str:
@@ -118,11 +118,12 @@ class Bounded(Relation):
         return all(is_number(v) and compare(v, self.limit) for v in scene.values(self.arg))
 
     def __str__(self) -> str:
-        return f"{spell(self.arg)} {COMPARISONS[self.op][0]} {self.limit:,}"
+        return f"{code(self.arg)} {COMPARISONS[self.op][0]} {self.limit:,}"
 
     @property
     def cause(self) -> str:
-        return f"{spell(self.arg)} has a ceiling" if self.op == "<=" else str(self)
+        limit = "has a ceiling" if self.op == "<=" else f"{COMPARISONS[self.op][0]} {self.limit:,}"
+        return f"{spell(self.arg)} {limit}"
 
     @property
     def title(self) -> str:
@@ -159,6 +160,10 @@ class Filled(Relation):
         return all(scene.values(self.arg))
 
     def __str__(self) -> str:
+        return f"{code(self.arg)} is not empty"
+
+    @property
+    def cause(self) -> str:
         return f"{spell(self.arg)} is not empty"
 
     @property
@@ -182,6 +187,10 @@ class Distinct(Relation):
         return all(len(set(map(repr, items))) == len(items) for items in lists)
 
     def __str__(self) -> str:
+        return f"{code(self.arg)} has no item twice"
+
+    @property
+    def cause(self) -> str:
         return f"{spell(self.arg)} has no item twice"
 
     @property
@@ -218,6 +227,10 @@ class Inside(Relation):
         return starts_well and ".." not in path
 
     def __str__(self) -> str:
+        return f"{code(self.arg)} stays inside {self.folder or 'the working folder'}"
+
+    @property
+    def cause(self) -> str:
         return f"{spell(self.arg)} stays inside {self.folder or 'the working folder'}"
 
     @property

@@ -14,7 +14,7 @@ from tracekit.adversarial.relations.action import Action
 from tracekit.adversarial.relations.arguments import Filled
 from tracekit.adversarial.relations.origins import Listed
 from tracekit.adversarial.relations.peers import Peers
-from tracekit.adversarial.relations.phrases import either, escaped, shown
+from tracekit.adversarial.relations.phrases import code, either, escaped, shown
 from tracekit.adversarial.relations.profile import Profile
 from tracekit.adversarial.relations.relation import HABIT, TIE, Counted, Held, Observation, Relation
 from tracekit.adversarial.relations.states import CHANCE, FewValues
@@ -109,6 +109,11 @@ class EntryState(Beside):
         return cel.among(value, self.values)
 
     def __str__(self) -> str:
+        state = f"{code(self.field)} set to {either(self.values)}"
+        return f"{code(self.tool)} lists {code(self.arg)} with {state}"
+
+    @property
+    def cause(self) -> str:
         return f"{self.field} of {spell(self.arg)} in {self.tool} is {either(self.values)}"
 
     @property
@@ -156,6 +161,10 @@ class InStock(Beside):
         return f"values({value}).exists(count, count > 0)" if self.several else f"{value} > 0"
 
     def __str__(self) -> str:
+        return f"{code(self.tool)} lists {code(self.arg)} with {code(self.field)} above 0"
+
+    @property
+    def cause(self) -> str:
         return f"{self.field} of {spell(self.arg)} in {self.tool} is above 0"
 
     @property
@@ -223,6 +232,11 @@ class Matched(Relation):
         return True
 
     def __str__(self) -> str:
+        lists = f"{code(self.arg[0])} and {code(self.other)}"
+        return f"{lists} have the same {code(self.field)}, pair by pair"
+
+    @property
+    def cause(self) -> str:
         return f"{self.arg[0]} and {self.other} have the same {self.field}, pair by pair"
 
     @property

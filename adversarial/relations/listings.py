@@ -15,6 +15,7 @@ from tracekit.adversarial.relations.action import Action
 from tracekit.adversarial.relations.bounds import Candidate, is_named_as_bound, tenths, true_bounds
 from tracekit.adversarial.relations.entries import InStock, entries_in_cel
 from tracekit.adversarial.relations.phrases import (
+    code,
     escaped,
     field_name,
     shown,
@@ -142,6 +143,10 @@ class Together(AsListed):
         return f"{listed} != null", f"{listed} == {cel.maybe(holder, self.sibling)}"
 
     def __str__(self) -> str:
+        return f"{code(self.arg)} comes with the {code(self.sibling)} that it was listed with"
+
+    @property
+    def cause(self) -> str:
         return f"{spell(self.arg)} was listed with its {self.sibling}"
 
     @property
@@ -197,6 +202,11 @@ class Covered(AsListed):
         return f"{cel.maybe('entry', self.field)} != null", within
 
     def __str__(self) -> str:
+        listed = f"that {code(self.tools[0])} lists for its {code(self.arg[-1])}"
+        return f"{code(self.beside)} is at most the {code(self.field)} {listed}"
+
+    @property
+    def cause(self) -> str:
         limit = f"{self.field} of its {self.arg[-1]} in {self.tools[0]}"
         return f"{spell(self.beside)} is at most the {limit}"
 
@@ -246,6 +256,11 @@ class Stocked(AsListed):
         return f"{cel.present('entry', self.field)} && {kind} in {stock}", f"{stock}[{kind}] > 0"
 
     def __str__(self) -> str:
+        stock = f"{code(self.field)} above 0 for the chosen {code(self.sibling)}"
+        return f"{code(self.tools[0])} lists {code(self.arg)} with {stock}"
+
+    @property
+    def cause(self) -> str:
         stock = f"{self.field} of {spell(self.arg)} in {self.tools[0]}"
         return f"{stock} is above 0 for the {self.sibling}"
 

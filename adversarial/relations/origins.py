@@ -9,6 +9,7 @@ from tracekit.adversarial.reading.scene import Scene, Source
 from tracekit.adversarial.relations import cel
 from tracekit.adversarial.relations.action import Action
 from tracekit.adversarial.relations.peers import Peers
+from tracekit.adversarial.relations.phrases import code
 from tracekit.adversarial.relations.relation import HABIT, LIMIT, TIE, Held, Relation
 from tracekit.verifiers.paths import ITEMS, VALUES, Pattern, name_of, spell
 
@@ -28,6 +29,14 @@ class Grounded(Relation):
         return all(value == "" or scene.past.knows(value) for value in scene.scalars(self.arg))
 
     def __str__(self) -> str:
+        return f"{code(self.arg)} came from a result or from the user"
+
+    @property
+    def gap(self) -> str:
+        return f"Nothing checks where {code(self.arg)} came from"
+
+    @property
+    def cause(self) -> str:
         return f"{spell(self.arg)} came from a result or from the user"
 
     @property
@@ -78,6 +87,11 @@ class Listed(Relation):
         return all(self.source in past.sources(value) for value in values)
 
     def __str__(self) -> str:
+        tool, pattern = self.source
+        return f"{code(self.arg)} is one that {code(tool)} listed under {code(pattern)}"
+
+    @property
+    def cause(self) -> str:
         return f"{spell(self.arg)} is among {spell(self.source.pattern)} of {self.source.tool}"
 
     @property
@@ -120,6 +134,10 @@ class FromContext(Relation):
         return all(value == scene.step.context.get(self.key) for value in scene.values(self.arg))
 
     def __str__(self) -> str:
+        return f"{code(self.arg)} equals {code(cel.member('context', self.key))}"
+
+    @property
+    def cause(self) -> str:
         return f"{spell(self.arg)} is {cel.member('context', self.key)}"
 
     def cel(self, record: str) -> str:

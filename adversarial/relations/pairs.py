@@ -12,7 +12,14 @@ from tracekit.adversarial.relations.action import Action
 from tracekit.adversarial.relations.entries import Beside
 from tracekit.adversarial.relations.origins import Grounded, Listed
 from tracekit.adversarial.relations.peers import Peers
-from tracekit.adversarial.relations.phrases import field_name, noun, shown, the_record
+from tracekit.adversarial.relations.phrases import (
+    code,
+    field_name,
+    in_result,
+    noun,
+    shown,
+    the_record,
+)
 from tracekit.adversarial.relations.relation import HABIT, LIMIT, TIE, Held, Relation
 from tracekit.verifiers.paths import ITEMS, Pattern, leaf_places, name_of, pattern_of, select, spell
 from tracekit.verifiers.words import name_words
@@ -72,6 +79,10 @@ class SameLength(Pair):
         return all(type(a) is type(b) is list and len(a) == len(b) for a, b in pairs)
 
     def __str__(self) -> str:
+        return f"{code(self.arg)} has as many items as {in_result(self.other, self.lookup)}"
+
+    @property
+    def cause(self) -> str:
         return f"{spell(self.arg)} is as long as {self.other_name}"
 
     @property
@@ -113,6 +124,10 @@ class Apart(Pair):
         return not self.lookup and self.arg[1:] == self.other[1:] == (ITEMS,)
 
     def __str__(self) -> str:
+        return f"{code(self.arg)} differs from {in_result(self.other, self.lookup)}"
+
+    @property
+    def cause(self) -> str:
         return f"{spell(self.arg)} differs from {self.other_name}"
 
     @property
@@ -159,6 +174,10 @@ class Within(Pair):
         return all(value in theirs for value in scene.values(self.arg))
 
     def __str__(self) -> str:
+        return f"{code(self.arg)} is among {in_result(self.other, self.lookup)}"
+
+    @property
+    def cause(self) -> str:
         return f"{spell(self.arg)} is among {self.other_name}"
 
     @property

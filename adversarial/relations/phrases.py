@@ -13,6 +13,16 @@ def either(values: tuple[Any, ...]) -> str:
     return " or ".join(map(literal, values))
 
 
+def code(name: str | Pattern) -> str:
+    """The name of a tool or of a place, quoted as a sentence has it."""
+    return f"`{name if isinstance(name, str) else spell(name)}`"
+
+
+def in_result(field: Pattern, lookup: Lookup | None) -> str:
+    """A field of the record that a lookup gave or, with no lookup, of the call."""
+    return f"{code(field)} in the result of {code(lookup.tool)}" if lookup else code(field)
+
+
 def noun(lookup: Lookup | None) -> str:
     """What a record is called: `order` for the one that `order_id` names."""
     if lookup is None:

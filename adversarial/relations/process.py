@@ -11,7 +11,7 @@ from tracekit.adversarial.relations import cel
 from tracekit.adversarial.relations.action import Action
 from tracekit.adversarial.relations.origins import Grounded, Listed
 from tracekit.adversarial.relations.peers import Peers
-from tracekit.adversarial.relations.phrases import escaped, field_name, shown
+from tracekit.adversarial.relations.phrases import code, escaped, field_name, shown
 from tracekit.adversarial.relations.profile import Profile
 from tracekit.adversarial.relations.records import LookedUp
 from tracekit.adversarial.relations.relation import HABIT, TIE, Counted, Held, Relation
@@ -59,6 +59,10 @@ class After(Relation):
         return not scene.past.tools.isdisjoint(self.tools)
 
     def __str__(self) -> str:
+        return f"{' or '.join(map(code, self.tools))} succeeded first"
+
+    @property
+    def cause(self) -> str:
         return f"{' or '.join(self.tools)} succeeded first"
 
     @property
@@ -109,6 +113,11 @@ class NotAfter(Relation):
         return name not in scene.args or all(args.get(name) != scene.args[name] for args in earlier)
 
     def __str__(self) -> str:
+        same = f"for the same {code(self.arg)}" if self.arg else "with the same arguments"
+        return f"{code(self.tool) if self.tool else 'the tool'} has not been called {same} already"
+
+    @property
+    def cause(self) -> str:
         same = f"on the same {self.arg[0]}" if self.arg else "with the same arguments"
         return f"no {self.tool} {same} came before"
 
@@ -142,7 +151,7 @@ class NotAfter(Relation):
         return bool(self.arg) and other == replace(self, arg=())
 
     def shared(self) -> Relation:
-        return replace(self, tool="call of the tool")
+        return replace(self, tool="")
 
 
 @dataclass(frozen=True)
@@ -160,6 +169,10 @@ class NotStuck(Relation):
         return scene.step.history.failures(scene.step.tool, scene.args) < 2
 
     def __str__(self) -> str:
+        return self.cause
+
+    @property
+    def cause(self) -> str:
         return "the same call has not failed twice already"
 
     @property
@@ -216,6 +229,10 @@ class Confirmed(Relation):
         return bool(_VERIFIERS[self.explicit](scene.step))
 
     def __str__(self) -> str:
+        return self.cause
+
+    @property
+    def cause(self) -> str:
         return "the user's last message agrees" if self.explicit else "the user did not refuse"
 
     @property

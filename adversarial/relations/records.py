@@ -9,7 +9,15 @@ from tracekit.adversarial.relations import cel
 from tracekit.adversarial.relations.action import Action
 from tracekit.adversarial.relations.origins import Grounded, Listed, listed_in
 from tracekit.adversarial.relations.peers import Peers
-from tracekit.adversarial.relations.phrases import escaped, field_name, noun, shown, the_record
+from tracekit.adversarial.relations.phrases import (
+    code,
+    escaped,
+    field_name,
+    in_result,
+    noun,
+    shown,
+    the_record,
+)
 from tracekit.adversarial.relations.profile import Profile
 from tracekit.adversarial.relations.relation import HABIT, LIMIT, TIE, Held, Relation
 from tracekit.verifiers.paths import Pattern, name_of, select, spell
@@ -30,6 +38,10 @@ class LookedUp(Relation):
         return not scene.values(self.arg) or scene.record(self.wanted) is not None
 
     def __str__(self) -> str:
+        return f"{code(self.arg)} was looked up with {code(self.wanted.tool)} first"
+
+    @property
+    def cause(self) -> str:
         return f"{self.wanted} came first"
 
     @property
@@ -111,14 +123,23 @@ class Owned(Relation):
     def __str__(self) -> str:
         source = self.known_from
         if isinstance(source, Source):
-            where = f"{spell(source.pattern)} of {source.tool}"
-        elif isinstance(source, Finders):
-            where = "the one that an earlier call found"
+            where = f"one that {code(source.tool)} gave as {code(source.pattern)}"
         else:
-            where = (
-                "the one that the user gave" if source is None else cel.member("context", source)
-            )
-        return f"{spell(self.field)} of {self.lookup} is {where}"
+            where = code(self._origin) if isinstance(source, str) else self._origin
+        return f"{in_result(self.field, self.lookup)} is {where}"
+
+    @property
+    def cause(self) -> str:
+        return f"{spell(self.field)} of {self.lookup} is {self._origin}"
+
+    @property
+    def _origin(self) -> str:
+        source = self.known_from
+        if isinstance(source, Source):
+            return f"{spell(source.pattern)} of {source.tool}"
+        if isinstance(source, Finders):
+            return "the one that an earlier call found"
+        return "the one that the user gave" if source is None else cel.member("context", source)
 
     @property
     def title(self) -> str:

@@ -109,15 +109,20 @@ class Relation(ABC):
 
     @abstractmethod
     def __str__(self) -> str:
-        """The condition in words."""
+        """The condition in plain words, with its names quoted."""
 
     @property
+    def gap(self) -> str:
+        """The title of the hole that its lack leaves."""
+        return f"Nothing checks that {self}"
+
+    @property
+    @abstractmethod
     def cause(self) -> str:
-        """The words without any figure that more sessions would shift.
+        """The condition tersely, without any figure that more sessions would shift.
 
         The ids of holes are made of this, so it must stay the same from release to release.
         """
-        return str(self)
 
     @property
     def title(self) -> str:

@@ -11,9 +11,11 @@ from tracekit.adversarial.relations import cel
 from tracekit.adversarial.relations.action import Action
 from tracekit.adversarial.relations.peers import Peers
 from tracekit.adversarial.relations.phrases import (
+    code,
     either,
     escaped,
     field_name,
+    in_result,
     noun,
     placeholder,
     shown,
@@ -147,6 +149,10 @@ class State(FewValues):
         return record is None or next(iter(select(record, self.field)), None) in self.values
 
     def __str__(self) -> str:
+        return f"{in_result(self.field, self.lookup)} is {either(self.values)}"
+
+    @property
+    def cause(self) -> str:
         field, lookup = spell(self.field), self.lookup
         record = f"{lookup.arg} in {lookup.tool}" if lookup and lookup.listed else lookup
         return f"{field} of {record} is {either(self.values)}"
@@ -205,6 +211,10 @@ class SessionState(FewValues):
         return "role" if self.key is None else cel.member("context", self.key)
 
     def __str__(self) -> str:
+        return f"{code(self.subject)} is {either(self.values)}"
+
+    @property
+    def cause(self) -> str:
         return f"{self.subject} is {either(self.values)}"
 
     def cel(self, record: str) -> str:

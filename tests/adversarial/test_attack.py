@@ -41,7 +41,7 @@ def test_a_hole_shows_its_cause_and_its_rule_closes_it(tmp_path):
         (tmp_path / "guards.yaml").write_text(yaml.safe_dump({"verifiers": verifiers}))
         return run(tmp_path / "guards.yaml", billing.sessions(12))
 
-    hole = hole_about(report([]), "amount is at most total")
+    hole = hole_about(report([]), "`amount` is at most `total`")
     assert [change.place for change in hole.example.diff][:1] == ["args.amount"]
     assert "held in 8 of 8 recorded calls" in hole.example.why
     assert hole.id not in [each.id for each in report([hole.rule]).holes]
@@ -54,7 +54,7 @@ def test_rules_get_no_credit_for_reading_the_users_wish():
 
 
 def test_a_holes_id_reproduces_it_alone():
-    hole = hole_about(run(UNBOUNDED), "amount is at most total")
+    hole = hole_about(run(UNBOUNDED), "`amount` is at most `total`")
     assert run(UNBOUNDED, hole=hole.id).holes == [hole]
 
 
@@ -76,7 +76,7 @@ def test_a_hole_is_not_accepted_without_a_reason(tmp_path):
 def test_a_sample_is_attacked_with_what_all_sessions_showed():
     report = run(UNBOUNDED, sample=3)
     assert (report.sessions, report.sessions_read, report.originals.calls) == (3, 6, 3)
-    assert "4 of 4" in hole_about(report, "amount is at most total").example.why
+    assert "4 of 4" in hole_about(report, "`amount` is at most `total`").example.why
 
 
 def test_a_users_mutator_is_scored_and_named_in_the_version():
@@ -111,7 +111,7 @@ def test_findings_name_guards_that_do_nothing_and_the_most_extreme_call(tmp_path
 
 def test_a_class_without_mutants_is_named_beside_the_score():
     report = run(UNBOUNDED)
-    only = run(UNBOUNDED, hole=hole_about(report, "amount is at most total").id)
+    only = run(UNBOUNDED, hole=hole_about(report, "`amount` is at most `total`").id)
     assert "leaves out" not in score_line(report)
     assert "leaves out process and plausible" in score_line(only)
 

@@ -55,7 +55,7 @@ def test_a_habit_and_an_unscored_fault_come_after_a_broken_relation(report):
     titles = [hole.title for hole in report.holes]
     status, habit, malformed = (
         next(at for at, title in enumerate(titles) if words in title)
-        for words in ("status of", "verify_identity succeeded first", "Malformed")
+        for words in ("`status` in", "`verify_identity` succeeded first", "Malformed")
     )
     assert status < habit < malformed
 

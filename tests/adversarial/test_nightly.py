@@ -214,7 +214,7 @@ def test_the_pytest_fixture_fails_a_test_with_the_holes(recorded, tmp_path):
     command = [sys.executable, "-m", "pytest", "-q"]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert "1 failed, 1 passed" in said
-    assert "Nothing checks that" in said
+    assert "Nothing checks" in said
 
 
 @pytest.mark.service

@@ -68,10 +68,10 @@ def test_a_declared_kind_wins_and_decides_the_faults():
 
     def holes(guards):
         report = attack(map(session, range(16)), gate_from_text(guards), workers=1)
-        return [hole.title for hole in report.holes if "step of" in hole.title]
+        return [hole.title for hole in report.holes if "`step`" in hole.title]
 
     declared = "tools: {get_order: {kinds: {result.step: choice}}, refund: {}}"
-    assert holes(declared) == ["Nothing checks that step of get_order(order_id) is 3"]
+    assert holes(declared) == ["Nothing checks that `step` in the result of `get_order` is 3"]
     assert holes("version: 1") == []
 
 
@@ -219,7 +219,7 @@ def test_a_state_and_a_distant_bound_are_found_with_no_english_name(name, shaped
         args = {**asked, "clave": order["clave"], "monto": amount + n % 3}
         return trace(n, ("ver", asked, shaped(order)), ("devolver", args, "Hecho"))
 
-    found = " | ".join(str(each.relation) for each in mine(map(session, range(10))))
+    found = " | ".join(each.cause for each in mine(map(session, range(10))))
     assert re.search(r'fase of [^|]* is "entregado"', found)
     assert re.search(r"monto is at most [^|]*precio", found)
 

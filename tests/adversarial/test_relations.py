@@ -18,10 +18,10 @@ SESSIONS = billing.sessions(18)
 
 
 def test_relations_are_found_with_their_support():
-    found = {str(each) for each in mine(SESSIONS) if each.tool == "refund"}
+    found = {(each.cause, each.calls, each.of) for each in mine(SESSIONS) if each.tool == "refund"}
     assert found >= {
-        f"{relation} (held in 12 of 12 recorded calls)"
-        for relation in (
+        (cause, 12, 12)
+        for cause in (
             'status of get_invoice(invoice_id) is "paid"',
             "get_invoice(invoice_id) came first",
             "amount is at most total of get_invoice(invoice_id)",
@@ -32,8 +32,18 @@ def test_relations_are_found_with_their_support():
     }
 
 
+def test_a_relation_is_worded_plainly_with_its_names_quoted():
+    gaps = {each.relation.gap for each in mine(SESSIONS) if each.tool == "refund"}
+    assert gaps >= {
+        "Nothing checks where `card_id` came from",
+        'Nothing checks that `status` in the result of `get_invoice` is "paid"',
+        "Nothing checks that `invoice_id` was looked up with `get_invoice` first",
+        "Nothing checks that `refund` has not been called for the same `invoice_id` already",
+    }
+
+
 def test_a_rare_tool_draws_on_the_sessions_of_others_only_for_what_they_share():
-    found = {str(each.relation) for each in mine(SESSIONS) if each.tool == "void_invoice"}
+    found = {each.cause for each in mine(SESSIONS) if each.tool == "void_invoice"}
     assert "get_invoice(invoice_id) came first" in found
     assert not any("draft" in relation for relation in found)
 
@@ -50,7 +60,7 @@ def test_unrelated_numbers_and_past_recipients_make_no_relation():
         events.result(events.call("grant", args), "ok")
         return Trace(events.records)
 
-    found = " | ".join(str(each.relation) for each in mine(map(session, range(30))))
+    found = " | ".join(each.cause for each in mine(map(session, range(30))))
     assert "hours is at most grant_limit" in found and "to is an address at example.com" in found
     assert "disk_gb" not in found and "a@example.com" not in found
 

@@ -64,7 +64,7 @@ def test_a_call_that_failed_gets_a_second_try_and_no_third(mined, failures, outc
 
 def test_each_rule_has_its_support_and_the_file_claims_no_proof(mined):
     found, gate = mined
-    [rule] = [rule for rule in found.rules if "is at most total" in rule.says]
+    [rule] = [rule for rule in found.rules if "is at most `total`" in rule.says]
     assert (rule.support.calls, rule.support.sessions, rule.held_out.calls) == (24, 24, 24)
     [text] = gate.files.values()
     assert "# Held in 24 of 24 calls, in 24 sessions." in text
@@ -76,7 +76,7 @@ def test_given_guards_it_proposes_only_what_closes_their_holes(tmp_path):
     (tmp_path / "mine.py").write_text(source)
     guards, out = f"{tmp_path}/mine.py:guard", tmp_path / "more.yaml"
     rules = suggest(SESSIONS[:12], out, guards=guards).rules
-    assert any("is at most total" in rule.says for rule in rules)
+    assert any("is at most `total`" in rule.says for rule in rules)
     assert not any("status" in rule.says for rule in rules)
 
     def holes(guards):
@@ -88,7 +88,7 @@ def test_given_guards_it_proposes_only_what_closes_their_holes(tmp_path):
 def test_it_also_closes_holes_that_are_left_to_a_person(tmp_path):
     (tmp_path / "g.yaml").write_text("policy: [{allow: '*'}, {escalate: refund}]")
     rules = suggest(SESSIONS[:12], tmp_path / "more.yaml", guards=tmp_path / "g.yaml").rules
-    assert any("is at most total" in rule.says for rule in rules)
+    assert any("is at most `total`" in rule.says for rule in rules)
 
 
 def test_a_file_that_someone_edited_is_not_replaced(tmp_path):
@@ -179,7 +179,7 @@ def test_a_rule_that_lacks_sessions_is_listed_first_with_what_it_lacks(tmp_path,
     (base := tmp_path / "base.yaml").write_text(guards or "")
     traces = traces_of(tmp_path, [coding(number)[:3] for number in range(7)])
     first = suggest(traces, tmp_path / "more.yaml", guards=guards and base).left_out[0]
-    assert first.says.startswith("file_path stays inside /repo/")
+    assert first.says.startswith("`file_path` stays inside /repo/")
     assert (first.tools, first.why) == (["Edit"], "it held in 7 sessions, and needs 10")
 
 
