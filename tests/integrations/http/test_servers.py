@@ -144,6 +144,7 @@ def test_two_servers_share_a_postgresql_journal(tmp_path, postgres_url):
 
 
 @pytest.mark.service
+@pytest.mark.service
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 def test_the_node_example_runs(tmp_path):
     example = ROOT / "examples" / "node"

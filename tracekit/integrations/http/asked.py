@@ -1,9 +1,9 @@
 """A request that has been read and checked."""
 
-import hashlib
-import hmac
 import json
 from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
 from typing import Generic, TypeVar
 
 from starlette.requests import Request
@@ -13,6 +13,8 @@ from tracekit.integrations.http.refusals import Refusal
 from tracekit.integrations.http.tokens import Sender
 
 MAX_KEY_CHARS = 256
+
+_CANONICAL = json.JSONEncoder(sort_keys=True)
 
 F = TypeVar("F", bound=Fields)
 
@@ -29,17 +31,20 @@ class Asked(Generic[F]):
     is_repeat: bool = False
     """Whether the reply is the one that an earlier request with its key got."""
 
-    @property
+    @cached_property
     def key(self) -> str | None:
         """What is stored in place of the idempotency key."""
         key = self.request.headers.get("idempotency-key")
         if key is not None and not 0 < len(key) <= MAX_KEY_CHARS:
             raise Refusal(400, f"Give 1 to {MAX_KEY_CHARS} characters.", "Idempotency-Key")
-        return key and hashlib.sha256(key.encode()).hexdigest()[:32]
+        return key and _hash(key)
 
     @property
     def digest(self) -> str:
         """Tells a retry from another request. Without the key, it gives away no secret in them."""
-        sent = json.dumps([self.request.scope["path"], self.fields.model_dump()], sort_keys=True)
-        key = self.request.headers["idempotency-key"]
-        return hmac.digest(key.encode(), sent.encode(), "sha256").hex()[:32]
+        sent = self.request.headers["idempotency-key"], self.request.scope["path"]
+        return _hash(_CANONICAL.encode([*sent, self.fields.model_dump()]))
+
+
+def _hash(text: str) -> str:
+    return blake2b(text.encode(), digest_size=16).hexdigest()

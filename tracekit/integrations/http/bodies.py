@@ -161,8 +161,7 @@ F = TypeVar("F", bound=Fields)
 
 def parse_body(model: type[F], body: bytes) -> F:
     try:
-        # orjson would refuse half an emoji, which a JavaScript `slice` leaves.
-        given = json.loads(body or b"{}", object_pairs_hook=_object, parse_constant=_no_number)
+        given = _DECODER.decode(body.decode("utf-8-sig") or "{}")
     except RecursionError:
         raise Refusal(422, f"The limit is {MAX_DEPTH} levels of nesting.", "body") from None
     except ValueError as error:
@@ -198,6 +197,10 @@ def _object(pairs: list[tuple[str, Any]]) -> Json:
 
 def _no_number(word: str) -> NoReturn:
     raise ValueError(f"{word} is no number")
+
+
+# orjson would refuse half an emoji, which a JavaScript `slice` leaves.
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_no_number)
 
 
 def _check_shape(body: Json) -> None:

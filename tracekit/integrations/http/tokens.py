@@ -3,6 +3,7 @@
 import hmac
 import ipaddress
 from enum import Enum
+from hashlib import blake2b
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -32,11 +33,13 @@ class Tokens:
                 "approve its own calls. Give it another secret."
             )
         self._backend, self._approver = backend or "", approver or ""
+        self._signing_key = blake2b(self._backend.encode(), person=b"session tokens").digest()
 
     def of_session(self, session_id: str) -> str:
         """Computed and not stored, so it holds on every server that has the same backend token."""
-        signed = b"tracekit session " + clean_text(session_id).encode()
-        return _SESSION_PREFIX + hmac.digest(self._backend.encode(), signed, "sha256").hex()
+        # Keyed BLAKE2 and not HMAC, which gives the interpreter's lock away on every request.
+        signed = blake2b(clean_text(session_id).encode(), key=self._signing_key, digest_size=32)
+        return _SESSION_PREFIX + signed.hexdigest()
 
     def admit(self, request: Request, session_id: str | None, allowed: set[Sender]) -> Sender:
         """The sender, if it is one of those allowed."""
