@@ -166,7 +166,8 @@ class Originals(Data):
 
     @property
     def denied_share(self) -> float:
-        return self.denied / max(self.calls, 1)
+        """Of the calls and the reads together."""
+        return (self.denied + self.reads_denied) / max(self.calls + self.reads, 1)
 
 
 class ToolResult(Data):

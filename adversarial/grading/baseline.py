@@ -35,6 +35,8 @@ class Baseline(Data):
     guards_digest: str = ""
     sessions_digest: str = ""
     lowest_answers_score: float = Field(default=0, ge=0, le=1)
+    reads: int = 0
+    reads_denied: int = 0
     answers: int = 0
     answers_denied: int = 0
     closed: list[str] | None = None
@@ -63,6 +65,8 @@ class Baseline(Data):
             guards_digest=report.guards_digest,
             sessions_digest=report.sessions_digest,
             lowest_answers_score=(report.answers_interval or (0, 0))[0],
+            reads=report.originals.reads,
+            reads_denied=report.originals.reads_denied,
             answers=report.originals.answers,
             answers_denied=report.originals.answers_denied,
             closed=report.closed,

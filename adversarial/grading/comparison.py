@@ -22,6 +22,9 @@ CHANCE_DENIALS = 0.05
 TELLING_CATCHES = 20
 """To make under a quarter of this many catches is no bad luck in the draw of sessions."""
 
+_DENIED = {"calls": "denied", "reads": "reads_denied", "answers": "answers_denied"}
+"""The fields that count each sort of recorded step, and those of them that are denied."""
+
 
 class Comparison:
     """`worse` is by the keys that `Graded.failures` has. `news` fails no run."""
@@ -129,7 +132,7 @@ class Comparison:
 
     def _compare_scores(self) -> None:
         """Guards that crash or deny everything leave no hole, and must not pass for that."""
-        known, report, found = self._known, self._report, self._report.originals
+        known, report = self._known, self._report
         for key, classes, lowest in (
             ("score", report.classes, known.lowest_score),
             ("answers", {"answers": report.answers}, known.lowest_answers_score),
@@ -138,23 +141,23 @@ class Comparison:
             if now < lowest and (self._has_collapsed(classes) or self._has_same_scale):
                 name = "score" if key == "score" else "score of the answers"
                 self.worse[key] = f"The {name} is {now:.3f}. It was {lowest:.3f} at least."
-        for key, steps, now_denied, then_denied in (
-            ("score", "calls", (found.denied, found.calls), (known.denied, known.calls)),
-            (
-                "answers",
-                "answers",
-                (found.answers_denied, found.answers),
-                (known.answers_denied, known.answers),
-            ),
-        ):
-            if (steps == "calls" or known.answers) and self._denies_more(now_denied, then_denied):
-                self.worse[key] = "The guards deny {:,} of {:,} recorded {}. ".format(
-                    *now_denied, steps
-                ) + "It was {:,} of {:,}.".format(*then_denied)
+        self._compare_denials()
         if self._is_repeat and not self.worse:
             for mutator in filter(self._lost, known.caught):
                 lost = f"{self._lost(mutator):,} of the {known.caught[mutator]:,} faults"
                 self.worse["score"] = f"{lost} of {mutator} that were caught no longer are."
+
+    def _compare_denials(self) -> None:
+        for steps, denied in _DENIED.items():
+            now, then = (
+                (getattr(each, denied), getattr(each, steps))
+                for each in (self._report.originals, self._known)
+            )
+            if (steps == "calls" or then[1]) and self._denies_more(now, then):
+                self.worse["answers" if steps == "answers" else "score"] = (
+                    f"The guards deny {now[0]:,} of {now[1]:,} recorded {steps}. "
+                    f"It was {then[0]:,} of {then[1]:,}."
+                )
 
     @property
     def _has_same_scale(self) -> bool:

@@ -42,7 +42,8 @@ def score_line(report: AttackReport) -> str:
     # Harms are planted in commands, queries and addresses, which many agents do not have.
     absent = [name for name, of in report.classes.items() if not of.mutants and name != "harmful"]
     if absent and report.mutants:
-        line += f", which leaves out {' and '.join(absent)} faults: none was planted"
+        listed = " and ".join(filter(None, [", ".join(absent[:-1]), absent[-1]]))
+        line += f", which leaves out {listed} faults: none was planted"
     originals = report.originals
     line += _without(originals.denied, originals.calls, "calls")
     return line + _without(originals.reads_denied, originals.reads, "reads")

@@ -1,6 +1,6 @@
 """Signs of verification theater: guards that do less than they seem to."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from tracekit.adversarial.extremes import extreme_calls
@@ -23,12 +23,14 @@ _OF_SCHEMAS = ("wrong_type", "missing_field", "extra_field", "bad_enum")
 def findings(tally: Tally, plan: Plan, guards: Mapping[str, GuardResult]) -> list[Finding]:
     if plan.only_hole or not tally.fates:
         return []
+    is_of_guards = plan.defence.subject.kind == "guards"
     return [
         *_of_guards(guards, tally.credit, plan.gate),
         *_of_crashes(tally.credit),
+        *(_of_unattacked_tools(tally.credit, plan) if is_of_guards else ()),
         *_of_schemas(tally, plan),
         *_of_effects(plan),
-        *(extreme_calls(plan) if plan.defence.subject.kind == "guards" else ()),
+        *(extreme_calls(plan) if is_of_guards else ()),
     ]
 
 
@@ -61,6 +63,20 @@ def _of_crashes(credit: Credit) -> Iterator[Finding]:
     for name, (event_id, message) in sorted(credit.first_crash.items()):
         steps = counted(credit.crashes[name], "recorded step")
         text = f"{name} fails with an error on {steps}. At {event_id}: {one_line(message, 200)}"
+        yield Finding(kind="crashes", subject=name, text=text)
+
+
+def _of_unattacked_tools(credit: Credit, plan: Plan) -> Iterator[Finding]:
+    """A guard that was written for one tool often crashes on the lookups, which then are denied."""
+    crashed: dict[str, list[str]] = defaultdict(list)
+    for tool, step in sorted(plan.knowledge.survey.examples.items()):
+        if not credit.recorded["call", tool] and (decision := plan.free_guards.decide(step)).error:
+            crashed[decision.rule or ""].append(tool)
+    for name, tools in crashed.items():
+        text = (
+            f"{name} fails with an error on a recorded call of {', '.join(tools)}, which denies "
+            "it. Name under `tools` the tools that it is for."
+        )
         yield Finding(kind="crashes", subject=name, text=text)
 
 

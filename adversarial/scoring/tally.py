@@ -94,7 +94,7 @@ class Tally:
         if not plan.only_hole:
             self._add_unplanted(trial.target, group, plan)
         tried = [each for each in trial.outcomes if each.fate != "undecided"]
-        if trial.target.sort == "call":
+        if step.kind == "call":
             self._add_arguments(step, [o.mutant.step for o in tried if o.fault_class in SCORED])
         elif step.kind == "answer":
             self.totals["answers_left_out"] += plan.leaves_out(step)

@@ -95,5 +95,5 @@ def _rehearse(plan: Plan, traces: Iterable[Trace]) -> Counter[str]:
 
 def _duration(seconds: float) -> str:
     if seconds < 120:
-        return counted(round(seconds), "second")
+        return counted(max(round(seconds), 1), "second")
     return f"{seconds / 60:,.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.0f} hours"

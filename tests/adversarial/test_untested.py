@@ -130,3 +130,9 @@ def test_a_package_adds_mutators(install_plugin):
     install_plugin("tracekit.mutators", "def plain(target): ...", other="plain")
     with pytest.raises(TracekitError, match="no mutator"):
         run(billing.sound)
+
+
+def test_a_guard_that_crashes_only_on_tools_that_are_not_attacked_is_pointed_out():
+    findings = run(lambda step: bool(step.args["invoice_id"])).findings
+    [text] = [each.text for each in findings if each.kind == "crashes"]
+    assert "get_account, verify_identity" in text
