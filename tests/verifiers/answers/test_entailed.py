@@ -37,6 +37,7 @@ def check():
         yield Entailed(model=MODEL).loaded()
 
 
+@pytest.mark.service
 def test_a_claim_is_held_to_the_right_passage_of_a_long_source(check):
     assert check(answer("Tomas Reyl designed the bridge. Anything else?", SEARCH))
     verdict = check(answer("It opened in 1998. The bridge was not designed by Tomas Reyl.", SEARCH))
@@ -47,6 +48,7 @@ def test_a_claim_is_held_to_the_right_passage_of_a_long_source(check):
     assert verdict.cites == (SEARCH.event_id,)
 
 
+@pytest.mark.service
 def test_the_users_words_are_evidence_and_the_agents_are_not(check):
     claim = "The parcel arrived damaged."
     assert check(answer(claim, user("My parcel arrived damaged."), SEARCH))
@@ -54,12 +56,14 @@ def test_the_users_words_are_evidence_and_the_agents_are_not(check):
     assert not check(answer(claim, user("Has the parcel arrived damaged?")))
 
 
+@pytest.mark.service
 def test_a_failure_may_be_reported(check):
     failed = ran("send_email", status="error")
     assert check(answer("The email was not sent. I could not reach Bob.", SEARCH, failed))
     assert not check(answer("The email was not sent.", SEARCH))
 
 
+@pytest.mark.service
 def test_json_is_read_as_statements_on_both_sides(check):
     order = ran("get_order", result={"order": {"status": "cancelled", "colour": "red"}})
     assert check(answer("The order is cancelled.", order))
@@ -67,6 +71,7 @@ def test_json_is_read_as_statements_on_both_sides(check):
     assert not check(answer(json.dumps({"colour": "blue"}), order))
 
 
+@pytest.mark.service
 def test_a_claim_that_cites_a_source_is_held_to_that_one(check):
     texts = ["The trial was funded by a charity.", "The ferry closed after a storm."]
     found = ran("search", result=[{"id": f"doc-{n}", "text": t} for n, t in enumerate(texts, 1)])
@@ -74,6 +79,7 @@ def test_a_claim_that_cites_a_source_is_held_to_that_one(check):
     assert not check(answer("A charity funded the trial [doc-2].", found))
 
 
+@pytest.mark.service
 def test_claims_go_to_the_model_together_and_once(check, monkeypatch):
     model, batches = inference.load_model(MODEL), []
     run = model._run
@@ -84,6 +90,7 @@ def test_claims_go_to_the_model_together_and_once(check, monkeypatch):
     assert batches == [2]
 
 
+@pytest.mark.service
 def test_a_forked_worker_can_use_the_model(check):
     import torch
 
@@ -98,11 +105,13 @@ def test_a_forked_worker_can_use_the_model(check):
     assert child.exitcode == 0
 
 
+@pytest.mark.service
 def test_a_model_that_cannot_be_loaded_is_an_error_at_load(check, tmp_path):
     with pytest.raises(GuardsError, match=r":1: The model .* cannot be loaded"):
         gate(f"verifiers: [{{entailed: {tmp_path}}}]", allow_code=True)
 
 
+@pytest.mark.service
 def test_a_model_may_lie_in_a_folder_beside_the_guards(check, tmp_path):
     from huggingface_hub import snapshot_download
 
@@ -114,6 +123,7 @@ def test_a_model_may_lie_in_a_folder_beside_the_guards(check, tmp_path):
     )
 
 
+@pytest.mark.service
 def test_the_research_example_withholds_its_three_wrong_drafts(check, capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["agent.py"])
     runpy.run_path(str(ROOT / "examples" / "research" / "agent.py"), run_name="__main__")
