@@ -74,7 +74,7 @@ def _compare(seeds: Seeds, repeat: Callable[[Gate, Step], Repeated], way: str) -
         limit = f'"{rule}" lets {seed.tool} run {counted(allowed, "time")}'
         if runs > allowed:
             return Outcome("not_held", f"{limit}, but it ran {runs} times {way}.")
-        if (runs, stopped_by) == (allowed, rule):
+        if (runs, stopped_by) == (allowed, rule) and outcome.status != "held":
             outcome = Outcome("held", f"{limit}, and no more {way}.")
         elif outcome is _NOTHING_REFUSED:
             outcome = Outcome("not_applicable", f"{seed.tool} was stopped too early {way}.")

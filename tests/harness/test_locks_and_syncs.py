@@ -124,3 +124,44 @@ def test_an_async_tool_does_not_run_if_its_sync_fails(monkeypatch, rows, ran):
         [1],
         [("denied",), ("ok",)],
     )
+
+
+@pytest.mark.parametrize("journal", ["folder", pytest.param("postgres", marks=pytest.mark.service)])
+def test_of_eight_async_sub_agents_one_refunds(guards, request, ran, journal):
+    store = tracekit.Store(
+        journal=request.getfixturevalue("postgres_url") if journal == "postgres" else ""
+    )
+    path = guards("verifiers: [{once: order_id}]")
+
+    @tracekit.tool
+    async def refund(order_id: str):
+        ran.append(order_id)
+
+    async def worker():
+        async with tracekit.session("worker"):
+            await refund("W1")
+
+    async def main():
+        async with tracekit.session("s", id="a", guards=path, store=store):
+            return await asyncio.gather(*(worker() for _ in range(4)), return_exceptions=True)
+
+    ended = [type(each) for _ in range(2) for each in asyncio.run(main())]
+    assert (ran, ended.count(tracekit.Denied)) == (["W1"], 7)
+
+
+def test_a_call_that_is_cancelled_during_its_sync_does_not_count(guards, ran):
+    @tracekit.tool
+    async def refund(order_id: str):
+        ran.append(order_id)
+
+    async def main():
+        async with tracekit.session("s", guards=guards("verifiers: [{once: order_id}]")):
+            task = asyncio.create_task(refund("W1"))
+            await asyncio.sleep(0)
+            task.cancel()
+            await asyncio.wait([task])
+            assert ran == []
+            await refund("W1")
+
+    asyncio.run(main())
+    assert ran == ["W1"]

@@ -198,7 +198,8 @@ def _record_outcome(
     log = session.log
     if rulings and rulings[-1].outcome != "allow" and is_cut(call.data):
         rulings = []  # they are about a part of it. `obstacle` says so
-    doubt = repeats.doubtful_call(session, proposal)
+    may_doubt = session.parent is not None or log.state.in_doubt.keys
+    doubt = repeats.doubtful_call(session, proposal) if may_doubt else None
     if doubt is not None and rulings and rulings[-1].outcome == "deny":
         rulings = [*rulings[:-1], _explained(rulings[-1], doubt)]
     stop = decisions.write(session, call, call, rulings) if rulings else None
