@@ -1,6 +1,6 @@
 """A model's arguments as a tool's pydantic model will pass them on, for the gate to judge."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from pydantic import BaseModel, create_model
@@ -11,8 +11,9 @@ from tracekit.events.encoding import parse_arguments, snapshot
 def validated(model: Any, arguments: Any, *, injected: Collection[str] = ()) -> Any:
     """The arguments after the model's validators. Invalid ones stay as they are, and never run.
 
-    `injected` names the fields that the framework fills in later. Defaults are left to the door,
-    since a factory's could differ from one validation to the next.
+    `injected` names the fields that the framework fills in later. Plain defaults are left to the
+    door. A factory's value is added if it is the same twice. One that varies, such as a fresh id,
+    stays out: the tool would get another, and an approval would never match its call.
     """
     sent = parse_arguments(arguments)
     if not (isinstance(model, type) and issubclass(model, BaseModel) and isinstance(sent, dict)):
@@ -24,6 +25,33 @@ def validated(model: Any, arguments: Any, *, injected: Collection[str] = ()) -> 
         instance = model.model_validate(snapshot(sent))
     except Exception:  # the framework meets the same error, and reports it in its own way
         return arguments
+    if any(_left_to_factories(instance)):
+        _mark_steady_defaults(instance, model.model_validate(snapshot(sent)))
     fields = snapshot(instance.model_dump(by_alias=True, exclude_unset=True, exclude={*injected}))
     # An equal value keeps the model's spelling: 20 does not become 20.0.
     return {**sent, **{key: value for key, value in fields.items() if sent.get(key) != value}}
+
+
+def _mark_steady_defaults(instance: BaseModel, again: BaseModel) -> None:
+    """Count as set each field for which its factory gave the same value in two validations."""
+    pairs = zip(list(_left_to_factories(instance)), _left_to_factories(again), strict=False)
+    for (model, name), (other, _) in pairs:
+        if _as_made(getattr(model, name)) == _as_made(getattr(other, name, None)):
+            model.model_fields_set.add(name)
+
+
+def _as_made(value: Any) -> Any:
+    """A factory's value. If it is a model, the fields that other factories fill have their turn."""
+    return value.model_dump(exclude_unset=True) if isinstance(value, BaseModel) else value
+
+
+def _left_to_factories(value: Any) -> Iterator[tuple[BaseModel, str]]:
+    """The fields that a `default_factory` has filled, at any depth."""
+    if isinstance(value, BaseModel):
+        for name, field in type(value).model_fields.items():
+            if field.default_factory is not None and name not in value.model_fields_set:
+                yield value, name
+            yield from _left_to_factories(getattr(value, name))
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _left_to_factories(item)

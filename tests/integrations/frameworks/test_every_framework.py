@@ -3,10 +3,11 @@
 import pathlib
 import shutil
 import signal
+import uuid
 from typing import Annotated
 
 import pytest
-from pydantic import StringConstraints
+from pydantic import BaseModel, Field, StringConstraints
 
 import tracekit
 from tests.integrations.frameworks.conftest import import_drivers, refund
@@ -89,6 +90,27 @@ def test_a_rule_sees_an_argument_as_validation_leaves_it(agent, shop, model_serv
     agent(deploy).run("Deploy.")
     assert shop.ran == ["test"]
     assert rows(CALLS) == [("deploy", "deny", "denied"), ("deploy", "allow", "ok")]
+
+
+class Delivery(BaseModel):
+    copies: list[str] = Field(default_factory=lambda: ["all@shop.test"])
+    ticket: str = Field(default_factory=lambda: uuid.uuid4().hex)
+
+
+@pytest.mark.parametrize("sent", [{}, {"delivery": {}}])
+def test_a_rule_sees_what_a_default_factory_gives(agent, shop, model_server, rows, sent):
+    def announce(delivery: Annotated[Delivery, Field(default_factory=Delivery)]) -> str:
+        """Announce."""
+        shop.note(f"to {len(delivery.copies)}")
+        return "Announced."
+
+    rule = "{deny: announce, when: '\"all@shop.test\" in args.delivery.copies', reason: Too many.}"
+    shop.guards.write_text(f"policy: [{{allow: announce}}, {rule}]")
+    asked = sent, {"delivery": {"copies": []}}
+    model_server.replies(*(calls(("announce", each)) for each in asked), "Done.")
+    agent(announce).run("Announce.")
+    assert shop.ran == ["to 0"]
+    assert rows("SELECT reason FROM tool_calls WHERE outcome = 'deny'") == [("Too many.",)]
 
 
 def test_a_stand_in_answers_in_place_of_the_tool(agent, shop, model_server):
