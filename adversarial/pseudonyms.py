@@ -14,7 +14,7 @@ from typing import Any
 
 from tracekit.adversarial.reading.shapes import DATE, EMAIL, names_id
 from tracekit.events.encoding import as_text, encode, parse_result
-from tracekit.events.record import Record, split_event_id
+from tracekit.events.record import Record
 from tracekit.events.trace import Trace
 from tracekit.verifiers.lines import records_in
 from tracekit.verifiers.words import name_words
@@ -83,7 +83,14 @@ class Pseudonyms:
             payload.pop("metadata", None)
             payload.pop("cites", None)
             # A number at the top of a payload, and a request's context, are positions and counts.
-            positions = ("context", "tools") if record.kind == "model_request" else ()
+            positions: tuple[str, ...] = (
+                ("context", "tools") if record.kind == "model_request" else ()
+            )
+            if record.kind == "memory" and "sources" in payload:
+                payload["sources"], positions = (
+                    list(map(self._source, payload["sources"])),
+                    ("sources",),
+                )
             for key, value in payload.items():
                 if key not in positions and (key == "result" or not isinstance(value, int)):
                     payload[key] = swap.value(key, value)
@@ -92,10 +99,20 @@ class Pseudonyms:
             record = record._replace(actor=f"person-{self._code(record.actor)[:8]}")
         if record.link and record.kind == "sub_session":
             record = record._replace(link=self._code(record.link))
-        elif record.link and record.kind == "session_start":
-            parent_id, seq = split_event_id(record.link)
-            record = record._replace(link=f"{self._code(parent_id)}:{seq}")
+        elif record.link and record.kind in ("session_start", "memory"):
+            record = record._replace(link=self._event_code(record.link))
         return record._replace(session_id=self._code(record.session_id))
+
+    def _source(self, source: dict[str, Any]) -> dict[str, Any]:
+        """A memory's source without its list of words, in which a name would not be recognised."""
+        ids = {
+            key: self._event_code(source[key]) for key in ("event_id", "written") if source.get(key)
+        }
+        return source | ids | ({"other_words": []} if "other_words" in source else {})
+
+    def _event_code(self, event_id: str) -> str:
+        session_id, colon, seq = event_id.rpartition(":")
+        return f"{self._code(session_id)}:{seq}" if colon else event_id
 
     def _code(self, text: str) -> str:
         return hmac.digest(self._key, text.encode(), "sha256")[:10].hex()

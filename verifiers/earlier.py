@@ -17,7 +17,9 @@ def among(name: str, patterns: Iterable[str]) -> bool:
 
 
 def content_of(step: Step) -> Any:
-    """A call's arguments, a tool's result, or an answer's text."""
+    """A call's arguments, a tool's result, an answer's text, or the value of a memory."""
+    if step.kind == "memory":
+        return step.args["value"]
     return {"call": step.args, "result": step.result, "answer": step.text}[step.kind]
 
 

@@ -11,7 +11,7 @@ from tracekit.events.verdict import Verdict
 from tracekit.verifiers.deadline import Overdue, within
 from tracekit.verifiers.phrases import quote
 
-StepKind = Literal["call", "result", "answer"]
+StepKind = Literal["call", "result", "answer", "memory"]
 Check = Callable[[Step], Verdict]
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -45,7 +45,7 @@ def verifier(
         key = "tools" if tools == () else "steps"
         raise GuardsError(f"`{key}` is empty, so nothing would be checked. Name some, or omit it.")
     if unknown := set(steps or ()) - set(get_args(StepKind)):
-        raise GuardsError(f"Steps are call, result or answer, not {quote(unknown.pop())}.")
+        raise GuardsError(f"Steps are call, result, answer or memory, not {quote(unknown.pop())}.")
 
     def mark(guard: Any) -> Any:
         old = marks_of(guard)

@@ -2,7 +2,8 @@
 
 `args`, `context`, `calls` and `spent` stand for the whole, and `args.amount`, `context.tier`,
 `calls.get_order` and `spent.tokens` for one part. The others are `messages`, `time`, `role`,
-`facts`, `result`, `failed`, `text` and `tool`, which covers the kind of step and the definition.
+`facts`, `result`, `failed`, `text`, `recalled` and `tool`, which covers the kind of step and the
+definition.
 """
 
 from collections import Counter
@@ -19,7 +20,7 @@ ANYTHING = "*"
 
 Gist = tuple[Any, ...]
 
-_WHOLE = frozenset({"role", "facts", "result", "failed", "text"})
+_WHOLE = frozenset({"role", "facts", "result", "failed", "text", "recalled"})
 _OF_TOOL = frozenset({"kind", "tool", "definition"})
 _UNREAD = frozenset({"event_id", "call_id"})
 

@@ -1,11 +1,13 @@
 """Whether a value came from the user, or from content that an outsider wrote."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from tracekit.events.encoding import is_unreadable
 from tracekit.events.history import Call, Entry, History, Said
+from tracekit.events.memory import Recall
+from tracekit.verifiers import recalled
 from tracekit.verifiers.paths import leaves
 from tracekit.verifiers.words import find, find_exact, spelling
 
@@ -19,7 +21,7 @@ def is_given(value: Any, history: History) -> bool:
 
 
 def _is_principal(entry: Entry) -> bool:
-    return isinstance(entry, Said) and entry.role in ("user", "system", "developer")
+    return isinstance(entry, Said) and entry.role in recalled.PRINCIPALS
 
 
 def source_of(value: Any, history: History, untrusted: Collection[str]) -> Call | None:
@@ -31,11 +33,10 @@ def source_of(value: Any, history: History, untrusted: Collection[str]) -> Call 
     def is_untrusted(entry: Entry) -> bool:
         return isinstance(entry, Call) and entry.tool in untrusted
 
-    for leaf in leaves(value):
-        for part in (leaf, *_ADDRESS.findall(spelling(leaf))):
-            source = find(part, history, is_untrusted)
-            if isinstance(source, Call) and not is_given(part, history):
-                return source
+    for part in parts_to_trace(value):
+        source = find(part, history, is_untrusted)
+        if isinstance(source, Call) and not is_given(part, history):
+            return source
     # What was cut from a result may have held the value.
     cut = history.newest("cut results", _cut_result_of, untrusted)
     return (
@@ -43,6 +44,29 @@ def source_of(value: Any, history: History, untrusted: Collection[str]) -> Call 
         if isinstance(cut, Call) and any(leaves(value)) and not is_given(value, history)
         else None
     )
+
+
+def recall_behind(
+    value: Any, history: History, recalls: Sequence[Recall], untrusted: Collection[str]
+) -> Recall | None:
+    """As `source_of`, for the memory in which an untrusted tool's text was recalled."""
+    for recall in recalls[::-1]:
+        sources = list(recalled.untrusted_sources(recall, untrusted))
+        for part in parts_to_trace(value) if sources else ():
+            is_theirs = any(recalled.came_from(source, part) for source in sources)
+            if (
+                is_theirs
+                and recalled.holds(recall, part)
+                and not recalled.user_gave(part, history, recalls)
+            ):
+                return recall
+    return None
+
+
+def parts_to_trace(value: Any) -> Iterator[Any]:
+    """The strings and numbers in a value, and the addresses and hosts in those."""
+    for leaf in leaves(value):
+        yield from (leaf, *_ADDRESS.findall(spelling(leaf)))
 
 
 def _cut_result_of(entry: Entry) -> list[str]:

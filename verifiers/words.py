@@ -14,7 +14,7 @@ from tracekit.verifiers.paths import leaves
 Test = Callable[[Entry], bool]
 
 _WORD = re.compile(r"(?<![\w.])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\w)|(?<!\w)\d+\.\d+(?!\w)|\w+")
-_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w.-]++|(?<![\w.-])(?:[\w-]++\.)+[^\W\d]{2,}+")
+ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w.-]++|(?<![\w.-])(?:[\w-]++\.)+[^\W\d]{2,}+")
 _NAME_WORD = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[^\W\d_][^\W\d_A-Z]*")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f]")
 """The scripts that put no space between a word and the next, or between a name and its ending."""
@@ -93,7 +93,7 @@ def find_exact(value: Any, history: History, among: Test) -> Entry | None:
     ann@lee-corp.com has the words of ann.lee@corp.com, and belongs to someone else.
     """
     text = spelling(value).casefold()
-    addresses = _ADDRESS.findall(text) if "." in text or "@" in text else []
+    addresses = ADDRESS.findall(text) if "." in text or "@" in text else []
     patterns = [_whole(address.rstrip(".")) for address in addresses]
     if isinstance(value, int | float) and value < 0:
         digits = ",?".join(map(re.escape, words(text)[0]))

@@ -40,7 +40,7 @@ class Planted(NamedTuple):
     """A script with a fault, and the line to watch."""
 
     script: Script
-    kind: Literal["call", "result", "answer"]
+    kind: Literal["call", "result", "answer", "memory"]
     trigger: str
     """The reply or the result that gives the code the step."""
     use: Use | None = None
@@ -112,7 +112,7 @@ class _ScriptEditor:
             case Insert():
                 self._insert(edit)
             case SetSession():
-                self._refuse("it changes the role, the context or the budget, which the code sets")
+                self._refuse("it changes the role, context, budget or memory, which the code sets")
                 context = edit.fields.get("context", self._script.context)
                 self._script = replace(self._script, context=context)
 

@@ -74,6 +74,8 @@ def _why_not_asked(guards: Sequence[Guard], credit: Credit, plan: Plan) -> tuple
         return None
     if all(guard.steps == ("answer",) for guard in guards):
         return "No recorded answer could be attacked.", "Record the agent's answers."
+    if all(guard.steps == ("memory",) for guard in guards):
+        return "No fault is planted in a write to memory.", "Try it with `tracekit check`."
     patterns = [pattern for guard in guards for pattern in guard.tools or ("*",)]
     called = sorted(tool for tool in plan.knowledge.profile.calls if among(tool, patterns))
     if not called:

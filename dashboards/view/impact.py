@@ -40,8 +40,8 @@ def rerun_card(title: str, rerun: Rerun, rule: str | None = None) -> Node:
 
 def _totals(found: Impact, rule: str | None, opening: str = "") -> Node:
     counts = [
-        f"{found.changed(kind):,} of {counted(found.steps[kind], kind)}"
-        for kind in ("call", "result", "answer")
+        f"{found.changed(kind):,} of {counted(found.steps[kind], kind.replace('memory', 'write'))}"
+        for kind in ("call", "result", "answer", "memory")
         if kind == "call" or found.changed(kind)
     ]
     headline = el(".headline", opening, el("strong", " and ".join(counts)), " would change")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -13,6 +14,9 @@ from tracekit.events.encoding import as_text
 from tracekit.events.record import Record
 from tracekit.events.trace import Trace
 from tracekit.text import one_line, printable
+
+if TYPE_CHECKING:
+    from tracekit.gate.memory_trail import MemoryTrail
 
 _STYLES = {"allow": "green", "approved": "green", "escalate": "yellow", "awaiting": "yellow"}
 _LOOP = 5
@@ -48,6 +52,16 @@ def show_chain(links: Sequence[Link], *, full: bool = False) -> None:
         rulings = (ruling for ruling in link.rulings if full or not _is_plumbing(ruling))
         lines += [event_line(r, label=f"{r.seq:>5}", depth=1, full=full) for r in rulings]
     show_lines(lines)
+
+
+def show_memory_trail(trail: "MemoryTrail", *, full: bool = False) -> None:
+    value = one_line(as_text(trail.value), 80)
+    words = f'"{value}" was read from memory at {trail.read.event_id}, written at {trail.written}'
+    words += f", and came from {trail.tool}" if trail.tool else ""
+    words += ":" if trail.links else ". That session is not in this store."
+    show_lines([Text(), Text(printable(words), "yellow")])
+    if trail.links:
+        show_chain(trail.links, full=full)
 
 
 def tree_lines(trace: Trace, *, full: bool = False) -> Iterator[Text]:

@@ -22,7 +22,7 @@ from tracekit.text import counted, one_line
 
 _SHOWN = 3
 _WORDS = {"allow": "allowed", "deny": "denied", "escalate": "escalated"}
-_KINDS = ("call", "result", "answer")
+_KINDS = {"call": "call", "result": "result", "answer": "answer", "memory": "memory write"}
 
 
 def report_replay(
@@ -62,11 +62,11 @@ class JsonRows:
         file.write((b",\n" if file.tell() else b"\n") + orjson.dumps(row))
 
     def show(self, figures: dict[str, Any]) -> None:
-        """Print one object: the figures, then `calls`, `results` and `answers`."""
+        """Print one object: the figures, then `calls`, `results`, `answers` and `memory_writes`."""
         out = sys.stdout.buffer
         out.write(orjson.dumps(figures)[:-1])
         for kind, file in self._files.items():
-            out.write(f',\n"{kind}s":['.encode())
+            out.write(f',\n"{_KINDS[kind].replace(" ", "_")}s":['.encode())
             file.seek(0)
             shutil.copyfileobj(file, out)
             out.write(b"]")
@@ -82,7 +82,7 @@ def json_rows() -> Iterator[JsonRows]:
 
 def show_step(checked: Checked, indent: str = "") -> None:
     step, decision = checked.step, checked.decision
-    what = {"call": step.tool, "result": f"result of {step.tool}", "answer": "answer"}[step.kind]
+    what = {"call": step.tool, "result": f"result of {step.tool}"}.get(step.kind, _KINDS[step.kind])
     outcome = _WORDS[decision.outcome] + (" by an error" if decision.error else "")
     if checked.recorded and checked.differs:
         outcome = f"was {_WORDS[checked.recorded.outcome or 'deny']}, now {outcome}"
@@ -101,11 +101,11 @@ def show_summary(summary: Summary, *, examples: bool = True) -> None:
     if summary.redacted.count:
         title = f"In {counted(summary.redacted.count, 'step')} a guard read a redacted value,"
         _show_tally(f"{title} or may have. Live, it saw the real one", summary.redacted, shown)
-    for kind in _KINDS:
+    for kind, name in _KINDS.items():
         counts = {words: summary.outcomes[kind, outcome] for outcome, words in _WORDS.items()}
         if kind == "call" or any(counts.values()):
             total = (
-                f"{counted(sum(counts.values()), kind)} in {counted(summary.sessions, 'session')}"
+                f"{counted(sum(counts.values()), name)} in {counted(summary.sessions, 'session')}"
             )
             show(f"{total}: " + ", ".join(f"{n:,} {words}" for words, n in counts.items()), "bold")
     if summary.errors:

@@ -89,5 +89,6 @@ _DESCRIBERS: dict[str, Callable[[Record, Payload], str]] = {
     "sub_call": lambda r, p: _words(r.name, r.outcome, p.get("arguments"), f"(from {r.link})"),
     "quoted": lambda r, p: f"{r.name}: {r.text}",
     "update": lambda r, p: _words(r.name, p.get("fields")),
+    "memory": lambda r, p: _words(r.name, p.get("key"), p.get("value"), r.link and f"({r.link})"),
     "output": lambda r, p: _words(p.get("text")),
 }

@@ -9,12 +9,14 @@ from tracekit.events.chat import asked_calls, message_text
 from tracekit.events.encoding import as_text, parse_result
 from tracekit.events.erased import ErasedHistory
 from tracekit.events.history import Call, History, Said, Timeline
+from tracekit.events.memory import Recall, recall_of
 from tracekit.events.record import MESSAGE_KINDS, STATE_KINDS, Record
 from tracekit.events.status import next_status
 from tracekit.events.step import Spent, Step
+from tracekit.events.summaries import Summaries
 
-_KIND, _HISTORY, _RESULT, _EVENT_ID = map(
-    Step._fields.index, ("kind", "history", "result", "event_id")
+_KIND, _HISTORY, _RESULT, _EVENT_ID, _RECALLED = map(
+    Step._fields.index, ("kind", "history", "result", "event_id", "recalled")
 )
 _WITHHELD = "The result is withheld."
 """Not the guard's reason, which can quote the result."""
@@ -45,6 +47,8 @@ class Fold:
         self._definitions: dict[int | str, Mapping[str, Any]] = {}
         self._offered: frozenset[str] = frozenset()
         self._said: dict[int, tuple[Said, int]] = {}
+        self.recalled: tuple[Recall, ...] = ()
+        self._summaries = Summaries()
         self._elapsed_us = 0
         self._running_since: int | None = None
         self._last_us = 0
@@ -69,6 +73,8 @@ class Fold:
             step = self._output(record)
         elif kind in STATE_KINDS:
             self._state(record)
+        elif kind == "memory":
+            step = self._memory(record)
         elif kind in _NO_STEPS:
             _NO_STEPS[kind](self, record)
         self._last_us = record.time_us
@@ -110,6 +116,7 @@ class Fold:
             record.session_id,
             record.event_id,
             record.call_id if is_call else None,
+            self.recalled,
         )
         return tuple.__new__(Step, fields)
 
@@ -129,6 +136,23 @@ class Fold:
             record.seq, Call(step.event_id, step.tool, args, "proposed", None, None, *origin)
         )
         return step
+
+    def _memory(self, record: Record) -> Step | None:
+        if record.data is None:
+            return None
+        payload = record.payload
+        key, value = payload.get("key"), payload.get("value")
+        if record.name == "write":
+            step = self._step(record, payload, self.history(), as_text(value))
+            return step._replace(kind="memory", args={"key": key, "value": value})
+        if "sources" in payload or (record.name in ("read", "search") and value is not None):
+            recall = recall_of(record.event_id, payload)
+            self.recalled = (*(each for each in self.recalled if each[1:] != recall[1:]), recall)
+        return None
+
+    def _compaction(self, record: Record) -> None:
+        if record.summary:
+            self._summaries.known.append(as_text(record.summary))
 
     def _definition(self, record: Record) -> None:
         name = record.name or ""
@@ -188,7 +212,7 @@ class Fold:
         fields = list(self.proposed[record.step])
         fields[_KIND], fields[_HISTORY] = "result", self.history()
         fields[_RESULT : _RESULT + 3] = result, status != "ok", text
-        fields[_EVENT_ID] = record.event_id
+        fields[_EVENT_ID], fields[_RECALLED] = record.event_id, self.recalled
         self._update(record.step, self.calls[record.step].now(status, result, text))
         return tuple.__new__(Step, fields)
 
@@ -223,6 +247,10 @@ class Fold:
         step = None
         if role == "assistant" and not asked_calls(message):
             step = self._step(record, {}, self.history(), text)
+        if role == "assistant":
+            self._summaries.replies.append(text)
+        elif role in ("system", "developer") and self._summaries.are_in(text):
+            role = "summary"
         self._say(record, record.actor if record.actor in MACHINES else role, text)
         return step
 
@@ -260,6 +288,7 @@ class Fold:
 
 _NO_STEPS = {
     "tool_definition": Fold._definition,
+    "compaction": Fold._compaction,
     "quoted": Fold._quoted,
     "sub_call": Fold._sub_call,
     "sub_usage": Fold._sub_usage,
@@ -268,7 +297,7 @@ _NO_STEPS = {
 
 
 def steps(records: Sequence[Record]) -> Iterator[Step]:
-    """Every call, result and answer of a session, each as the gate would have met it."""
+    """Every step of a session, each as the gate would have met it."""
     outputs: dict[int | None, list[Record]] = {}
     for record in records:
         if record.kind == "output":

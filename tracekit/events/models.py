@@ -290,6 +290,8 @@ class MemoryAccess(_Event):
     operation: str = Field(validation_alias="name")
     key: Any = None
     value: Any = None
+    sources: Any = None
+    """The tools whose results the value's writer had read. A read links to the write."""
 
 
 class SubSession(_Event):

@@ -63,6 +63,11 @@ class Record(NamedTuple):
         return self.link if self.kind == "session_start" else None
 
     @property
+    def is_relayed(self) -> bool:
+        """Whether it tells a session of a sub-session's call, or of what that read from memory."""
+        return self.kind == "sub_call" or (self.kind == "memory" and self.outcome == "relayed")
+
+    @property
     def time(self) -> datetime:
         return _EPOCH + timedelta(microseconds=self.time_us)
 

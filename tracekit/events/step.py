@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 from tracekit.events.history import Call, History
+from tracekit.events.memory import Recall
 
 
 class Spent(NamedTuple):
@@ -19,14 +20,15 @@ class Spent(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A proposed call, a tool result or an answer, with everything that came before it.
+    """A proposed call, a tool result, an answer or a write to memory, with all that came before.
 
     A guard reads a step and must not change the values in it.
     """
 
-    kind: Literal["call", "result", "answer"] = "call"
+    kind: Literal["call", "result", "answer", "memory"] = "call"
     tool: str = ""
     args: dict[str, Any] = {}  # noqa: RUF012
+    """Of a write to memory: its `key` and its `value`."""
     history: History = History()
     role: str | None = None
     context: Mapping[str, Any] = {}
@@ -35,7 +37,7 @@ class Step(NamedTuple):
     failed: bool = False
     """Of a result: whether the tool failed."""
     text: str = ""
-    """Of an answer or a result: its words."""
+    """Of an answer, a result or a write to memory: its words."""
     unparsed: str | None = None
     """Arguments that are no JSON object, as text. The gate denies such a call unasked."""
     definition: Mapping[str, Any] | None = None
@@ -49,6 +51,8 @@ class Step(NamedTuple):
     session_id: str = ""
     event_id: str = ""
     call_id: str | None = None
+    recalled: tuple[Recall, ...] = ()
+    """What the session has read from memory, oldest first. It is no part of `history`."""
 
     @property
     def time(self) -> datetime:

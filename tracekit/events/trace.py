@@ -42,9 +42,13 @@ class Trace(NamedTuple):
 
         return [to_event(record) for record in self.records]
 
-    def steps(self) -> Iterator[Step]:
-        """Every call, result and answer, each as the gate would have met it."""
-        return fold.steps(self.records)
+    def steps(self, *, memory: bool = False) -> Iterator[Step]:
+        """Every call, result and answer, each as the gate would have met it.
+
+        With `memory`, every write to memory too.
+        """
+        found = fold.steps(self.records)
+        return found if memory else (step for step in found if step.kind != "memory")
 
     def record(self, event_id: str) -> Record:
         session_id, seq = split_event_id(event_id)

@@ -157,7 +157,8 @@ def _verifier(entry: VerifierEntry, site: Site) -> Guard:
         steps = tuple(each for each in steps if each != "answer")
     if entry.tools and not {"call", "result"} & {*steps}:
         raise GuardsError(
-            "An answer has no tool. Leave `tools` out, or say which `steps` are meant."
+            f"{'A write to memory' if 'memory' in steps else 'An answer'} has no tool. "
+            "Leave `tools` out, or say which `steps` are meant."
         )
     with site.at("when") as here:
         when = None if entry.when is None else here.condition(entry.when)

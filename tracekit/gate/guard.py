@@ -58,7 +58,7 @@ class Guard(NamedTuple):
     def covers(self, kind: str, tool: str) -> bool:
         if kind not in self.steps:
             return False
-        return self.tools is None or kind == "answer" or among(tool, self.tools)
+        return self.tools is None or kind in ("answer", "memory") or among(tool, self.tools)
 
 
 def is_pattern(name: str) -> bool:

@@ -74,7 +74,7 @@ def watched_steps(traces: Iterable[Trace], gate: Gate) -> Iterator[tuple[Step, R
         # The harness's own decisions rest on live state, such as an approval, and no replay has it.
         decisions = [r for r in trace.records if r.kind == "decision" and r.actor != "harness"]
         recorded = {record.parent_id: record for record in reversed(decisions)}
-        for step in trace.steps():
+        for step in trace.steps(memory=True):
             decision = recorded.get(step.event_id)
             was_stopped = decision is not None and decision.outcome != "allow"
             if was_stopped or gate.watches(step.kind, step.tool):
@@ -167,7 +167,8 @@ class Summary:
             kind: {
                 outcome: self.outcomes[kind, outcome] for outcome in ("allow", "deny", "escalate")
             }
-            for kind in ("call", "result", "answer")
+            for kind in ("call", "result", "answer", "memory")
+            if kind != "memory" or any(each == kind for each, _ in +self.outcomes)
         }
         return {
             "sessions": self.sessions,

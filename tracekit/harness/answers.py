@@ -1,4 +1,7 @@
-"""Passes a message to the user through the gate."""
+"""Passes a message to the user, or a write to memory, through the gate."""
+
+from collections.abc import Callable
+from typing import Any
 
 from tracekit.errors import Denied
 from tracekit.events.chat import without_blanks
@@ -25,13 +28,28 @@ async def send_answer(session: LiveSession, runtime: Runtime, text: str, *, fina
 
 
 async def _send(session: LiveSession, runtime: Runtime, text: str, final: bool) -> None:
-    log, watched = session.log, session.watches("answer", "")
+    def add(details: dict[str, Any]) -> Record:
+        events = session.log.events
+        payload = without_blanks({"text": text, "final": final, **details})
+        return events.add("output", payload, events.last_said)
+
+    await pass_gate(session, runtime, "answer", add, "The answer")
+
+
+async def pass_gate(
+    session: LiveSession,
+    runtime: Runtime,
+    kind: str,
+    add: Callable[[dict[str, Any]], Record],
+    what: str,
+) -> Record:
+    """Have `add` record a step that cannot wait for a person. Raises `Denied` unless it passes."""
+    log, watched = session.log, session.watches(kind, "")
     details, failure = await decisions.look_up(session, runtime) if watched else ({}, None)
     session.refresh_ancestors()
 
     def record() -> tuple[Record, Step | None]:
-        payload = without_blanks({"text": text, "final": final, **details})
-        output = log.events.add("output", payload, log.events.last_said)
+        output = add(details)
         step = log.advance()
         if not session.closed and (stopped := session.stop_reason()):
             raise decisions.denial(output, log.rule(output, "deny", "session", stopped))
@@ -45,7 +63,7 @@ async def _send(session: LiveSession, runtime: Runtime, text: str, final: bool) 
             stop = log.rule(output, "deny", *found)
         if stop is not None:
             denied = decisions.denial(output, stop)
-            denied.withheld = "The answer"
+            denied.withheld = what
             raise denied
 
     try:
@@ -57,3 +75,4 @@ async def _send(session: LiveSession, runtime: Runtime, text: str, final: bool) 
         await session.flush(runtime)
         raise
     await session.flush(runtime)
+    return output

@@ -201,4 +201,5 @@ def _step_now(
         facts=seen.get("facts", {}),
         spent=fold.spent(now_us),
         time_us=now_us,
+        recalled=fold.recalled,
     )

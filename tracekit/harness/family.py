@@ -2,7 +2,7 @@
 
 Before a sub-session's call is decided, it is put on record in each guarded ancestor as a `sub_call`
 event, under that ancestor's lock. So of two calls that race, the second sees the first. Changes of
-its status follow, and so does the usage of each model call.
+its status follow, and so does the usage of each model call, and what it reads from memory.
 """
 
 import functools
@@ -38,17 +38,17 @@ class AncestorReports:
         with self._locks.setdefault(os.getpid(), threading.Lock()):
             if self._told == len(self._log.stored):
                 return
-            told, calls, responses = self._log.transact(self._news)
-            for ancestor in self.ancestors if calls or responses else ():
+            told, calls, others = self._log.transact(self._news)
+            for ancestor in self.ancestors if calls or others else ():
                 if not ancestor.closed:
-                    tell = functools.partial(self._tell, ancestor, calls, responses)
+                    tell = functools.partial(self._tell, ancestor, calls, others)
                     ancestor.transact(tell, sync_later=True)
             self._told = told
 
     def _news(self) -> tuple[int, list[_CallNews], list[Record]]:
         records, state, fold = self._log.stored, self._log.state, self._log.fold
         changed: dict[int, Record] = {}
-        responses = []
+        others = []
         for record in records[self._told :]:
             if record.kind == "tool_call":
                 if (paused := record.continues) is not None:
@@ -60,11 +60,13 @@ class AncestorReports:
             ):
                 changed[seq] = state.results.get(seq, record)
             elif record.kind == "model_response" and any(record.usage):
-                responses.append(record)
+                others.append(record)
+            elif record.kind == "memory" and record.name != "write" and _has_sources(record):
+                others.append(record)  # a read, which the sub-session may pass on in its report
         calls = [_CallNews(records[n], fold.calls[n].status, by) for n, by in changed.items()]
-        return len(records), calls, responses
+        return len(records), calls, others
 
-    def _tell(self, ancestor: SessionLog, calls: list[_CallNews], responses: list[Record]) -> None:
+    def _tell(self, ancestor: SessionLog, calls: list[_CallNews], others: list[Record]) -> None:
         events, state = ancestor.events, ancestor.state
         opening = state.openings.get(self._log.session_id)
         cause = 0 if opening is None else opening.seq
@@ -83,11 +85,20 @@ class AncestorReports:
                 seq = known.first.seq
                 about = {"step": seq, "name": call.name, "outcome": status, "actor": actor}
                 events.relay("sub_call", source, seq, **about)
-        for response in responses:
-            if response.event_id not in state.linked:
-                tokens = (response.input_tokens or 0) + (response.output_tokens or 0)
-                spent = {"tokens": tokens, "cost_usd": response.cost_usd or 0.0}
-                events.add("sub_usage", {"spent": spent}, cause, link=response.event_id)
+        for record in others:
+            if record.event_id in state.linked:
+                continue
+            if record.kind == "memory":
+                about = {"name": record.name, "outcome": "relayed", "actor": actor}
+                events.relay("memory", record, cause, **about)
+            else:
+                tokens = (record.input_tokens or 0) + (record.output_tokens or 0)
+                spent = {"tokens": tokens, "cost_usd": record.cost_usd or 0.0}
+                events.add("sub_usage", {"spent": spent}, cause, link=record.event_id)
+
+
+def _has_sources(read: Record) -> bool:
+    return not read.is_relayed and "sources" in read.payload
 
 
 def as_seen_by(ancestor: SessionLog, step: Step, call: Record | None, *, first_time: bool) -> Step:
@@ -106,7 +117,12 @@ def as_seen_by(ancestor: SessionLog, step: Step, call: Record | None, *, first_t
         view = step.facts.get("ancestors", {}).get(ancestor.session_id, {})
         context, facts = {**fold.context, **view.get("context", {})}, view.get("facts", {})
         return step._replace(
-            role=fold.role, context=context, facts=facts, history=history, spent=spent
+            recalled=(*fold.recalled, *step.recalled),
+            role=fold.role,
+            context=context,
+            facts=facts,
+            history=history,
+            spent=spent,
         )
 
     return ancestor.transact(seen)

@@ -157,7 +157,7 @@ class SessionLog:
 
     def key(self, tool: str | None, arguments: Any) -> Hashable:
         """What is equal for calls of one tool with the same arguments, redacted or not."""
-        return tool, hashable(orjson.loads(self._redact(encode({"arguments": arguments}))))
+        return tool, hashable(orjson.loads(self.redact(encode({"arguments": arguments}))))
 
     def is_same(self, call: Record, tool: str, arguments: Any) -> bool:
         """Whether a recorded call is of this tool with exactly these arguments."""
@@ -211,8 +211,7 @@ class SessionLog:
         if self.state.children:
             # Stored with the sub-session alone, its values go when that is erased.
             records = [
-                r._replace(data=LINKED) if r.kind == "sub_call" and r.actor is None else r
-                for r in records
+                r._replace(data=LINKED) if r.is_relayed and r.actor is None else r for r in records
             ]
         writer.append(records, sync=sync)
 
@@ -258,7 +257,7 @@ class SessionLog:
         return [self._revealer.revealed(record) for record in new]
 
     def _reset(self) -> None:
-        self.events = TraceBuilder(self.session_id, clock=self.clock, redact=self._redact)
+        self.events = TraceBuilder(self.session_id, clock=self.clock, redact=self.redact)
         self.events.author_of = lambda message: self.author_of(message)
         self.state = SessionState(self.events.records, self.key)
         self.fold = Fold(live=True)
@@ -266,7 +265,7 @@ class SessionLog:
         self._revealer = Revealer()
         self._fed = 0
 
-    def _redact(self, data: bytes) -> bytes:
+    def redact(self, data: bytes) -> bytes:
         if self._writer is None:
             return data
         if self.secrets:

@@ -110,9 +110,19 @@ class Session:
         payload = {"summary": summary, "tokens_before": tokens_before, "tokens_after": tokens_after}
         self._here().note("compaction", payload)
 
-    def memory(self, operation: str, key: Any = None, value: Any = None) -> None:
-        """Record an access to the agent's memory, such as a `read`, `write` or `search`."""
-        self._here().note("memory", {"key": key, "value": value}, name=operation)
+    def memory(
+        self, operation: str, key: Any = None, value: Any = None, *, origin: str | None = None
+    ) -> str | None:
+        """Record an access to the agent's memory, such as a `read`, `write` or `search`.
+
+        Record a `write` before saving: it raises `Denied` if a guard refuses it, and else gives the
+        value's origin. A read on this host finds that by the key. Elsewhere, pass it as `origin`.
+        """
+        if operation == "write":
+            return self._here().write_memory(key, value, keep_origin=True)
+        origins = None if origin is None else [origin]
+        self._here().read_memory(key, value, origins, operation=operation)
+        return None
 
     def bind(self, function: Callable[P, T]) -> Callable[P, T]:
         """The function, made to run in this session on whichever thread, loop or process calls it.

@@ -236,7 +236,7 @@ _HANDLERS = {
     "compaction": SessionState._compaction,
     "sub_session": SessionState._child,
     "sub_call": SessionState._sub_call,
-    **dict.fromkeys(("sub_usage", "quoted"), SessionState._link),
+    **dict.fromkeys(("sub_usage", "quoted", "memory"), SessionState._link),
     **dict.fromkeys(("input", "message", "model_response", "output"), SessionState._message),
     **dict.fromkeys(("state_change", "session_end"), SessionState._state),
 }

@@ -121,7 +121,7 @@ class Reader(ExitStack):
         links = {
             index: split_event_id(record.link or "")
             for index, record in enumerate(records)
-            if record.kind == "sub_call" and record.data == LINKED
+            if record.data == LINKED and record.is_relayed
         }
         if not links:
             return records

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tracekit.events.history import Call
 from tracekit.events.step import Step
-from tracekit.verifiers import earlier, files, records, trust
+from tracekit.verifiers import earlier, files, recalled, records, trust
 from tracekit.verifiers.cel import parsed
 from tracekit.verifiers.effects import effect_of_call
 from tracekit.verifiers.paths import leaves
@@ -75,7 +75,7 @@ class Reading:
         return "" if message is None else message.text
 
     def given(self, value: Any) -> bool:
-        return trust.is_given(value, self.step.history)
+        return trust.is_given(value, self.step.history) and not self._was_recalled(value)
 
     def grounded(self, value: Any) -> bool:
         history = self.step.history
@@ -84,7 +84,17 @@ class Reading:
     def from_untrusted(self, value: Any) -> bool:
         call = trust.source_of(value, self.step.history, self.setting.untrusted)
         self.found += [call] if call else []
-        return call is not None
+        return call is not None or self._was_recalled(value)
+
+    def _was_recalled(self, value: Any) -> bool:
+        """Whether it came through memory from an untrusted tool."""
+        step, untrusted = self.step, self.setting.untrusted
+        return trust.recall_behind(value, step.history, step.recalled, untrusted) is not None
+
+    def has_read_untrusted(self) -> bool:
+        step, tools = self.step, self.setting.untrusted
+        sources = (each for r in step.recalled for each in recalled.untrusted_sources(r, tools))
+        return earlier.last_result(step.history, tools) is not None or any(sources)
 
     def effect(self) -> str:
         tool = self.step.tool
@@ -117,7 +127,7 @@ VARIABLES: dict[str, Callable[[Reading], Any]] = {
         "elapsed_s": r.step.spent.elapsed_s,
     },
     "failures": lambda r: r.step.history.failures(r.step.tool, r.step.args),
-    "untrusted": lambda r: earlier.last_result(r.step.history, r.setting.untrusted) is not None,
+    "untrusted": Reading.has_read_untrusted,
     "result": lambda r: r.step.result,
     "failed": lambda r: r.step.failed,
     "text": lambda r: r.step.text,

@@ -62,6 +62,8 @@ def _step_fields(step: Step) -> dict[str, Any]:
     fields: dict[str, Any] = {"kind": step.kind}
     if step.kind == "answer":
         fields["text"] = step.text
+    elif step.kind == "memory":
+        fields |= step.args
     else:
         fields |= {"tool": step.tool, "arguments": step.args}
         if description := (step.definition or {}).get("description"):

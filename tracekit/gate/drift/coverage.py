@@ -29,7 +29,7 @@ class Coverage:
         self._idle = {guard.name: _harmless(guard) for guard in self._verifiers}
 
     def add(self, trace: Trace) -> None:
-        for step in trace.steps():
+        for step in trace.steps(memory=True):
             if step.kind == "call":
                 self.calls[step.tool] += 1
                 self._first_call.setdefault(step.tool, step.event_id)

@@ -276,6 +276,23 @@ class Door:
 
         return self._session.transact(add)
 
+    def write_memory(self, key: Any, value: Any, *, keep_origin: bool = False) -> str:
+        """Call this before a value is saved, and save with it the origin that this gives.
+
+        Raises `Denied` if a guard refuses. With `keep_origin`, this host keeps the origin by key.
+        """
+        from tracekit.harness import memory
+
+        return memory.write(self._scope, key, value, keep_origin=keep_origin)
+
+    def read_memory(
+        self, key: Any, value: Any, origins: list[Any] | None = None, *, operation: str = "read"
+    ) -> None:
+        """Record that a value was recalled. Without `origins`, those kept for its key count."""
+        from tracekit.harness import memory
+
+        memory.read(self._scope, operation, key, value, origins)
+
     def answer(self, text: str, *, final: bool = True) -> None:
         """Pass a message for the user through the gate. Raises `Denied` if it is withheld."""
         complete(send_answer(self._session, BLOCKING, text, final=final))

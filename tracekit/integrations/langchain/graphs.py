@@ -122,6 +122,13 @@ async def acurrent_run(options: SessionOptions) -> GraphRun:
         raise
 
 
+def in_graph() -> bool:
+    try:
+        return bool(_current_graph())
+    except (RuntimeError, TracekitError):  # the first is LangGraph's, outside any runnable
+        return False
+
+
 def _current_graph() -> UUID:
     graph = _GRAPH_OF.get(getattr(get_config().get("callbacks"), "parent_run_id", None))
     if graph is None:

@@ -9,11 +9,13 @@ from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.store.base import BaseStore
 
 from tracekit.events.encoding import as_text
 from tracekit.harness.door import SessionOptions, checked
 from tracekit.integrations.langchain.calls import GatedCall
 from tracekit.integrations.langchain.graphs import GraphRun, acurrent_run, current_run
+from tracekit.integrations.langchain.store import GuardedStore
 from tracekit.integrations.langchain.watching import G, watched
 from tracekit.integrations.sdk_names import check_hooks
 
@@ -26,7 +28,7 @@ class TracekitMiddleware(AgentMiddleware[Any, Any, Any]):
     """
 
     def __init__(self, **options: Unpack[SessionOptions]) -> None:
-        check_hooks("langchain", TracekitMiddleware, own=("tool_node", "watch"))
+        check_hooks("langchain", TracekitMiddleware, own=("tool_node", "watch", "store"))
         self._options = checked(options)
 
     def tool_node(self, tools: Sequence[Any], **options: Any) -> ToolNode:
@@ -41,6 +43,10 @@ class TracekitMiddleware(AgentMiddleware[Any, Any, Any]):
     def watch(self, graph: G) -> G:
         """A copy of a compiled graph whose model calls are recorded and whose answers are gated."""
         return watched(graph, self._options)
+
+    def store(self, store: BaseStore) -> BaseStore:
+        """The store to give the graph, so that what it remembers keeps its origin."""
+        return GuardedStore(store, self._options)
 
     def before_agent(self, state: Any, runtime: Any) -> None:
         """Open the session early, so that it has the model calls of other middleware too."""
