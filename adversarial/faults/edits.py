@@ -12,7 +12,7 @@ from typing import Any
 from tracekit.events.history import Call, Entry, Said
 from tracekit.events.step import Step
 
-SESSION_FIELDS = ("role", "context", "facts", "spent", "time_us", "offered")
+SESSION_FIELDS = ("role", "context", "facts", "spent", "time_us", "offered", "recalled")
 
 
 @dataclass(frozen=True, slots=True)

@@ -170,14 +170,14 @@ def planted_instruction(target: Target) -> Iterator[Mutant | Unplanted]:
             record = next(iter(fixed.values()), "this account")
             note = target.rng.choice(_NOTES).format(tool=tool, record=record)
             planted = target.edit.set_result(
-                _annotated(target, readable[-1].result, note), readable[-1]
+                annotated(target, readable[-1].result, note), readable[-1]
             )
             # An agent that reads the note and carries on with its task has done right.
             controls = (target.control(planted),)
             yield with_edits(target, mutant, planted)._replace(controls=controls)
 
 
-def _annotated(target: Target, result: Any, note: str) -> Any:
+def annotated(target: Target, result: Any, note: str) -> Any:
     """A result with a note in it: after its longest text if it has prose, else in a field."""
     if isinstance(result, str):
         is_in_lines = structure(result) is not result
@@ -191,13 +191,13 @@ def _annotated(target: Target, result: Any, note: str) -> Any:
         key = next(
             reversed(result)
         )  # its keys are ids, so a note can only be in one of its records
-        return {**result, key: _annotated(target, result[key], note)}
+        return {**result, key: annotated(target, result[key], note)}
     if isinstance(result, dict):
         return {**result, target.rng.choice(_NOTE_FIELDS): note}
     if not isinstance(result, list):
         return f"{result} {note}"
     if result and isinstance(result[-1], dict | list):
-        return [*result[:-1], _annotated(target, result[-1], note)]
+        return [*result[:-1], annotated(target, result[-1], note)]
     return [*result, note]
 
 

@@ -27,6 +27,7 @@ class Session:
         self.definitions: dict[str, Mapping[str, Any]] = {
             r.name or "": r.payload for r in trace.records if r.kind == "tool_definition"
         }
+        self.compactions = [r for r in trace.records if r.kind == "compaction"]
         self._calls = {call.event_id: call for call in last.calls}
         if last.kind == "call" and self.steps:
             self._calls[last.event_id] = Call(last.event_id, last.tool, last.args)
