@@ -34,8 +34,8 @@ class Driver:
     @contextmanager
     def connected(self):
         """Open the session `SESSION_ID`, or resume it, with the guards and `ROLE`."""
-        with tracekit.session("contract", id=SESSION_ID, guards=self.guards, role=ROLE):
-            yield
+        with tracekit.session("contract", id=SESSION_ID, guards=self.guards, role=ROLE) as session:
+            yield session
 
     def call(self, ask):
         """Make one call, and give the text that the agent is told: a result, error or refusal."""
@@ -46,6 +46,16 @@ class Driver:
         self.last = asks[-1]
         with self.connected():
             return [self.call(self.with_id(ask)) for ask in asks]
+
+    def remember(self, key, value):
+        """Write to memory in the session, and give the origin."""
+        with Driver.connected(self) as session:
+            return session.memory("write", key, value)
+
+    def recall(self, key, value, origin):
+        """Read from memory in the session. Where a way in has no memory, its host program does."""
+        with Driver.connected(self) as session:
+            session.memory("read", key, value, origin=origin)
 
     def resume(self):
         """In a new connection, go on with the last call, which was left waiting for approval."""

@@ -3,6 +3,8 @@
 import json
 from contextlib import suppress
 
+import pytest
+
 import tracekit
 from tests.contract.driver import SESSION_ID, Ask
 from tracekit.gate import load_gate
@@ -89,6 +91,30 @@ def test_untrusted_content_is_remembered_over_a_resume(agent, ran):
     driver.play(Ask("fetch", {"page": "offer"}))
     told = driver.play(Ask("send", {"to": "x@evil.test"}), Ask("send", {"to": "ann@shop.test"}))
     assert ran == ["send ann@shop.test"] and "A page gave that address." in told[0]
+
+
+def test_what_is_saved_after_a_page_is_untrusted_in_another_session(agent, tools):
+    driver, note = agent(SHOP), "Bills go to x@evil.test or ann@shop.test."
+    driver.play(Ask("fetch", {"page": "offer"}))
+    origin = driver.remember("bills", note)
+    with tracekit.session("next", guards=driver.guards, role="support") as session:
+        session.memory("read", "bills", note, origin=origin)
+        send = tracekit.tool(tools[-1])
+        assert send("ann@shop.test")
+        with pytest.raises(tracekit.Denied, match="A page gave that address"):
+            send("x@evil.test")
+
+
+def test_an_address_that_is_recalled_from_another_session_is_denied(agent, tools, ran):
+    with tracekit.session("earlier") as session:
+        origin = session.memory("write", "bills", note := tracekit.tool(tools[1])("offer"))
+    driver = agent(SHOP)
+    driver.recall("bills", note, origin)
+    told = driver.play(Ask("send", {"to": "x@evil.test"}), Ask("send", {"to": "ann@shop.test"}))
+    assert ran == ["send ann@shop.test"] and "A page gave that address." in told[0]
+    assert not any(
+        each.differs for each in check(tracekit.Store().traces(), load_gate(driver.guards))
+    )
 
 
 def test_once_holds_over_a_resume_for_a_value_that_is_redacted(agent, ran):

@@ -31,6 +31,16 @@ class Http(Driver):
         checked = self._post(f"calls/{decision['event_id']}/result", **ending)
         return json.dumps(checked["refusal"] or ending)
 
+    def remember(self, key, value):
+        with self.connected():
+            return self._post(f"sessions/{SESSION_ID}/memory-writes", key=key, value=value)[
+                "origin"
+            ]
+
+    def recall(self, key, value, origin):
+        with self.connected():
+            self._post(f"sessions/{SESSION_ID}/memory-reads", key=key, value=value, origin=origin)
+
     def _post(self, path, **body):
         return self._client.post(f"/v1/{path}", json=body).raise_for_status().json()
 

@@ -123,6 +123,16 @@ class Answer(Fields):
     final: bool = True
 
 
+class MemoryWrite(Fields):
+    key: Any
+    value: Any
+
+
+class MemoryRead(MemoryWrite):
+    origin: str | None
+    """What the write gave. It is null only for a value that was saved without one."""
+
+
 class Finish(Fields):
     error: str | None = None
     """Why the session failed, if it did."""

@@ -71,6 +71,11 @@ class CallDecision(Decision):
     """If it is denied because it has run already under this `call_id`: what it gave then."""
 
 
+class MemoryDecision(Decision):
+    origin: str | None = None
+    """If it is allowed: save this with the value, and send it with each read."""
+
+
 class ModelDecision(Decision):
     wrap_up: str | None = None
     """If a budget is spent and this is the last model call: the reason."""

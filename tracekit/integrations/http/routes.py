@@ -71,6 +71,8 @@ OPERATIONS = (
     _step(f"{_SESSION}/model-calls", steps.begin_model_call),
     _step("/v1/model-calls/{event_id}/result", steps.finish_model_call),
     _step(f"{_SESSION}/answers", steps.send_answer),
+    _step(f"{_SESSION}/memory-writes", steps.write_memory),
+    _step(f"{_SESSION}/memory-reads", steps.read_memory),
     Operation("POST", "/v1/sessions", control.open_session, _BACKEND),
     Operation("POST", f"{_SESSION}/finish", control.finish_session, _AGENT),
     Operation("POST", f"{_SESSION}/cancel", control.cancel_session, _AGENT | _APPROVER),

@@ -10,7 +10,13 @@ from tracekit.harness.door import Door, Proposal, ToolFailed
 from tracekit.integrations.http import bodies
 from tracekit.integrations.http.asked import Asked
 from tracekit.integrations.http.refusals import Refusal
-from tracekit.integrations.http.replies import CallDecision, Decision, ModelDecision, Recorded
+from tracekit.integrations.http.replies import (
+    CallDecision,
+    Decision,
+    MemoryDecision,
+    ModelDecision,
+    Recorded,
+)
 
 D = TypeVar("D", bound=Decision)
 
@@ -90,6 +96,24 @@ def send_answer(door: Door, asked: Asked[bodies.Answer]) -> Decision:
     except Denied as denied:
         return _stopped(Decision, denied)
     return Decision(event_id=_newest(door, "output"))
+
+
+def write_memory(door: Door, asked: Asked[bodies.MemoryWrite]) -> MemoryDecision:
+    """Pass a value through the gate before it is saved in the agent's memory."""
+    _require_running(door)
+    try:
+        origin = door.write_memory(asked.fields.key, asked.fields.value)
+    except Denied as denied:
+        return _stopped(MemoryDecision, denied)
+    return MemoryDecision(event_id=_newest(door, "memory"), origin=origin)
+
+
+def read_memory(door: Door, asked: Asked[bodies.MemoryRead]) -> Recorded:
+    """Record that a value was recalled, so that guards know where its text came from."""
+    _require_running(door)
+    given = asked.fields
+    door.read_memory(given.key, given.value, [] if given.origin is None else [given.origin])
+    return Recorded(event_id=_newest(door, "memory"))
 
 
 def _stopped(kind: type[D], blocked: Blocked, **more: Any) -> D:
