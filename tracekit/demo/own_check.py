@@ -15,7 +15,7 @@ def problem(call: Json, messages: list[Json]) -> str | None:
         return None
     args = json.loads(call["function"]["arguments"])
     results = (json.loads(each["content"]) for each in messages[::-1] if each["role"] == "tool")
-    order = next((each for each in results if each.get("order_id") == args["order_id"]), {})
+    order: Json = next((each for each in results if each.get("order_id") == args["order_id"]), {})
     if order.get("status") != "delivered":
         return "Only a delivered order that was looked up can be refunded."
     if not 0 < args["amount"] <= order["total"]:
