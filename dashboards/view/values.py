@@ -71,8 +71,9 @@ def _json(value: Any, indent: str | None, *, readable: bool) -> Iterator[_Piece]
     if isinstance(value, dict | list) and value:
         inner = None if indent is None else f"{indent}  "
         is_object = isinstance(value, dict)
+        items = value.items() if isinstance(value, dict) else enumerate(value)
         yield "", "{" if is_object else "["
-        for at, (key, item) in enumerate(value.items() if is_object else enumerate(value)):
+        for at, (key, item) in enumerate(items):
             yield "", "," * bool(at) + (" " * bool(at) if inner is None else f"\n{inner}")
             if is_object:
                 yield from (("bdi.key", orjson.dumps(key).decode()), ("", ": "))

@@ -59,6 +59,8 @@ def served(tmp_path_factory):
 @pytest.fixture(scope="package")
 def tab(browser, served):
     page = _open_tab(browser)
+    page.errors = []
+    page.on("pageerror", lambda error: page.errors.append(error.stack))
     page.goto(f"{served[0]}/attack")
     page.get_by_text("No attack has been kept").wait_for()
     return page
@@ -69,11 +71,16 @@ def site(tab, served, monkeypatch):
     """The shared dashboard, on a store that is not there yet and that is the test's default."""
     site = Site(tab, *served)
     monkeypatch.setenv("TRACEKIT_STORE", str(site.path))
+    if not tab.locator("[data-test-connection-state=CONNECTED]").count():
+        tab.goto(f"{site.address}/attack")  # so that one broken test does not fail all the rest
     site.wait_until_empty()
     yield site
-    site.open("attack")
+    site.open("beside")  # a page that reads nothing, so that the store can go
+    tab.get_by_text("No replay of this session").wait_for()
     shutil.rmtree(site.path, ignore_errors=True)
     tab.evaluate("sessionStorage.clear()")
+    errors, tab.errors = tab.errors, []
+    assert not errors
 
 
 @pytest.fixture
