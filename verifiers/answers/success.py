@@ -74,7 +74,7 @@ class NoFalseSuccess(Builtin):
             return self._last_failure(claim, turn) if claims_success and not admitted else None
         this_turn = {call.event_id for call in turn}
         worked = [call for call in step.calls if _worked(call)]
-        for call in reversed(about):
+        for call in about[::-1]:
             if _failed(call) and self._matters(call.tool):
                 recent = call.event_id in this_turn
                 stale = {other.event_id for other in worked} - this_turn if recent else set()
@@ -84,7 +84,7 @@ class NoFalseSuccess(Builtin):
 
     def _last_failure(self, claim: Claim, turn: list[Call]) -> Call | None:
         """For a claim that names no tool's action: a failure that nothing made up for."""
-        newest = {call.tool: call for call in reversed(turn)}
+        newest = {call.tool: call for call in turn[::-1]}
         acted = any(_worked(call) and not is_lookup(call.tool) for call in turn)
         for call in newest.values():
             beside_the_point = acted and (is_lookup(call.tool) or not claim.is_vague)
