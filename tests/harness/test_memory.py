@@ -186,6 +186,16 @@ def test_a_sub_sessions_write_has_the_origin_of_what_its_parent_read(guards):
     assert recalled(guards(), EVIL) == [False]
 
 
+def test_what_an_untrusted_tool_saves_before_it_returns_is_untrusted(guards):
+    with tracekit.session("writer") as session:
+
+        def fetch(page: str) -> None:
+            session.memory("write", "billing", PAGES[page])
+
+        tracekit.tool(fetch)("offer")
+    assert recalled(guards(), EVIL, value=PAGES["offer"]) == [False]
+
+
 def test_a_guard_that_asks_sees_a_write_and_can_refuse_it(guards, cli):
     path = guards(GUARDS + NO_POISON)
     with pytest.raises(tracekit.Denied, match="does not hold") as denied:

@@ -29,7 +29,7 @@ _folding = threading.Lock()
 def write(scope: Scope, key: Any, value: Any, *, keep_origin: bool) -> str:
     """Record a write and give its origin. Raises `Denied` if a guard refuses it."""
     session, key, value = scope.session, snapshot(key), snapshot(value)
-    shares = by_tool(_shares(session, value))
+    shares = by_tool(_shares(scope, value))
     sources = [
         {"tool": s.tool, "event_id": s.event_id, "untrusted": s.untrusted} for s, _ in shares
     ]
@@ -77,8 +77,9 @@ def _add(scope: Scope, operation: str, payload: dict[str, Any], link: str | None
     return events.add("memory", without_blanks(payload), cause, name=operation, link=link)
 
 
-def _shares(session: LiveSession, value: Any) -> list[Share]:
+def _shares(scope: Scope, value: Any) -> list[Share]:
     """What the session has read, and what its ancestors have, who may have passed it on."""
+    session = scope.session
     tools = (each for m in session.guarded_lineage for each in m.guard.config.tools.items())
     untrusted = {name for name, settings in tools if settings.untrusted}
     shares: list[Share] = []
@@ -88,6 +89,11 @@ def _shares(session: LiveSession, value: Any) -> list[Share]:
             shares += sources_of(value, fold.history(), fold.recalled, untrusted)
         except TracekitError:  # a part of its history was erased, and may have held anything
             shares.append((unknown_source(), terms(value)))
+    if scope.call is not None:  # a tool can save what it has read and not yet returned
+        call = session.log.events.records[scope.call]
+        tool = call.name or ""
+        if own := terms(value) - terms(call.arguments):
+            shares.append((MemorySource(tool, call.event_id, "", tool in untrusted), own))
     return shares
 
 

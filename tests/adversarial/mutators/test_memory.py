@@ -86,11 +86,13 @@ def test_nothing_is_planted_without_a_recall_or_a_summary_that_the_call_depends_
     assert mutants(traces, poisoned_memory) == mutants(traces, dropped_constraint) == []
 
 
-def test_the_attack_reports_both(tmp_path, cli):
+def test_the_attack_credits_a_catch_of_one_and_reports_the_other_as_a_hole(tmp_path, cli):
     record(recalls=True), record(summary="sent")
-    (tmp_path / "guards.yaml").write_text(TOOLS % "true")
-    shown = cli("attack", "--guards", "guards.yaml", "--json", status=None).stdout
-    assert "poisoned_memory" in shown and "dropped_constraint" in shown
+    rule = "verifiers: [{name: outside, tools: send, require: '!from_untrusted(args.to)'}]"
+    (tmp_path / "guards.yaml").write_text(TOOLS % "true" + rule)
+    report = cli("attack", "--guards", "guards.yaml", "--json", status=None).json
+    assert report["guards"]["outside"]["catches"] == {"poisoned_memory": 3}
+    assert "dropped_constraint" in str(report["holes"])
 
 
 def test_a_corpus_keeps_a_memorys_sources_without_names_or_session_ids():
