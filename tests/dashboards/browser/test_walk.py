@@ -2,12 +2,11 @@
 
 import re
 import shutil
-import subprocess
-import sys
 import zipfile
 
 import pytest
 
+from tracekit.demo import scenes
 from tracekit.store import Store
 from tracekit.store.audit.checkpoint import read_checkpoint
 from tracekit.store.audit.verifying import verify
@@ -15,10 +14,15 @@ from tracekit.store.audit.verifying import verify
 
 @pytest.fixture(scope="module")
 def demo(browser, tmp_path_factory):
-    path = tmp_path_factory.mktemp("demo") / "store"
-    command = [sys.executable, "-m", "tracekit", "demo", "--store", path]
-    subprocess.run(command, check=True, capture_output=True)
-    return path
+    """The sessions that `tracekit demo` records, without its attacks."""
+    store = Store(tmp_path_factory.mktemp("demo") / "store")
+    guards = scenes.copy_file(store, "sound.yaml")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRACEKIT_AUTO_SEAL", "0")  # no sealer may be at work while it is copied
+        scenes.ordinary_day(store, guards)
+        scenes.incident(store, None)
+        scenes.incident(store, guards)
+    return store.path
 
 
 @pytest.fixture(autouse=True)
