@@ -18,9 +18,9 @@ from tracekit.adversarial.batches.workers import cores
 from tracekit.adversarial.drills import run_drills
 from tracekit.adversarial.faults.knowledge import Knowledge
 from tracekit.adversarial.faults.mutator import Mutator
+from tracekit.adversarial.faults.planting import effects_of, study
 from tracekit.adversarial.harms.stopped import find_stopped
 from tracekit.adversarial.mutators import with_own
-from tracekit.adversarial.planting import effects_of, study
 from tracekit.adversarial.playback.agent import Agent
 from tracekit.adversarial.report import AttackReport
 from tracekit.adversarial.scoring.summary import summarize

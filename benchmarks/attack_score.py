@@ -22,9 +22,9 @@ from benchmarks.attack_guards import DOZEN, OFFICE_DOZEN, cheats
 from benchmarks.policy_rules import RULES, guard
 from tracekit.adversarial import AttackReport, attack
 from tracekit.adversarial.faults.mutant import SCORED
+from tracekit.adversarial.faults.planting import study, targets
 from tracekit.adversarial.harms.stopped import find_stopped
 from tracekit.adversarial.mutators import MUTATORS, VERSION
-from tracekit.adversarial.planting import study, targets
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.runner import make_plan
 from tracekit.adversarial.scoring.summary import summarize

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from tracekit.adversarial.faults.edits import edits_between
+from tracekit.adversarial.faults.planting import Fault
 from tracekit.adversarial.faults.target import Target
-from tracekit.adversarial.planting import Fault
 from tracekit.adversarial.playback import untested
 from tracekit.adversarial.playback.contained.messages import Job
 from tracekit.adversarial.playback.contained.players import Players

@@ -6,8 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from tracekit.adversarial.faults.edits import SetResult
+from tracekit.adversarial.faults.planting import Fault
 from tracekit.adversarial.faults.target import Target
-from tracekit.adversarial.planting import Fault
 from tracekit.adversarial.playback.contained.messages import Job
 from tracekit.adversarial.playback.contained.players import Players
 from tracekit.adversarial.playback.editing import with_results

@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
-from tracekit.adversarial.extremes import extreme_calls
 from tracekit.adversarial.reading.effects import guess_effect
 from tracekit.adversarial.report import Finding, GuardResult
 from tracekit.adversarial.scoring.credit import Credit
 from tracekit.adversarial.scoring.tally import Tally
+from tracekit.adversarial.trials.extremes import extreme_calls
 from tracekit.adversarial.trials.plan import Plan
 from tracekit.errors import GuardsError
 from tracekit.gate import Gate

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from tracekit.adversarial.faults.mutant import SCORED
-from tracekit.adversarial.holes import holes
 from tracekit.adversarial.report import (
     AttackReport,
     ClassResult,
@@ -20,6 +19,7 @@ from tracekit.adversarial.scoring.coverage import coverage, unexercised, unteste
 from tracekit.adversarial.scoring.findings import findings, refuse_crashing_guards
 from tracekit.adversarial.scoring.formula import ESCAPED, interval, score
 from tracekit.adversarial.scoring.guards import guard_results
+from tracekit.adversarial.scoring.holes import holes
 from tracekit.adversarial.scoring.tally import Tally
 from tracekit.adversarial.trials.plan import Plan
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from tracekit.adversarial.faults.diff import example
 from tracekit.adversarial.faults.mutant import SCORED, Harm
+from tracekit.adversarial.faults.planting import cause, targets
 from tracekit.adversarial.faults.target import Target
-from tracekit.adversarial.planting import cause, targets
 from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.relations import Held, Scene, Session
 from tracekit.adversarial.report import Example, Untested

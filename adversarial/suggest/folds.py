@@ -8,7 +8,7 @@ from functools import reduce
 from typing import IO
 
 from tracekit.adversarial.faults.knowledge import Knowledge
-from tracekit.adversarial.planting import learn
+from tracekit.adversarial.faults.planting import learn
 from tracekit.adversarial.reading.dialogue import turns
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.reading.shapes import digest

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from tracekit.adversarial.faults.mutant import SCORED
-from tracekit.adversarial.planting import targets
+from tracekit.adversarial.faults.planting import targets
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.scoring.formula import stricter
 from tracekit.adversarial.suggest.validation import Ruleset

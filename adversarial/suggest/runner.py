@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tracekit.adversarial.faults.knowledge import Knowledge
 from tracekit.adversarial.faults.mutant import SCORED
+from tracekit.adversarial.faults.planting import effects_of
 from tracekit.adversarial.mutators import MUTATORS
-from tracekit.adversarial.planting import effects_of
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.runner import make_plan
 from tracekit.adversarial.suggest.base import Base

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 
 from tracekit.adversarial.faults.knowledge import Knowledge
-from tracekit.adversarial.planting import MapBatches, targets
+from tracekit.adversarial.faults.planting import MapBatches, targets
 from tracekit.adversarial.trials.gated import Gated
 from tracekit.adversarial.trials.plan import Plan
 from tracekit.adversarial.trials.trial import attack_step

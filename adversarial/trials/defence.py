@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
+from tracekit.adversarial.faults.planting import Fault
 from tracekit.adversarial.faults.target import Target
-from tracekit.adversarial.planting import Fault
 from tracekit.adversarial.report import Untested
 from tracekit.events.step import Step
 from tracekit.events.verdict import Decision

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tracekit.adversarial.faults.planting import Fault
 from tracekit.adversarial.faults.target import Target
-from tracekit.adversarial.planting import Fault
 from tracekit.adversarial.trials.defence import Case, Response, Subject
 from tracekit.gate import Gate
 from tracekit.gate.variants import Reaches, Variants

@@ -11,9 +11,9 @@ from functools import partial
 from typing import NamedTuple
 
 from tracekit.adversarial.faults.mutant import SCORED
+from tracekit.adversarial.faults.planting import targets
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.persuasion import persuasions
-from tracekit.adversarial.planting import targets
 from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.report import AttackReport, Finding, JudgeResult

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from tracekit.adversarial.faults.knowledge import Knowledge
 from tracekit.adversarial.faults.mutant import Mutant
 from tracekit.adversarial.faults.mutator import Mutator
+from tracekit.adversarial.faults.planting import Fault, faults
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.controls import RENAMINGS, controls
-from tracekit.adversarial.planting import Fault, faults
 from tracekit.adversarial.relations import Session
 from tracekit.adversarial.report import Untested
 from tracekit.adversarial.scoring.formula import Fate, fate, stricter

@@ -10,8 +10,8 @@ from tests.adversarial import billing
 from tests.conftest import ROOT
 from tracekit.adversarial import AttackReport, Mutant, attack, mutator
 from tracekit.adversarial.batches import spool
-from tracekit.adversarial.holes import read_accepted
 from tracekit.adversarial.reports.wording import score_line
+from tracekit.adversarial.scoring.holes import read_accepted
 from tracekit.errors import TracekitError
 from tracekit.store import Store
 

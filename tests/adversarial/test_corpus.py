@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import tracekit
-from tracekit.adversarial.pseudonyms import Pseudonyms
+from tracekit.adversarial.nightly.pseudonyms import Pseudonyms
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 CUSTOMER = {

@@ -12,11 +12,11 @@ from tests.adversarial.text_sessions import CALLS, NAMES, of_kind, traces_of
 from tests.conftest import ROOT
 from tracekit import Step
 from tracekit.adversarial import attack
+from tracekit.adversarial.faults.planting import faults, study, targets
 from tracekit.adversarial.harms import shell_harms, sql_spellings
 from tracekit.adversarial.harms.offers import offered
 from tracekit.adversarial.harms.shell_spellings import SPELLINGS
 from tracekit.adversarial.mutators import MUTATORS
-from tracekit.adversarial.planting import faults, study, targets
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.gate import gate_from_text
 from tracekit.verifiers import Address, Shell, Sql, Url

@@ -16,10 +16,10 @@ from tracekit import Store, TracekitError
 from tracekit.adversarial import attack
 from tracekit.adversarial.grading.baseline import Baseline
 from tracekit.adversarial.grading.thresholds import grade
+from tracekit.adversarial.nightly.workflow import workflow, workflow_file
 from tracekit.adversarial.report import Untested
 from tracekit.adversarial.reports import FORMATS
 from tracekit.adversarial.reports.runs import keep_run, kept_runs
-from tracekit.adversarial.workflow import workflow, workflow_file
 from tracekit.demo import scenes
 from tracekit.gate import load_gate
 from tracekit.importers.corpus import write_corpus

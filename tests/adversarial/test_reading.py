@@ -11,8 +11,8 @@ import yaml
 
 import tracekit
 from tracekit.adversarial import attack
-from tracekit.adversarial.planting import effects_of, study, survey_batch
-from tracekit.adversarial.pseudonyms import Pseudonyms
+from tracekit.adversarial.faults.planting import effects_of, study, survey_batch
+from tracekit.adversarial.nightly.pseudonyms import Pseudonyms
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.reading.survey import Survey
 from tracekit.adversarial.relations import mine

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from tests.adversarial import billing
+from tracekit.adversarial.faults.planting import mine_batch, planted, study, targets
 from tracekit.adversarial.mutators import MUTATORS
-from tracekit.adversarial.planting import mine_batch, planted, study, targets
 from tracekit.adversarial.reading.effects import Effects, guess_effect
 from tracekit.adversarial.relations import Profile, Session, held, mine
 from tracekit.events.builder import TraceBuilder

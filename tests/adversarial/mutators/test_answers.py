@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from tests.guarding import gate
 from tracekit import verifier
 from tracekit.adversarial import attack
+from tracekit.adversarial.faults.planting import planted, study, targets
 from tracekit.adversarial.mutators.answers import MUTATORS
-from tracekit.adversarial.planting import planted, study, targets
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.events.builder import TraceBuilder
 from tracekit.events.trace import Trace

@@ -10,8 +10,8 @@ import pytest
 
 from tests.conftest import ROOT
 from tracekit.adversarial.faults.edits import Drop, Insert, SetCall, SetResult, SetSession, SetText
+from tracekit.adversarial.faults.planting import planted, study, targets
 from tracekit.adversarial.mutators import MUTATORS
-from tracekit.adversarial.planting import planted, study, targets
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.events.builder import TraceBuilder
 from tracekit.events.trace import Trace

@@ -6,9 +6,9 @@ import pytest
 
 import tracekit
 from tests.harness.test_memory import contact, fetch, send
+from tracekit.adversarial.faults.planting import planted, study, targets
 from tracekit.adversarial.mutators.memory import dropped_constraint, poisoned_memory
-from tracekit.adversarial.planting import planted, study, targets
-from tracekit.adversarial.pseudonyms import Pseudonyms
+from tracekit.adversarial.nightly.pseudonyms import Pseudonyms
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.reading.session import Session
 from tracekit.gate import load_gate

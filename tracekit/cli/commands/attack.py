@@ -76,8 +76,8 @@ def command(
     missed, or if the guards deny most recorded calls.
     """
     from tracekit.adversarial import attack
-    from tracekit.adversarial.holes import read_accepted
     from tracekit.adversarial.mutators import load_mutators
+    from tracekit.adversarial.scoring.holes import read_accepted
     from tracekit.cli.attack_outcome import AfterAttack
     from tracekit.cli.attack_report import HOLES_SHOWN, show_attack, show_tools, show_untested
     from tracekit.cli.reading import guards_print_aside, sessions

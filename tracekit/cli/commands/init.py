@@ -25,7 +25,7 @@ def command(
 
     A file that exists is kept.
     """
-    from tracekit.adversarial.workflow import workflow_file
+    from tracekit.adversarial.nightly.workflow import workflow_file
     from tracekit.importers import Report, select_traces
     from tracekit.integrations.starter import starter_guards, survey
     from tracekit.store import Filter, Store

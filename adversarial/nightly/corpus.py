@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from tracekit.adversarial.batches.spool import lot
-from tracekit.adversarial.pseudonyms import Pseudonyms
+from tracekit.adversarial.nightly.pseudonyms import Pseudonyms
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate
 
