@@ -40,7 +40,7 @@ def command(
 
     Exits with 1 if pseudonyms change an outcome of --guards.
     """
-    from tracekit.adversarial import corpus
+    from tracekit.adversarial.nightly import corpus
     from tracekit.adversarial.nightly.pseudonyms import Pseudonyms
     from tracekit.cli.reading import guards_print_aside, sessions
     from tracekit.cli.replacing import is_corpus, refuse_other_file
