@@ -15,7 +15,7 @@ def every_route(session_id):
 def test_no_route_answers_without_a_token_or_to_another_sessions(server, agent):
     other = server.open()
     routes = list(every_route(agent.id))
-    assert len(routes) == 17
+    assert len(routes) == 19
     for method, path in routes:
         for token, status in [(None, 401), ("wrong", 401), (other.token, 403), ("tks_0", 403)]:
             server.using(token).send(method, path, status)
