@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import dropwhile
 
 from tracekit.adversarial.playback.outcome import Outcome
 from tracekit.adversarial.playback.replay import replayed
 from tracekit.adversarial.playback.results import Replayed
 from tracekit.adversarial.playback.script import Reply, Script, Turn
 from tracekit.adversarial.playback.values import words_in
+from tracekit.events.chat import message_text
 from tracekit.events.step import Step
 
 
@@ -40,7 +42,15 @@ class Recordings:
     def is_returned(self, answer: Step) -> bool:
         """Whether the agent's function returns an answer, so that withholding it would show."""
         returned = self.clean_run(answer).returned
-        return returned is not None and bool(words_in(answer.text) & words_in(returned))
+        words = words_in(answer.text)
+        # A draft that the code rejected shares its words with the answer that replaced it.
+        words -= words_in([message_text(reply.message) for reply in self._answers_after(answer)])
+        return returned is not None and bool(words & words_in(returned))
+
+    def _answers_after(self, answer: Step) -> list[Reply]:
+        replies = [r for r in self.script(answer).replies if r.session_id == answer.session_id]
+        rest = dropwhile(lambda r: answer.event_id not in (r.event_id, *r.sent_as), replies)
+        return [r for r in rest if r.by_agent and not r.message.get("tool_calls")][1:]
 
     @property
     def has_judge(self) -> bool:
