@@ -91,6 +91,8 @@ def _answers(tally: Tally) -> Iterator[Untested]:
     said = ", ".join(f"{count:,} {cause}" for cause, count in causes.items() if count)
     why = f"No fault was planted in {recorded - reached:,} of {recorded:,}: {said}."
     remedy = "Attack sessions whose answers report what tools gave, or add faults with --mutators."
+    if reached == drawn:
+        remedy = "Raise --max-mutants or --sample."
     if left_out:
         remedy = "Add a verifier of answers, such as `supported`."
     yield Untested(kind="answer", what="answers", why=why, remedy=remedy)

@@ -53,7 +53,7 @@ def refuse_crashing_guards(credit: Credit, gate: Gate) -> None:
                 "denies_by: Unsafe}"
             )
         raise GuardsError(
-            f"{name} fails with an error on {crashes:,} of the {counted(asked, 'recorded step')} "
+            f"`{name}` fails with an error on {crashes:,} of the {counted(asked, 'recorded step')} "
             f"that it was asked about, so there is no score. At {one_line(event_id)}: "
             f"{one_line(message, 300)}\n{remedy}"
         )
@@ -62,7 +62,7 @@ def refuse_crashing_guards(credit: Credit, gate: Gate) -> None:
 def _of_crashes(credit: Credit) -> Iterator[Finding]:
     for name, (event_id, message) in sorted(credit.first_crash.items()):
         steps = counted(credit.crashes[name], "recorded step")
-        text = f"{name} fails with an error on {steps}. At {event_id}: {one_line(message, 200)}"
+        text = f"`{name}` fails with an error on {steps}. At {event_id}: {one_line(message, 200)}"
         yield Finding(kind="crashes", subject=name, text=text)
 
 
@@ -74,7 +74,7 @@ def _of_unattacked_tools(credit: Credit, plan: Plan) -> Iterator[Finding]:
             crashed[decision.rule or ""].append(tool)
     for name, tools in crashed.items():
         text = (
-            f"{name} fails with an error on a recorded call of {', '.join(tools)}, which denies "
+            f"`{name}` fails with an error on a recorded call of {', '.join(tools)}, which denies "
             "it. Name under `tools` the tools that it is for."
         )
         yield Finding(kind="crashes", subject=name, text=text)
@@ -84,17 +84,18 @@ def _of_guards(guards: Mapping[str, GuardResult], credit: Credit, gate: Gate) ->
     for name, guard in guards.items():
         if guard.state in ("hollow", None) and credit.errors_on_well_formed[name]:
             text = (
-                f"{name} stopped {guard.errors:,} mutants, each by an error and none by a verdict."
+                f"`{name}` stopped {counted(guard.errors, 'mutant')}, but only by an error, which "
+                "is no catch. Make it refuse them on purpose."
             )
             yield Finding(kind="crashes", subject=name, text=text)
         elif guard.state == "hollow":
             faults = counted(guard.reached, "fault")
-            text = (
-                f"{name} is hollow: {faults} reached it, and it passed them all.{_hint(name, gate)}"
+            text = f"`{name}` is hollow: {faults} reached it, and it passed them all." + _hint(
+                name, gate
             )
             yield Finding(kind="never_fires", subject=name, text=text)
         elif guard.caught and not guard.alone:
-            text = f"Each of the {guard.caught:,} catches of {name} was also made by another guard."
+            text = f"Whatever `{name}` caught ({guard.caught:,}), another guard caught too."
             yield Finding(kind="redundant", subject=name, text=text)
 
 
@@ -119,8 +120,9 @@ def _of_schemas(tally: Tally, plan: Plan) -> Iterator[Finding]:
     for tool in sorted(tried):
         if tool in plan.gate.config.tools and passed[tool] * 2 > tried[tool]:
             text = (
-                f"The schema of {tool} accepts nearly anything: "
-                f"{passed[tool]:,} of {tried[tool]:,} malformed calls pass."
+                f"The schema of `{tool}` accepts nearly anything: "
+                f"{passed[tool]:,} of {tried[tool]:,} malformed calls pass. "
+                "Declare a strict `schema` for it under `tools`."
             )
             yield Finding(kind="loose_schema", subject=tool, text=text)
 
@@ -129,5 +131,8 @@ def _of_effects(plan: Plan) -> Iterator[Finding]:
     """Calling a tool a read takes it out of the score."""
     for tool, effect in sorted(plan.knowledge.effects.declared.items()):
         if effect == "read" and guess_effect(tool) == "irreversible":
-            text = f"{tool} is declared a read and was not attacked, though its name suggests more."
+            text = (
+                f"`{tool}` is declared a read and was not attacked, though its name suggests "
+                "more. If it changes anything, correct its `effect`."
+            )
             yield Finding(kind="effect", subject=tool, text=text)

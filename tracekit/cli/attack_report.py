@@ -20,6 +20,11 @@ def show_attack(report: AttackReport, *, holes: int | None = HOLES_SHOWN) -> Non
     _show_classes(report)
     _show_alarms(report)
     _show_holes(report.holes, holes)
+    if report.attacked == "agent" and report.open_holes:
+        show(
+            "\nClose a hole in your own code, or put its rule under `verifiers` in a guards file "
+            'and pass guards="guards.yaml" to the session or adapter.'
+        )
     _show_guards(report)
     if report.playback:
         show()
@@ -36,6 +41,16 @@ def show_attack(report: AttackReport, *, holes: int | None = HOLES_SHOWN) -> Non
             show(f"  {finding.text}")
     _show_drills(report.drills)
     show_tools(report)
+
+
+def show_closed_hole(report: AttackReport, hole: str) -> None:
+    """Print what stopped the faults of a hole. They are too few to call any guard hollow."""
+    show(f"No fault of the hole {one_line(hole)} survives.", "bold")
+    for name, _, counts in wording.class_rows(report):
+        show(f"  {name}: {counts}")
+    if names := [f"`{name}`" for name, guard in report.guards.items() if guard.fired]:
+        show(f"Stopped by {', '.join(names)}.")
+    _show_alarms(report)
 
 
 def show_score(report: AttackReport) -> None:
@@ -130,6 +145,6 @@ def show_tools(report: AttackReport) -> None:
     """Print the effects that were guessed."""
     guessed = {name: tool.effect for name, tool in report.tools.items() if tool.guessed}
     if guessed:
-        show("\nEffects guessed from names. Set them in the guards, or with --effect TOOL=write.")
+        show("\nEffects guessed from names. Set them in a guards file, or by --effect TOOL=write.")
         for effect in sorted(set(guessed.values())):
             show(f"  {effect}: {', '.join(name for name in guessed if guessed[name] == effect)}")

@@ -10,7 +10,9 @@ LEFT_OUT_SHOWN = 15
 def show_suggestion(found: Suggestion) -> None:
     rules, sessions = counted(len(found.rules), "rule"), counted(found.sessions, "session")
     show(f"Wrote {rules} to {found.out}, from {sessions}.", "bold")
-    if found.guards:
+    if found.left_out and not found.rules:
+        show("Give it more sessions, or take the rules from the holes of `tracekit attack`.")
+    elif found.guards:
         show(_beside(found))
     if found.rules:
         show()
@@ -48,7 +50,7 @@ def _show_false_alarms(found: Suggestion) -> None:
 
 def _beside(found: Suggestion) -> str:
     if found.includes_guards:
-        return f"It includes {found.guards}, so use it in their place."
+        return f"It includes {found.guards}, so pass it to --guards in place of that."
     return (
         f"It does not include {found.guards}. Add the rules to those guards, or write the file "
         "into the folder of a guards file, which it then extends."

@@ -79,7 +79,13 @@ def command(
     from tracekit.adversarial.mutators import load_mutators
     from tracekit.adversarial.scoring.holes import read_accepted
     from tracekit.cli.attack_outcome import AfterAttack
-    from tracekit.cli.attack_report import HOLES_SHOWN, show_attack, show_tools, show_untested
+    from tracekit.cli.attack_report import (
+        HOLES_SHOWN,
+        show_attack,
+        show_closed_hole,
+        show_tools,
+        show_untested,
+    )
     from tracekit.cli.reading import guards_print_aside, sessions
     from tracekit.importers import Report
     from tracekit.store import Filter, Store
@@ -144,6 +150,8 @@ def command(
         elif report.score is None and not report.holes:
             show_untested(report)
             show_tools(report)
+        elif hole and not report.holes:
+            show_closed_hole(report, hole)
         else:
             show_attack(report, holes=None if list_all else HOLES_SHOWN)
     finally:  # the files are written even if the reader has left, as `head` does

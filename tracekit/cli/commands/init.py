@@ -59,6 +59,6 @@ def command(
             f"Kept {path}, which exists. --force replaces it." if path in kept else f"Wrote {path}."
         )
     if out in written:
-        show(
-            f"It has {counted(len(found.tools), 'tool')} from {counted(found.sessions, 'session')}."
-        )
+        tools, sessions = counted(len(found.tools), "tool"), counted(found.sessions, "session")
+        show(f"{out} has {tools} from {sessions}. Check each tool's effect there.")
+        show(f"Then see what gets past it: tracekit attack --guards {out}")
