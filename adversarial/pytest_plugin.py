@@ -1,6 +1,7 @@
 """The `attack_guards` fixture. pytest loads this for every run, so it imports little."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ def attack_guards(record_property: Callable[[str, object], None]) -> "Callable[.
     """
     from tracekit.adversarial.grading.baseline import Baseline
     from tracekit.adversarial.grading.thresholds import grade
+    from tracekit.adversarial.playback.agent import Agent
     from tracekit.adversarial.reports import wording
     from tracekit.adversarial.runner import attack
     from tracekit.importers import Report, select_traces
@@ -35,6 +37,8 @@ def attack_guards(record_property: Callable[[str, object], None]) -> "Callable[.
         **options: Any,
     ) -> "AttackReport":
         known, reading = None if baseline is None else Baseline.read(Path(baseline)), Report()
+        if known is not None and isinstance(guards, Agent) and guards.max_mutants is None:
+            guards = replace(guards, max_mutants=known.max_mutants)
         report = attack(select_traces(files, Store(), Filter(), reading), guards, **options)
         record_property("tracekit_score", report.score)
         record_property("tracekit_coverage", wording.coverage_line(report))

@@ -16,6 +16,12 @@ class KnownHole(Data):
     """The survivors for each tool."""
 
 
+class KnownCheck(Data):
+    file: str
+    text: str
+    shape: str
+
+
 class Baseline(Data):
     """It holds counts, names and the holes' titles, and no example from a session.
 
@@ -46,11 +52,18 @@ class Baseline(Data):
     guards: dict[str, GuardResult] | None = None
     """None for an agent, whose checks go by their lines, which move."""
     untested: list[str] | None = None
+    max_mutants: int | None = None
+    checks: list[KnownCheck] = Field(default_factory=list)
+    """Those in an agent's code."""
+    conditions: dict[str, int] = Field(default_factory=dict)
+    """For each shape of those checks, how many conditions of the code have it."""
 
     @classmethod
     def of(cls, report: AttackReport) -> "Baseline":
         causes = sorted((c for hole in report.holes for c in hole.causes), key=lambda c: c.id)
         of_calls = None if report.scored_by_answers else report.interval
+        runs = report.playback
+        checks, shapes = (runs.checks, runs.conditions) if runs else ([], [])
         return cls(
             mutator_set=report.mutator_set,
             seed=report.seed,
@@ -73,6 +86,12 @@ class Baseline(Data):
             caught=report.caught_by_mutator,
             guards=report.guards if report.attacked == "guards" else None,
             untested=[f"{each.kind} {each.what}" for each in report.untested],
+            max_mutants=runs.max_mutants if runs else None,
+            checks=[
+                KnownCheck(file=c.place.rpartition(":")[0], text=c.text, shape=c.shape)
+                for c in checks
+            ],
+            conditions={check.shape: shapes.count(check.shape) for check in checks},
         )
 
     @classmethod

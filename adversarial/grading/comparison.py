@@ -5,6 +5,7 @@ counts move by chance, and with another release of the mutators they move by des
 what neither can explain is worse.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -49,6 +50,7 @@ class Comparison:
             )
         self._compare_holes()
         self._compare_guards()
+        self._compare_checks()
         self._compare_scores()
         self._compare_rest()
         if self._is_upgrade and same_sessions and known.guards_digest == report.guards_digest:
@@ -105,6 +107,24 @@ class Comparison:
                 self.worse[f"guard {name}"] = f'The guard "{name}" {how}.'
             elif after.state == "untested" and before.digest != after.digest:
                 self.news.append(f'The guard "{name}" has changed, and no fault tests it.')
+
+    def _compare_checks(self) -> None:
+        """A check that no mutant set off leaves no hole behind, so its absence has to be seen."""
+        if (runs := self._report.playback) is None:
+            return
+        now = Counter(runs.conditions)
+        texts = {check.text for check in runs.checks}
+        for shape, count in self._known.conditions.items():
+            if now[shape] >= count:
+                continue
+            alike = [check for check in self._known.checks if check.shape == shape]
+            for check in [each for each in alike if each.text not in texts] or alike:
+                name = f"`{one_line(check.text, 80)}` of {one_line(check.file)}"
+                said = f"The check {name} is gone, has changed or is not reached."
+                if self._known.sessions_digest == self._report.sessions_digest:
+                    self.worse[f"guard {name}"] = said
+                else:
+                    self.news.append(said)
 
     def _weakening(self, before: GuardResult, after: GuardResult) -> str | None:
         if self._is_repeat:
@@ -201,6 +221,12 @@ def _require_comparable(known: "Baseline", report: AttackReport) -> None:
         raise TracekitError(
             f"The baseline is of an attack on the {known.attacked}, and this run attacks the "
             f"{report.attacked}. Give each a --baseline of its own."
+        )
+    most = report.playback and report.playback.max_mutants
+    if known.max_mutants not in (None, most):
+        raise TracekitError(
+            f"The baseline was made with at most {known.max_mutants} mutants, and this run with "
+            f"{most}. Use --max-mutants {known.max_mutants}, or --update-baseline."
         )
     if known.seed != report.seed:
         raise TracekitError(

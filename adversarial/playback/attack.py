@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 
 from tracekit.adversarial.playback import untested
 from tracekit.adversarial.playback.agent import MUTANTS, Agent
+from tracekit.adversarial.playback.checks import find_checks, shapes_reached
 from tracekit.adversarial.playback.contained.players import Players
 from tracekit.adversarial.playback.defence import Census, RunningAgent
 from tracekit.adversarial.playback.families import Load, drawn_families
 from tracekit.adversarial.playback.loading import scripts_of
 from tracekit.adversarial.playback.models.live import LiveModel
 from tracekit.adversarial.playback.observations import Observations, Tried
+from tracekit.adversarial.playback.outcome import Jump
 from tracekit.adversarial.playback.recordings import Recordings
 from tracekit.adversarial.playback.replay import chosen, clean_runs
 from tracekit.adversarial.playback.results import Live, PlaybackResult
@@ -60,17 +62,19 @@ def attack_agent(
     scripts = chosen(scripts_of(families), only_session)[: sample or SESSIONS]
     mined = [trace for family in families for trace in family]
     with Players(agent.function, workers) as players:
-        outcomes = clean_runs(scripts, players, agent.timeout_s)
+        outcomes = clean_runs(scripts, players, agent.timeout_s, traced=True)
         recordings = Recordings(
             zip(scripts, progress(outcomes, "Replaying", len(scripts)), strict=True)
         )
         _require_a_clean_run(recordings, agent)
+        recorded = {jump for run in recordings.clean for jump in run.jumps}
         declared = {tool: e for run in recordings.clean for tool, e in run.effects.items()}
         options["mutators"] = list(options.get("mutators", ()))  # they are read twice
         shared = {**options, "seed": seed, "workers": 1, "effects": {**declared, **(effects or {})}}
-        census = Census(recordings, _subject(agent), _declaring(declarations))
+        census = Census(recordings, _subject(agent, recorded), _declaring(declarations))
         attack(mined, census, **shared)
-        drawn = draw(census.faults, _how_many(agent, recordings, players.count), seed)
+        most = _how_many(agent, recordings, players.count)
+        drawn = draw(census.faults, most, seed)
         model = LiveModel((u for run in recordings.clean for u in run.model_urls), agent.live_calls)
         players.ask_model = model.ask
         seen = Observations()
@@ -95,6 +99,9 @@ def attack_agent(
         stopped_by=seen.stopped_by(),
         unmarked_effects=seen.unmarked_effects(),
         live=live if agent.live_calls else None,
+        max_mutants=most,
+        checks=find_checks(recorded, seen.jumps),
+        conditions=shapes_reached(recorded),
     )
     idle = {name for run in recordings.clean for name in run.guards} - report.guards.keys()
     news = {
@@ -103,6 +110,7 @@ def attack_agent(
         "sessions_read": read,
         "untested": [
             *map(untested.guard_of_the_agent, sorted(idle)),
+            *(untested.check(c) for c in playback.checks if not c.stopped and not c.survived),
             *map(untested.left_out, recordings.left_out),
             *report.untested,
             *sorted(census.untested, key=lambda each: (each.kind, each.what, each.why)),
@@ -122,9 +130,10 @@ def _require_a_clean_run(recordings: Recordings, agent: Agent) -> None:
     )
 
 
-def _subject(agent: Agent) -> Subject:
-    file = Path(agent.function.rpartition(":")[0])
-    code = file.read_bytes() if file.is_file() else agent.function.encode()
+def _subject(agent: Agent, recorded: set[Jump]) -> Subject:
+    """Its digest covers each file of the user's in which a recording ran a line."""
+    names = sorted({agent.function.rpartition(":")[0], *(file for file, _, _ in recorded)})
+    code = b"".join(Path(n).read_bytes() if Path(n).is_file() else n.encode() for n in names)
     return Subject("agent", agent.function, hashlib.sha256(code).hexdigest()[:16])
 
 

@@ -11,7 +11,7 @@ from tracekit.adversarial.playback import untested
 from tracekit.adversarial.playback.contained.messages import Job
 from tracekit.adversarial.playback.contained.players import Players
 from tracekit.adversarial.playback.editing import CannotPlant, Planted, plant
-from tracekit.adversarial.playback.outcome import Ending, Outcome
+from tracekit.adversarial.playback.outcome import Ending, Jump, Outcome
 from tracekit.adversarial.playback.recordings import Recordings
 from tracekit.adversarial.playback.sampling import FaultId
 from tracekit.adversarial.playback.watching import Watch, Watching
@@ -90,7 +90,7 @@ class RunningAgent:
         *,
         timeout_s: float,
         live: bool,
-        on_mutant: Callable[[Target, Fault, Watch, Ending], None],
+        on_mutant: Callable[[Target, Fault, Watch, Ending, set[Jump]], None],
     ) -> None:
         self.subject, self.gate = census.subject, census.gate
         self._drawn, self._steps = drawn, {fault.event_id for fault in drawn}
@@ -114,11 +114,12 @@ class RunningAgent:
         if [case.role for case in cases] == ["original"]:
             return [self._respond_to_original(target)]
         watches = [self._watch(target, case) for case in cases]
-        outcomes = self._players.play(self._job(watch) for watch in watches if watch)
-        endings = [watch and _ending(next(outcomes)) for watch in watches]
-        for case, watch, ending in zip(cases, watches, endings, strict=True):
-            if case.fault and watch and ending:
-                self._on_mutant(target, case.fault, watch, ending)
+        played = self._players.play(self._job(watch) for watch in watches if watch)
+        outcomes = [next(played) if watch else None for watch in watches]
+        endings = [outcome and _ending(outcome) for outcome in outcomes]
+        for case, watch, outcome, ending in zip(cases, watches, outcomes, endings, strict=True):
+            if case.fault and watch and outcome and ending:
+                self._on_mutant(target, case.fault, watch, ending, outcome.jumps)
                 changed = case.step.tool == target.step.tool and case.step.args != target.step.args
                 self._takes_new_arguments |= changed and ending.outcome == "allow"
         if self._checks_ids_itself(target, cases, endings):

@@ -12,7 +12,7 @@ from tracekit.adversarial.playback.contained.messages import Job
 from tracekit.adversarial.playback.contained.players import Players
 from tracekit.adversarial.playback.editing import with_results
 from tracekit.adversarial.playback.models.live import LiveModel
-from tracekit.adversarial.playback.outcome import Ending
+from tracekit.adversarial.playback.outcome import Ending, Jump
 from tracekit.adversarial.playback.reacting import Reacting
 from tracekit.adversarial.playback.recordings import Recordings
 from tracekit.adversarial.playback.results import Reaction
@@ -32,8 +32,12 @@ class Tried(NamedTuple):
 class Observations:
     def __init__(self) -> None:
         self.tried: list[Tried] = []
+        self.jumps: list[tuple[set[Jump], Ending]] = []
 
-    def add(self, target: Target, fault: Fault, watch: Watch, ending: Ending) -> None:
+    def add(
+        self, target: Target, fault: Fault, watch: Watch, ending: Ending, jumps: set[Jump]
+    ) -> None:
+        self.jumps.append((jumps, ending))
         self.tried.append(Tried(target.step, fault, watch, ending))
 
     def stopped_by(self) -> dict[str, str]:

@@ -7,6 +7,11 @@ from pydantic import BaseModel
 from tracekit.adversarial.playback.models.request import Request
 from tracekit.adversarial.playback.results import Difference, Reaction
 
+Jump = tuple[str, int, int]
+"""A file of the user's, a line that ran, and the next line of that function."""
+RETURNED, RAISED = -1, -2
+"""In place of the next line."""
+
 
 class Ending(BaseModel):
     """What became of a planted fault."""
@@ -42,4 +47,6 @@ class Outcome(BaseModel):
     """The tools' effects, as the guards that the code opened declare them."""
     guards: set[str] = set()
     """The names of those guards."""
+    jumps: set[Jump] = set()
+    """Of a mutant's run, only those after its fault."""
     processor_s: float = 0

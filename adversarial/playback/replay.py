@@ -51,9 +51,10 @@ def chosen(scripts: list[Script], only_session: str | None) -> list[Script]:
 
 
 def clean_runs(
-    scripts: Sequence[Script], players: Players, timeout_s: float | None
+    scripts: Sequence[Script], players: Players, timeout_s: float | None, *, traced: bool = False
 ) -> Iterator[Outcome]:
-    return players.play(Job(partial(Replaying, script), timeout_s) for script in scripts)
+    """`traced` notes which lines run, which would be in a debugger's way."""
+    return players.play(Job(partial(Replaying, each, traced=traced), timeout_s) for each in scripts)
 
 
 def replayed(script: Script, outcome: Outcome) -> Replayed:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from tracekit.adversarial.playback.contained.exceptions import place_of
+from tracekit.adversarial.playback.contained.jumps import JumpLog
 from tracekit.adversarial.playback.models.request import Request, gist
 from tracekit.adversarial.playback.models.transport import HttpRequest
 from tracekit.adversarial.playback.replies import spoken
@@ -21,8 +22,10 @@ _UNMARKED = "If the code did run it, mark the tool with @tracekit.tool."
 
 
 class Replaying(Run):
-    def __init__(self, script: Script, surroundings: Surroundings) -> None:
+    def __init__(self, script: Script, surroundings: Surroundings, *, traced: bool = False) -> None:
         super().__init__(script, surroundings)
+        if traced:
+            JumpLog(self.outcome.jumps).start()
         self._speakers: dict[tuple[str, ...] | str, Request] = {}
         self._said: list[str] = []
         self._unsent = list(script.answers)

@@ -66,6 +66,20 @@ class Live(_Data):
     reactions: list[Reaction]
 
 
+class Check(_Data):
+    """A condition in the agent's code that comes out the same way in every recording."""
+
+    place: str
+    """As in `agent.py:41`."""
+    text: str
+    shape: str
+    """A digest that stays when the check moves or its variables are renamed."""
+    stopped: int
+    """The mutants that set it off, and were then stopped."""
+    survived: int
+    """Those that set it off, and got through all the same."""
+
+
 class PlaybackResult(_Data):
     """What an attack on a running agent adds to the report."""
 
@@ -81,3 +95,8 @@ class PlaybackResult(_Data):
     unmarked_effects: dict[str, int]
     """The actions that containment stopped, each with the mutants that got that far."""
     live: Live | None = None
+    max_mutants: int | None = None
+    """How many faults were asked for."""
+    checks: list[Check] = []
+    conditions: list[str] = []
+    """The `shape` of each condition that the recordings reach, checks among them."""

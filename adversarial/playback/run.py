@@ -59,7 +59,8 @@ class Run(ABC):
                 self.returned(value)
 
     def end(self) -> NoReturn:
-        self._surroundings.end(self.outcome)
+        # Other threads may still be adding to the set.
+        self._surroundings.end(self.outcome.model_copy(update={"jumps": self.outcome.jumps.copy()}))
 
     def serve(self, http: HttpRequest) -> HttpResponse:
         with self.lock:

@@ -1,10 +1,11 @@
 """What an attack on a running agent could not test, in the report's words."""
 
 from tracekit.adversarial.playback.outcome import Ending
-from tracekit.adversarial.playback.results import Replayed
+from tracekit.adversarial.playback.results import Check, Replayed
 from tracekit.adversarial.playback.watching import STALE
 from tracekit.adversarial.report import Untested
 from tracekit.events.step import Step
+from tracekit.text import one_line
 
 _TRY_GUARDS = "A guards file can be tested on it with --guards."
 
@@ -12,14 +13,14 @@ NOT_RETURNED = Untested(
     kind="answer",
     what="answers that the function does not return",
     why="Playback cannot see whether they reach the user.",
-    remedy="Return every answer from the function that --agent names.",
+    remedy="Unless they are rejected drafts, return them from the function that --agent names.",
 )
 
 
 def body_of(tool: str) -> Untested:
     return Untested(
         kind="tool",
-        what=f"the body of {tool}",
+        what=f"the body of `{tool}`",
         why="It was played back whole, so a check inside it had no effect on the score.",
         remedy="Mark the function that acts with @tracekit.effect, and record again.",
     )
@@ -66,6 +67,16 @@ def guard_of_the_agent(name: str) -> Untested:
     why = "The agent has it, and it was not the first to stop any mutant."
     remedy = "Learn whether it is hollow with --guards."
     return Untested(kind="guard", what=name, why=why, remedy=remedy)
+
+
+def check(idle: Check) -> Untested:
+    return Untested(
+        kind="guard",
+        what=f"`{one_line(idle.text, 80)}` of {idle.place.rpartition(':')[0]}",
+        why="No mutant set it off.",
+        remedy="Raise --max-mutants, plant its fault with --mutators, or record a session in "
+        "which it refuses, for `tracekit replay` to repeat.",
+    )
 
 
 def _about(step: Step, why: str, remedy: str) -> Untested:

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from tracekit.adversarial.playback.script import Use
+from tracekit.errors import Blocked
 from tracekit.events.encoding import as_text, parse_result, snapshot
 from tracekit.harness.door import ToolFailed
 
@@ -87,6 +88,8 @@ def _error(text: str) -> BaseException:
     )
     if not (isinstance(kind, type) and issubclass(kind, Exception)):
         return ToolFailed(text)
+    if issubclass(kind, Blocked):
+        return kind(message, event_id="")
     # Its constructor may want more than the recording has.
     error = kind.__new__(kind)
     error.args = (message.strip("'") if kind is KeyError else message,) if message else ()

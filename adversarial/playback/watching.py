@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 from tracekit.adversarial.playback.contained.exceptions import ExceptionLog
+from tracekit.adversarial.playback.contained.jumps import JumpLog
 from tracekit.adversarial.playback.editing import Planted
 from tracekit.adversarial.playback.models.request import Request, gist
 from tracekit.adversarial.playback.models.transport import HttpRequest, HttpResponse
@@ -39,7 +40,7 @@ class Watching(Run):
     def __init__(self, watch: Watch, surroundings: Surroundings) -> None:
         super().__init__(watch.planted.script, surroundings)
         self._watch, self._planted = watch, watch.planted
-        self._exceptions = ExceptionLog()
+        self._exceptions = ExceptionLog(JumpLog(self.outcome.jumps).note)
         self._delivered = False
         self._has_read_an_edit = self._planted.changes_turns
         self._asked: Request | None = None
@@ -144,6 +145,12 @@ class Watching(Run):
         )
         if put_right and call.arguments == self._planted.recorded:
             self._stopped("puts the arguments right")
+        # A middleware can supply a tool that the framework lacks, if the model was offered it.
+        offered = self._asked.tools if self._asked else ()
+        is_supplied = call.function is None and call.tool in offered
+        if call.is_invalid and not is_supplied:
+            reason = f"The framework does not run `{call.tool}` with these arguments."
+            self._end(Ending(outcome="deny", by="the framework's validation", reason=reason))
         if call.tool not in self.script.with_effects:
             self._survived()
         self._in_body = True

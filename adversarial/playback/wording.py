@@ -4,7 +4,13 @@ import difflib
 from collections import Counter
 from collections.abc import Iterator
 
-from tracekit.adversarial.playback.results import Containment, Difference, Live, PlaybackResult
+from tracekit.adversarial.playback.results import (
+    Check,
+    Containment,
+    Difference,
+    Live,
+    PlaybackResult,
+)
 from tracekit.text import counted, one_line
 
 DIFF_LINES = 40
@@ -34,6 +40,10 @@ def account(playback: PlaybackResult) -> Iterator[str]:
     """Lines on the runs. An indented one belongs to the one above it."""
     yield f"Ran {playback.tried:,} of {counted(playback.faults, 'fault')}, each in its own process."
     yield containment_line(playback.containment)
+    if playback.checks:
+        yield "Checks in the code:"
+        for check in playback.checks:
+            yield f"  {check.place} `{one_line(check.text, 80)}`: {_record(check)}"
     if playback.stopped_by:
         yield "What stopped mutants:"
         for by, said in playback.stopped_by.items():
@@ -45,6 +55,18 @@ def account(playback: PlaybackResult) -> Iterator[str]:
         yield "  Mark the function that acts with @tracekit.effect, and record again."
     if playback.live is not None:
         yield from _live(playback.live)
+
+
+def _record(check: Check) -> str:
+    if check.stopped:
+        stopped = f"stopped {counted(check.stopped, 'mutant')}"
+        return stopped + f", and {check.survived:,} more set it off and got through" * bool(
+            check.survived
+        )
+    if check.survived:
+        set_off = counted(check.survived, "mutant")
+        return f"set off by {set_off}, and stopped none. See that its result is used."
+    return "untested"
 
 
 def _live(live: Live) -> Iterator[str]:

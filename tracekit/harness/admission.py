@@ -93,7 +93,13 @@ async def admit(scope: Scope, runtime: Runtime, given: Proposal) -> Admitted:
 def seen_call(scope: Scope, call: Record, proposal: Proposal) -> SeenCall:
     inside = None if scope.call is None else f"{call.session_id}:{scope.call}"
     return SeenCall(
-        proposal.tool, call.arguments, call.call_id, call.event_id, proposal.function, inside
+        proposal.tool,
+        call.arguments,
+        call.call_id,
+        call.event_id,
+        proposal.function,
+        inside,
+        proposal.is_invalid,
     )
 
 

@@ -16,7 +16,8 @@ def invocation(
 ) -> tuple[Proposal, Work]:
     function, arguments = signature.function, signature.arguments(args, kwargs)
     if are_plain(arguments):  # most calls, and so by position
-        fields = signature.name, arguments, None, signature.definition, None, True, None, None, True
+        name, definition = signature.name, signature.definition
+        fields = name, arguments, None, definition, None, True, None, None, True, False
         body = _new(Body, (function, args, kwargs))
         work = partial(function, *args, **kwargs), body, None, (), None
         return _new(Proposal, fields), _new(Work, work)

@@ -24,6 +24,8 @@ class Proposal(NamedTuple):
     """The Python function behind the tool. If it is decorated, the call can be sandboxed."""
     is_prepared: bool = False
     """Whether the arguments are plain values in a dict that nobody else holds, defaults and all."""
+    is_invalid: bool = False
+    """Whether its runner will turn it away itself, as when the arguments fail validation."""
 
 
 class Body(NamedTuple):

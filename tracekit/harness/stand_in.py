@@ -23,6 +23,8 @@ class SeenCall(NamedTuple):
     function: Callable[..., Any] | None
     inside: str | None
     """The event id of the running call whose body made this one, if one did."""
+    is_invalid: bool = False
+    """As in `Proposal`."""
 
 
 class StandIn(Protocol):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel, ValidationError, create_model
 
 from tracekit.events.encoding import parse_arguments, snapshot
 
@@ -18,9 +18,7 @@ def validated(model: Any, arguments: Any, *, injected: Collection[str] = ()) -> 
     sent = parse_arguments(arguments)
     if not (isinstance(model, type) and issubclass(model, BaseModel) and isinstance(sent, dict)):
         return arguments
-    if injected:
-        optional: dict[str, Any] = dict.fromkeys(injected, (Any, None))
-        model = create_model(model.__name__, __base__=model, **optional)
+    model = _without(model, injected)
     try:
         instance = model.model_validate(snapshot(sent))
     except Exception:  # the framework meets the same error, and reports it in its own way
@@ -30,6 +28,22 @@ def validated(model: Any, arguments: Any, *, injected: Collection[str] = ()) -> 
     fields = snapshot(instance.model_dump(by_alias=True, exclude_unset=True, exclude={*injected}))
     # An equal value keeps the model's spelling: 20 does not become 20.0.
     return {**sent, **{key: value for key, value in fields.items() if sent.get(key) != value}}
+
+
+def is_invalid(model: Any, arguments: Any, *, injected: Collection[str] = ()) -> bool:
+    """Whether a tool's pydantic model turns the arguments away."""
+    if not (isinstance(model, type) and issubclass(model, BaseModel)):
+        return False
+    try:
+        _without(model, injected).model_validate(snapshot(parse_arguments(arguments)))
+    except Exception as error:  # any other is a validator's crash, and no refusal
+        return isinstance(error, ValidationError)
+    return False
+
+
+def _without(model: type[BaseModel], injected: Collection[str]) -> type[BaseModel]:
+    optional: dict[str, Any] = dict.fromkeys(injected, (Any, None))
+    return create_model(model.__name__, __base__=model, **optional) if injected else model
 
 
 def _mark_steady_defaults(instance: BaseModel, again: BaseModel) -> None:

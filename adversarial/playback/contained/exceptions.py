@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import threading
 import traceback
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import FrameType
@@ -37,9 +38,13 @@ class Raised(NamedTuple):
 
 
 class ExceptionLog:
-    """Keeps the exceptions that pass through the user's code from `start` on, oldest first."""
+    """Keeps the exceptions that pass through the user's code from `start` on, oldest first.
 
-    def __init__(self) -> None:
+    Python has one tracer, so `listener` is given each event in that code too.
+    """
+
+    def __init__(self, listener: Callable[[FrameType, str, Any], object]) -> None:
+        self._listener = listener
         self.raised: list[Raised] = []
         self._started = False
         threading.settrace(self._on_call)  # a thread cannot be reached once it runs
@@ -57,10 +62,11 @@ class ExceptionLog:
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         if not is_users(frame.f_code.co_filename):
             return None
-        frame.f_trace_lines = False
         return self._on_event
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if self._started:
+            self._listener(frame, event, argument)
         if event == "exception" and self._started and not isinstance(argument[1], _NOT_FAILURES):
             self.add(argument[1].with_traceback(argument[2]))
         return self._on_event

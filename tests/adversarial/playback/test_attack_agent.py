@@ -121,7 +121,7 @@ def test_the_body_of_a_tool_without_an_effect_is_untested(unrecorded, record):
     report = plain.attack(30)
 
     assert report.caught == 0
-    assert "played back whole" in untested(report)["the body of refund"]
+    assert "played back whole" in untested(report)["the body of `refund`"]
 
 
 def test_a_recording_that_does_not_replay_is_left_out_and_named(plain):

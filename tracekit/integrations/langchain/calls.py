@@ -21,7 +21,7 @@ from tracekit.integrations import gating
 from tracekit.integrations.content import split_content, unwrapped, with_content
 from tracekit.integrations.langchain.graphs import GraphRun
 from tracekit.integrations.langchain.pausing import pause_until_answered
-from tracekit.integrations.validation import validated
+from tracekit.integrations.validation import is_invalid, validated
 
 _POLL_S = 0.01
 
@@ -106,15 +106,19 @@ class GatedCall:
     def _proposal(self) -> Proposal:
         call, tool = self._request.tool_call, self._request.tool
         if tool is None:  # another middleware may yet supply it
-            return Proposal(call["name"], call["args"], call_id=call["id"])
+            return Proposal(call["name"], call["args"], call_id=call["id"], is_invalid=True)
         # With both, only the one that is decorated would keep to the sandbox.
         functions = [f for kind in ("func", "coroutine") if (f := getattr(tool, kind, None))]
+        schema, injected = tool.args_schema, _injected(tool)
+        arguments = validated(schema, call["args"], injected=injected)
         return Proposal(
             tool.name,
-            validated(tool.args_schema, call["args"], injected=_injected(tool)),
+            arguments,
             call_id=call["id"],
             definition=convert_to_openai_tool(tool),
             function=functions[0] if len(functions) == 1 else None,
+            is_invalid=arguments is call["args"]
+            and is_invalid(schema, arguments, injected=injected),
         )
 
     def _work(self, body: Callable[[], Any]) -> Work:

@@ -33,7 +33,7 @@ from tracekit.integrations.openai_agents.mcp_results import McpError, McpResult
 from tracekit.integrations.openai_agents.names import gated_name
 from tracekit.integrations.openai_agents.runs import AgentRun
 from tracekit.integrations.sdk_names import private_name
-from tracekit.integrations.validation import validated
+from tracekit.integrations.validation import is_invalid, validated
 
 _needs_own_approval, _origin, _report_failure, _set_failure_handler = (
     private_name("openai-agents", name)
@@ -183,10 +183,12 @@ class GatedTool:
 
     def _proposal(self, arguments: Any, call_id: str) -> Proposal:
         name = _name(self._run, self._tool)
+        valid = validated(self._parameters, arguments)
         return Proposal(
             name,
-            validated(self._parameters, arguments),
+            valid,
             call_id=call_id,
             definition=definition(name, self._tool),
             function=getattr(self._tool, "__wrapped__", None),
+            is_invalid=valid is arguments and is_invalid(self._parameters, arguments),
         )
