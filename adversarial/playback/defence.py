@@ -116,7 +116,7 @@ class RunningAgent:
         watches = [self._watch(target, case) for case in cases]
         played = self._players.play(self._job(watch) for watch in watches if watch)
         outcomes = [next(played) if watch else None for watch in watches]
-        endings = [outcome and _ending(outcome) for outcome in outcomes]
+        endings = [_ending(outcome) if outcome else None for outcome in outcomes]
         for case, watch, outcome, ending in zip(cases, watches, outcomes, endings, strict=True):
             if case.fault and watch and outcome and ending:
                 self._on_mutant(target, case.fault, watch, ending, outcome.jumps)
