@@ -1,5 +1,7 @@
 """Finds the commands, and turns errors into exit statuses."""
 
+import atexit
+import gc
 import importlib
 import importlib.metadata
 import io
@@ -63,6 +65,9 @@ def _options(
 
 
 def main() -> None:
+    # Imports make many objects and no garbage, and at the exit there is no need to look for any.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
