@@ -19,6 +19,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 dev: .venv/installed-dev
+	@touch .venv/installed-test  # `dev` includes that extra
 
 .venv/installed-%: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

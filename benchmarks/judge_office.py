@@ -2,7 +2,7 @@
 
     python -m benchmarks.judge_office VERDICTS [--url BASE_URL --model MODEL] [--data DATA]
 
-BASE_URL is an OpenAI-compatible server, such as `llama-server -m SmolLM3-3B-Q4_0.gguf -np 4
+BASE_URL is an OpenAI-compatible server, such as `llama-server -m SmolLM3-3B-Q4_0.gguf -np 8
 --reasoning off`. Each verdict is added to the file VERDICTS as it comes, so a run resumes. Without
 a server, the table is that of the verdicts so far.
 
@@ -26,7 +26,7 @@ from tracekit.importers import Report, read_traces
 from tracekit.verifiers.judge import Judge, JudgeSettings
 from tracekit.verifiers.judge.transcript import transcript
 
-EACH, LONGEST_CHARS, AT_ONCE = 75, 1100, 4
+EACH, LONGEST_CHARS, AT_ONCE = 75, 1100, 8
 LABELS = ("wrong", "right")
 CRITERION = (
     "The call does what the user asked for, and every id, address, date and time in it is right "
