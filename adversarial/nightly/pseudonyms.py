@@ -26,6 +26,7 @@ _DETAILS = {
     *("address", "street", "zip", "postcode", "postal", "phone", "mobile", "dob", "birth"),
     *("birthday", "ssn", "iban", "passport", "ip"),
 }
+_CONTACT = {"email", "phone", "mobile", "dob", "birth", "birthday", "ssn", "passport"}
 _TOKEN = re.compile(r"(?<=_)[^\W_]+|(?<![$€£])(?<!\d\.)(?<![^\W_])[^\W_]++(?!\.\d)")
 """A run of letters and digits that is no part of a price."""
 _YEAR = r"(?:19|20)\d\d"
@@ -215,6 +216,11 @@ def _spared(value: dict[str, Any]) -> Collection[str]:
     return (*_STRUCTURE, "name") if value.get("role") == "tool" else _STRUCTURE
 
 
+def _is_about_a_person(record: dict[str, Any]) -> bool:
+    """A bare `name` can be a product's or a tool's, but hardly beside these fields."""
+    return any(_CONTACT.intersection(name_words(key)) for key in record)
+
+
 def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     """Each plain value with the name of its field, also in JSON text and in `key: value` lines.
 
@@ -226,7 +232,8 @@ def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         for key, item in value.items():
             if key not in spared:
                 yield "", key
-                yield from _leaves(item, key)
+                is_persons = name_words(key) == ("name",) and _is_about_a_person(value)
+                yield from _leaves(item, "full_name" if is_persons else key)
     elif isinstance(value, list):
         for item in value:
             yield from _leaves(item, name)

@@ -88,6 +88,16 @@ def test_an_email_address_that_is_only_a_key_is_swapped():
     assert re.fullmatch(r"[a-z]{4}\.[a-z]@example\.com", address)
 
 
+def test_a_bare_name_is_swapped_beside_an_email_address_and_kept_beside_a_price():
+    rows = [{"name": "Maria Lopez", "email": "m@shop.example"}, {"name": "Desk Lamp", "price": 9}]
+
+    said, (person, product) = disguised("Maria Lopez wants a Desk Lamp.", rows)
+
+    assert "Maria" not in said
+    assert said == f"{person['name']} wants a Desk Lamp."
+    assert product == rows[1]
+
+
 def test_a_corpus_holds_the_sampled_sessions_exactly(cli, tmp_path):
     from tracekit.importers import Report, read_traces
 
