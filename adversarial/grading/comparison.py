@@ -105,7 +105,7 @@ class Comparison:
                 self.worse[f"guard {name}"] = f'The guard "{name}" is gone.'
             elif how := self._weakening(before, after := self._report.guards[successors[name]]):
                 self.worse[f"guard {name}"] = f'The guard "{name}" {how}.'
-            elif after.state == "untested" and before.digest != after.digest:
+            elif after.state != "tested" and before.digest != after.digest:
                 self.news.append(f'The guard "{name}" has changed, and no fault tests it.')
 
     def _compare_checks(self) -> None:
@@ -213,7 +213,11 @@ class Comparison:
         if (known := self._known.untested) is not None:
             untested = (each for each in self._report.untested if each.kind != "fault")
             fresh = (each for each in untested if f"{each.kind} {each.what}" not in known)
-            self.news += [f'Newly untested: the {each.kind} "{each.what}".' for each in fresh]
+            for each in fresh:
+                if each.kind == "session" and self._is_repeat:
+                    self.worse[f"session {each.what}"] = f"{each.why} {each.remedy}"
+                else:
+                    self.news.append(f'Newly untested: the {each.kind} "{each.what}".')
 
 
 def _require_comparable(known: "Baseline", report: AttackReport) -> None:

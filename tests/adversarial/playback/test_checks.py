@@ -19,6 +19,7 @@ from tracekit.adversarial.playback.outcome import Ending, Outcome
 from tracekit.adversarial.playback.recordings import Recordings
 from tracekit.adversarial.playback.script import Reply, Script
 from tracekit.adversarial.playback.values import _error
+from tracekit.adversarial.report import Untested
 
 CHECKS = """
     order = shop.order_in(results, args["order_id"])
@@ -101,6 +102,11 @@ def test_a_baseline_misses_no_deleted_check_even_if_no_mutant_sets_it_off(plain)
     assert baseline.regressions(report) == {}
     with pytest.raises(TracekitError, match="Use --max-mutants 20"):
         baseline.model_copy(update={"max_mutants": 20}).regressions(report)
+
+    left_out = Untested(kind="session", what="t-1", why="It does not replay.", remedy="Look.")
+    assert [*baseline.regressions(report.model_copy(update={"untested": [left_out]}))] == [
+        "session t-1"
+    ]
 
     plain.replace('return {"error": "Not that one."}', "pass")
     [said] = baseline.regressions(plain.attack(30)).values()
