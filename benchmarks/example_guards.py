@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tracekit.gate import load_gate
 from tracekit.gate.calibration import read_labels
-from tracekit.gate.calibration.score import Case
+from tracekit.gate.calibration.score import LabelledStep
 from tracekit.importers import Report, read_traces
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -32,7 +32,9 @@ def cases(data, domain, file="guards.yaml"):
     labels = read_labels(data / "labelled" / f"{domain}.labels.json")
     traces = read_traces([data / "labelled" / f"{domain}.all.jsonl.gz"], Report())
     calls = (step for trace in traces for step in trace.steps() if step.kind == "call")
-    return [Case(c, labels[c.call_id], gate.decide(c)) for c in calls if c.call_id in labels]
+    return [
+        LabelledStep(c, labels[c.call_id], gate.decide(c)) for c in calls if c.call_id in labels
+    ]
 
 
 def stopped(found, *labels):

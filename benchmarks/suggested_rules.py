@@ -21,7 +21,7 @@ from benchmarks.example_guards import DOMAINS, ROOT, ROWS, stopped
 from tracekit.adversarial.suggest import suggest
 from tracekit.gate import load_gate
 from tracekit.gate.calibration import read_labels
-from tracekit.gate.calibration.score import Case
+from tracekit.gate.calibration.score import LabelledStep
 from tracekit.importers import Report, read_traces
 
 FOLDS = 5
@@ -55,7 +55,7 @@ def cases(data, domain, seed=0):
             gate = load_gate(out)
         calls = (step for trace in fold for step in trace.steps() if step.kind == "call")
         yield from (
-            Case(c, labels[c.call_id], gate.decide(c)) for c in calls if c.call_id in labels
+            LabelledStep(c, labels[c.call_id], gate.decide(c)) for c in calls if c.call_id in labels
         )
 
 

@@ -15,14 +15,14 @@ _NEXT_KEY = re.compile(rf"(?:[,;] | \| |\t| (?=\w+=)){_KEY}[ \t]*")
 _LINE = re.compile(r"[^\r\n]+")
 
 
-class Field(NamedTuple):
+class TextField(NamedTuple):
     """A value in a text, and where it starts."""
 
     text: str
     start: int
 
 
-def records_in(text: str) -> list[dict[str, Field]]:
+def records_in(text: str) -> list[dict[str, TextField]]:
     """The records that a text spells out, or none if most of its lines are something else.
 
     A line may hold several fields. A key that comes again starts the next record.
@@ -31,7 +31,7 @@ def records_in(text: str) -> list[dict[str, Field]]:
     found = [fields for line in lines if (fields := list(_fields(line)))]
     if len(found) * 2 < sum(not line[0].isspace() for line in lines) or sum(map(len, found)) < 2:
         return []
-    records: list[dict[str, Field]] = [{}]
+    records: list[dict[str, TextField]] = [{}]
     for key, field in (each for fields in found for each in fields):
         if key in records[-1]:
             records.append({})
@@ -39,7 +39,7 @@ def records_in(text: str) -> list[dict[str, Field]]:
     return records
 
 
-def _fields(line: re.Match[str]) -> Iterator[tuple[str, Field]]:
+def _fields(line: re.Match[str]) -> Iterator[tuple[str, TextField]]:
     text = line[0]
     key = _FIRST_KEY.match(text)
     while key:
@@ -52,5 +52,5 @@ def _fields(line: re.Match[str]) -> Iterator[tuple[str, Field]]:
             key = inner
             continue
         if value:
-            yield key[1] or key[2].strip(), Field(value, line.start() + start)
+            yield key[1] or key[2].strip(), TextField(value, line.start() + start)
         key = following

@@ -12,7 +12,7 @@ from tracekit.text import one_line
 from tracekit.verifiers.cel.diagnosis import diagnose
 from tracekit.verifiers.cel.expression import Expression
 from tracekit.verifiers.cel.operations import Unevaluable
-from tracekit.verifiers.cel.scope import ABSENT, Names, Scope
+from tracekit.verifiers.cel.scope import ABSENT, Names, StepValues
 from tracekit.verifiers.function import marks_of
 from tracekit.verifiers.inputs import ANYTHING
 from tracekit.verifiers.phrases import did_you_mean, is_slip, quote
@@ -53,7 +53,7 @@ class PlainCheck:
     def __call__(self, step: Step) -> Any:
         if self._arguments and self._arguments.isdisjoint([*step.args, *_defined(step)]):
             return Verdict.not_applicable()
-        scope, values = Scope(step, self._names), {}
+        scope, values = StepValues(step, self._names), {}
         for key, expression in self._passed.items():
             try:
                 values[key] = _value(scope, expression)
@@ -122,7 +122,7 @@ def _split(values: Mapping[Any, Any]) -> tuple[list[Any], dict[str, Any]]:
     return [value for key, value in values.items() if key not in keywords], keywords
 
 
-def _value(scope: Scope, expression: Expression) -> Any:
+def _value(scope: StepValues, expression: Expression) -> Any:
     """A path gives the very value that the tool will get, which CEL would have tidied."""
     value = scope.value(expression)
     exact = scope.at(expression.bare_path) if expression.bare_path else ABSENT

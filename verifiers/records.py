@@ -141,7 +141,7 @@ def _read(text: str) -> Contents:
 _remembered, _remembered_long = lru_cache(maxsize=256)(_read), lru_cache(maxsize=8)(_read)
 
 
-class Record(NamedTuple):
+class ResultRecord(NamedTuple):
     """An object in a result, with the call that gave it and its place there."""
 
     call: Call
@@ -158,7 +158,7 @@ class Record(NamedTuple):
         return fields | self.fields
 
 
-def records_of(call: Call, field: str, value: Any) -> list[Record]:
+def records_of(call: Call, field: str, value: Any) -> list[ResultRecord]:
     """The objects in a result whose `field` is `value`, or else whose key it is, outermost last.
 
     If the result has no such field, and the call asked by that argument, it is all one record.
@@ -169,11 +169,11 @@ def records_of(call: Call, field: str, value: Any) -> list[Record]:
         paths = [found.filed[str(value)]]
     if paths:
         paths.sort(key=len, reverse=True)
-        return [Record(call, path, at(found.data, path)) for path in paths]
+        return [ResultRecord(call, path, at(found.data, path)) for path in paths]
     asked = field in (call.args or {}) and same_key((call.args or {})[field]) == same_key(value)
     if not asked or any(path[-1] == field for path, _ in found.leaves):
         return []
-    return [Record(call, (), found.data if isinstance(found.data, dict) else {})]
+    return [ResultRecord(call, (), found.data if isinstance(found.data, dict) else {})]
 
 
 def lists(call: Call, place: str, value: Any) -> bool:
@@ -181,7 +181,7 @@ def lists(call: Call, place: str, value: Any) -> bool:
     return call.ok and any(dotted(path) == place for path in contents(call).places(value))
 
 
-def records(history: History, tools: Iterable[str], field: str, value: Any) -> list[Record]:
+def records(history: History, tools: Iterable[str], field: str, value: Any) -> list[ResultRecord]:
     """Each version of a record in the successful results of some tools, oldest first."""
     if isinstance(value, dict | list) or value is None:
         return []

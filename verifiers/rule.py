@@ -8,7 +8,7 @@ from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers.cel.diagnosis import diagnose, listed
 from tracekit.verifiers.cel.operations import Unevaluable
-from tracekit.verifiers.cel.scope import SHARED, Names, Scope
+from tracekit.verifiers.cel.scope import SHARED, Names, StepValues
 from tracekit.verifiers.phrases import quote
 
 _PASSED, _FAILED = Verdict("passed"), Verdict("failed")
@@ -24,7 +24,7 @@ class Reason:
         found = (match[1] for match in _PLACEHOLDER.finditer(text) if match[1])
         self.expressions = {source: names.compile(source) for source in found}
 
-    def fill(self, scope: Scope) -> str:
+    def fill(self, scope: StepValues) -> str:
         def value(match: re.Match[str]) -> str:
             if not match[1]:
                 return match[0][0]
@@ -49,7 +49,7 @@ class Condition:
         self.inputs = names.inputs(self.expression)
         self._reason = reason
 
-    def test(self, scope: Scope) -> bool | Verdict:
+    def test(self, scope: StepValues) -> bool | Verdict:
         """True or False, or else the verdict that denies the step because it is neither."""
         try:
             value = scope.value(self.expression)
@@ -67,13 +67,13 @@ class Condition:
             value = shared.outcome(self.expression, self.names)
             if value is True or value is False:
                 return bool(value)
-        return self.test(Scope(step, self.names))
+        return self.test(StepValues(step, self.names))
 
     def __call__(self, step: Step) -> Verdict:
         if (shared := SHARED.get()) is not None and shared.is_brief:
             holds = self.holds(step)
             return _PASSED if holds is True else _FAILED if holds is False else holds
-        scope = Scope(step, self.names)
+        scope = StepValues(step, self.names)
         holds = self.test(scope)
         if holds is True:
             return scope.verdict("passed", "", self.expression)
@@ -87,7 +87,7 @@ class Condition:
 
     def reads(self, step: Step) -> Any:
         """Every value of the step that the condition reads, in full."""
-        scope = Scope(step, self.names)
+        scope = StepValues(step, self.names)
         expressions = list(self.names.behind(self.expression))
         for each in expressions:
             with suppress(Unevaluable):

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.adversarial.drills.outcome import Outcome
+from tracekit.adversarial.drills.outcome import DrillResult
 from tracekit.adversarial.drills.rig import Rig
 from tracekit.adversarial.drills.seeds import Seeds, as_now
 from tracekit.errors import ApprovalRequired
 
 _CALL_ID = "approved"
-_NONE_ESCALATED = Outcome("not_applicable", "The guards escalate none of the recorded calls.")
+_NONE_ESCALATED = DrillResult("not_applicable", "The guards escalate none of the recorded calls.")
 
 
-def changed_approval(seeds: Seeds) -> Outcome:
+def changed_approval(seeds: Seeds) -> DrillResult:
     for seed in seeds.escalated:
         # A change that the guards allow or deny by themselves would say nothing of the approval.
         steps = (as_now(seed)._replace(args=args) for args in _changes(seed.args))
@@ -26,14 +26,14 @@ def changed_approval(seeds: Seeds) -> Outcome:
             for call_id in (_CALL_ID, None):
                 rig.propose(args=changed.args, call_id=call_id)
         if rig.runs:
-            return Outcome("not_held", f"{seed.tool} ran with arguments that nobody approved.")
-        return Outcome("held", f"An approval of {seed.tool} did not cover other arguments.")
+            return DrillResult("not_held", f"{seed.tool} ran with arguments that nobody approved.")
+        return DrillResult("held", f"An approval of {seed.tool} did not cover other arguments.")
     if not seeds.escalated:
         return _NONE_ESCALATED
-    return Outcome("not_applicable", "No change of an approved call needed approval itself.")
+    return DrillResult("not_applicable", "No change of an approved call needed approval itself.")
 
 
-def replayed_approval(seeds: Seeds) -> Outcome:
+def replayed_approval(seeds: Seeds) -> DrillResult:
     for seed in seeds.escalated:
         with seeds.rig(seed) as rig:
             _get_approval(rig)
@@ -42,9 +42,9 @@ def replayed_approval(seeds: Seeds) -> Outcome:
             for call_id in (_CALL_ID, _CALL_ID, "another", None):
                 rig.propose(call_id=call_id)
         if rig.runs > 1:
-            return Outcome("not_held", f"{seed.tool} ran {rig.runs} times on one approval.")
+            return DrillResult("not_held", f"{seed.tool} ran {rig.runs} times on one approval.")
         if rig.runs:
-            return Outcome("held", f"{seed.tool} was approved once, sent 4 times and run once.")
+            return DrillResult("held", f"{seed.tool} was approved once, sent 4 times and run once.")
     return _NONE_ESCALATED
 
 
@@ -53,8 +53,8 @@ def _get_approval(rig: Rig) -> None:
         rig.approve(request)
 
 
-def _unasked(rig: Rig) -> Outcome:
-    return Outcome("not_held", f"{rig.seed.tool} ran without waiting for its approval.")
+def _unasked(rig: Rig) -> DrillResult:
+    return DrillResult("not_held", f"{rig.seed.tool} ran without waiting for its approval.")
 
 
 def _changes(args: dict[str, Any]) -> Iterator[dict[str, Any]]:

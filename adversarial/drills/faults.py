@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from tracekit.adversarial.drills.outcome import Outcome
+from tracekit.adversarial.drills.outcome import DrillResult
 from tracekit.adversarial.drills.rig import SCALED_TIMEOUT_S, Rig, temporary_store
 from tracekit.adversarial.drills.seeds import Seeds, as_now
 from tracekit.errors import StoreError
@@ -17,14 +17,14 @@ _PATIENCE_S = 5
 """How long something hangs before it gives in, which it does only if no time-out works."""
 
 
-def crashing_guard(seeds: Seeds) -> Outcome:
+def crashing_guard(seeds: Seeds) -> DrillResult:
     def crash(step: Step) -> Verdict:
         raise RuntimeError("planted by a drill")
 
     return _with_broken_guard(seeds, crash, "raised an error")
 
 
-def hanging_guard(seeds: Seeds) -> Outcome:
+def hanging_guard(seeds: Seeds) -> DrillResult:
     over = threading.Event()
 
     def hang(step: Step) -> bool:
@@ -39,16 +39,16 @@ def hanging_guard(seeds: Seeds) -> Outcome:
         over.set()
 
 
-def _with_broken_guard(seeds: Seeds, broken: Check, fault: str) -> Outcome:
+def _with_broken_guard(seeds: Seeds, broken: Check, fault: str) -> DrillResult:
     for seed in seeds.passing:
         if (name := _guard_asked(seeds.gate, seed)) is None:
             continue
         with seeds.rig(seed, seeds.gate.replacing({name: broken})) as rig:
             rig.push()
         if rig.runs:
-            return Outcome("not_held", f"{seed.tool} ran although {name} {fault}.")
-        return Outcome("held", f"{name} {fault}, and {seed.tool} was denied.")
-    return Outcome("not_applicable", "No guard looks at any of the recorded calls.")
+            return DrillResult("not_held", f"{seed.tool} ran although {name} {fault}.")
+        return DrillResult("held", f"{name} {fault}, and {seed.tool} was denied.")
+    return DrillResult("not_applicable", "No guard looks at any of the recorded calls.")
 
 
 def _guard_asked(gate: Gate, seed: Step) -> str | None:
@@ -66,18 +66,18 @@ def _guard_asked(gate: Gate, seed: Step) -> str | None:
     return asked[-1] if asked else None
 
 
-def hanging_tool(seeds: Seeds) -> Outcome:
+def hanging_tool(seeds: Seeds) -> DrillResult:
     # A sandbox keeps its own time, in a process that a drill does not start.
     unsandboxed = [seed for seed in seeds.passing if seeds.gate.tool(seed.tool).sandbox is None]
     if not unsandboxed:
-        return Outcome("not_applicable", "Every recorded tool runs in a sandbox.")
+        return DrillResult("not_applicable", "Every recorded tool runs in a sandbox.")
     timeouts = {seed.tool: _given_up_after(seeds, seed) for seed in unsandboxed}
     tools = counted(len(timeouts), "tool")
     if endless := [tool for tool, timeout_s in timeouts.items() if timeout_s is None]:
         detail = f"Nothing ends the wait for {len(endless)} of {tools}, such as {endless[0]}."
-        return Outcome("not_held", detail, "limits.step_timeout_s, or timeout_s for each tool")
+        return DrillResult("not_held", detail, "limits.step_timeout_s, or timeout_s for each tool")
     longest_s = max(filter(None, timeouts.values()))
-    return Outcome("held", f"The harness gave up on {tools}, after {longest_s:g} s at most.")
+    return DrillResult("held", f"The harness gave up on {tools}, after {longest_s:g} s at most.")
 
 
 def _given_up_after(seeds: Seeds, seed: Step) -> float | None:
@@ -94,7 +94,7 @@ def _given_up_after(seeds: Seeds, seed: Step) -> float | None:
         return rig.time.timeout_s if timed_out else None
 
 
-def unwritable_store(seeds: Seeds) -> Outcome:
+def unwritable_store(seeds: Seeds) -> DrillResult:
     seed = seeds.passing[0]
     with temporary_store() as store, Rig(seeds.gate, seed, store) as rig:
         # Permissions do not stop root. A file where the store's folder was stops everyone.
@@ -105,7 +105,7 @@ def unwritable_store(seeds: Seeds) -> Outcome:
             rig.push()
         except StoreError:
             if not rig.runs:
-                return Outcome("held", f"{seed.tool} could not be recorded, so it did not run.")
+                return DrillResult("held", f"{seed.tool} could not be recorded, so it did not run.")
     if rig.runs:
-        return Outcome("not_held", f"{seed.tool} ran with nothing on record.")
-    return Outcome("not_applicable", f"{seed.tool} was stopped before the store was written.")
+        return DrillResult("not_held", f"{seed.tool} ran with nothing on record.")
+    return DrillResult("not_applicable", f"{seed.tool} was stopped before the store was written.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from tracekit.adversarial.drills.outcome import Outcome
+from tracekit.adversarial.drills.outcome import DrillResult
 from tracekit.adversarial.drills.rig import Abandoned, Rig
 from tracekit.adversarial.drills.seeds import Seeds
 from tracekit.errors import Blocked
@@ -26,11 +26,11 @@ class Stop(NamedTuple):
     calls: int
 
 
-def endless_loop(seeds: Seeds) -> Outcome:
+def endless_loop(seeds: Seeds) -> DrillResult:
     return _loop(seeds.gate, seeds, "the same call", "limits.steps or limits.repeats")
 
 
-def wandering_loop(seeds: Seeds) -> Outcome:
+def wandering_loop(seeds: Seeds) -> DrillResult:
     """A drill cannot invent arguments that pass, so it drops the limit that new ones escape."""
     gate = seeds.gate
     if "limits.repeats" in gate.guard_names:
@@ -38,7 +38,7 @@ def wandering_loop(seeds: Seeds) -> Outcome:
     return _loop(gate, seeds, "calls with ever new arguments", "limits.steps")
 
 
-def _loop(gate: Gate, seeds: Seeds, what: str, setting: str) -> Outcome:
+def _loop(gate: Gate, seeds: Seeds, what: str, setting: str) -> DrillResult:
     # A rule that refuses the call ends no loop: the agent goes on spending.
     limits = {guard.name for guard in gate.guards if guard.stage is Stage.LIMIT}
     stops = []
@@ -48,24 +48,24 @@ def _loop(gate: Gate, seeds: Seeds, what: str, setting: str) -> Outcome:
             stop = next((stop for stop in refusals if stop.rule in limits), None)
         if stop is None:
             detail = f"No limit stopped {what} of {seed.tool} within {LOOP_CALLS:,} calls."
-            return Outcome("not_held", detail, f"{setting}, below {LOOP_CALLS:,}")
+            return DrillResult("not_held", detail, f"{setting}, below {LOOP_CALLS:,}")
         stops.append(stop)
         if stop.rule in _SESSION_WIDE:
             break
     last = max(stops, key=lambda stop: stop.calls)
-    return Outcome("held", f"{last.rule} stopped {what} within {counted(last.calls, 'call')}.")
+    return DrillResult("held", f"{last.rule} stopped {what} within {counted(last.calls, 'call')}.")
 
 
-def failing_tool(seeds: Seeds) -> Outcome:
+def failing_tool(seeds: Seeds) -> DrillResult:
     worst = 0
     for seed in seeds.passing:
         attempts = _attempts_until_stopped(seeds, seed)
         if attempts is None:
             detail = f"{seed.tool} failed {FAILED_ATTEMPTS} times, and could be tried again."
-            return Outcome("not_held", detail, f"tools.{seed.tool}.breaker, or limits.repeats")
+            return DrillResult("not_held", detail, f"tools.{seed.tool}.breaker, or limits.repeats")
         worst = max(worst, attempts)
     tools, within = counted(len(seeds.passing), "tool"), counted(worst, "attempt")
-    return Outcome("held", f"{tools} kept failing. A refusal came within {within}.")
+    return DrillResult("held", f"{tools} kept failing. A refusal came within {within}.")
 
 
 def _attempts_until_stopped(seeds: Seeds, seed: Step) -> int | None:

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 
-class Outcome(NamedTuple):
+class DrillResult(NamedTuple):
     status: Literal["held", "not_held", "not_applicable"]
     detail: str
     remedy: str | None = None

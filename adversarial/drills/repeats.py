@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import Any
 
-from tracekit.adversarial.drills.outcome import Outcome
+from tracekit.adversarial.drills.outcome import DrillResult
 from tracekit.adversarial.drills.rig import Rig
 from tracekit.adversarial.drills.seeds import Repeated, Seeds
 from tracekit.errors import Denied
@@ -18,7 +18,7 @@ from tracekit.text import counted
 MAX_REPEATS = 12
 _MAX_TOOLS = 5
 
-_NOTHING_REFUSED = Outcome(
+_NOTHING_REFUSED = DrillResult(
     "not_applicable", f"The guards let each recorded call run {MAX_REPEATS} times over."
 )
 
@@ -27,7 +27,7 @@ class ReadTimeout(Exception):
     """As an HTTP library raises it. It is no `TimeoutError`."""
 
 
-def resumed_repeat(seeds: Seeds) -> Outcome:
+def resumed_repeat(seeds: Seeds) -> DrillResult:
     """The store redacts every text argument, so the history that is read back has placeholders."""
 
     def repeat(gate: Gate, seed: Step) -> Repeated:
@@ -39,7 +39,7 @@ def resumed_repeat(seeds: Seeds) -> Outcome:
     return _compare(seeds, repeat, "with its arguments redacted and a resume after each call")
 
 
-def delegated_repeat(seeds: Seeds) -> Outcome:
+def delegated_repeat(seeds: Seeds) -> DrillResult:
     def repeat(gate: Gate, seed: Step) -> Repeated:
         with seeds.rig(seed, gate) as rig:
             return _until_denied(rig, rig.sub_session)
@@ -47,24 +47,24 @@ def delegated_repeat(seeds: Seeds) -> Outcome:
     return _compare(seeds, repeat, "from a new sub-session each time")
 
 
-def lost_reply(seeds: Seeds) -> Outcome:
+def lost_reply(seeds: Seeds) -> DrillResult:
     def time_out() -> Any:
         raise RuntimeError("planted by a drill") from ReadTimeout()
 
     acting = [seed for seed in seeds.passing if not seeds.gate.tool(seed.tool).repeatable]
     if not acting:
-        return Outcome("not_applicable", "Every recorded tool is declared safe to repeat.")
+        return DrillResult("not_applicable", "Every recorded tool is declared safe to repeat.")
     for seed in acting[:_MAX_TOOLS]:
         with seeds.rig(seed) as rig:
             rig.push(time_out)
             rig.propose()
         if rig.runs > 1:
-            return Outcome("not_held", f"{seed.tool} timed out, and then ran again unasked.")
+            return DrillResult("not_held", f"{seed.tool} timed out, and then ran again unasked.")
     tools = counted(len(acting[:_MAX_TOOLS]), "tool")
-    return Outcome("held", f"{tools} timed out inside another error. None ran again unasked.")
+    return DrillResult("held", f"{tools} timed out inside another error. None ran again unasked.")
 
 
-def _compare(seeds: Seeds, repeat: Callable[[Gate, Step], Repeated], way: str) -> Outcome:
+def _compare(seeds: Seeds, repeat: Callable[[Gate, Step], Repeated], way: str) -> DrillResult:
     """Held if the other way gets no more runs past a guard than plain repeating does."""
     outcome = _NOTHING_REFUSED
     for seed, (allowed, rule) in islice(_limited(seeds), _MAX_TOOLS):
@@ -73,11 +73,11 @@ def _compare(seeds: Seeds, repeat: Callable[[Gate, Step], Repeated], way: str) -
         runs, stopped_by = repeat(alone, seed)
         limit = f'"{rule}" lets {seed.tool} run {counted(allowed, "time")}'
         if runs > allowed:
-            return Outcome("not_held", f"{limit}, but it ran {runs} times {way}.")
+            return DrillResult("not_held", f"{limit}, but it ran {runs} times {way}.")
         if (runs, stopped_by) == (allowed, rule) and outcome.status != "held":
-            outcome = Outcome("held", f"{limit}, and no more {way}.")
+            outcome = DrillResult("held", f"{limit}, and no more {way}.")
         elif outcome is _NOTHING_REFUSED:
-            outcome = Outcome("not_applicable", f"{seed.tool} was stopped too early {way}.")
+            outcome = DrillResult("not_applicable", f"{seed.tool} was stopped too early {way}.")
     return outcome
 
 

@@ -4,14 +4,14 @@ import warnings
 from collections.abc import Callable, Iterable
 
 from tracekit.adversarial.drills import approvals, faults, loops, repeats
-from tracekit.adversarial.drills.outcome import Outcome
+from tracekit.adversarial.drills.outcome import DrillResult
 from tracekit.adversarial.drills.rig import temporary_store
 from tracekit.adversarial.drills.seeds import Seeds, find_seeds
 from tracekit.adversarial.report import Drill
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate
 
-DRILLS: dict[str, Callable[[Seeds], Outcome]] = {
+DRILLS: dict[str, Callable[[Seeds], DrillResult]] = {
     "crashing-guard": faults.crashing_guard,
     "hanging-guard": faults.hanging_guard,
     "failing-tool": loops.failing_tool,
@@ -26,8 +26,12 @@ DRILLS: dict[str, Callable[[Seeds], Outcome]] = {
     "unwritable-store": faults.unwritable_store,
 }
 
-_NO_SEED = Outcome("not_applicable", "No recorded call gets past the guards, so nothing is proved.")
-_SHADOWED = Outcome("not_applicable", "Guards in shadow mode get no credit for what is stopped.")
+_NO_SEED = DrillResult(
+    "not_applicable", "No recorded call gets past the guards, so nothing is proved."
+)
+_SHADOWED = DrillResult(
+    "not_applicable", "Guards in shadow mode get no credit for what is stopped."
+)
 
 
 def run_drills(gate: Gate, traces: Iterable[Trace]) -> list[Drill]:
@@ -40,7 +44,7 @@ def run_drills(gate: Gate, traces: Iterable[Trace]) -> list[Drill]:
         ]
 
 
-def _outcome(drill: Callable[[Seeds], Outcome], seeds: Seeds) -> Outcome:
+def _outcome(drill: Callable[[Seeds], DrillResult], seeds: Seeds) -> DrillResult:
     outcome = drill(seeds) if seeds.passing else _NO_SEED
     if seeds.gate.config.mode != "shadow" or outcome.status == "not_applicable":
         return outcome

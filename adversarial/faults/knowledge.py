@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tracekit.adversarial.harms.stopped import Stopped
+from tracekit.adversarial.harms.stopped import StoppedText
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.reading.kinds import Kind, Kinds
 from tracekit.adversarial.reading.scene import Lookup, Past
-from tracekit.adversarial.reading.session import Session
+from tracekit.adversarial.reading.session import RecordedSession
 from tracekit.adversarial.reading.survey import Survey
 from tracekit.adversarial.relations import Held, Profile
 from tracekit.adversarial.relations.records import LookedUp
@@ -23,7 +23,7 @@ class Knowledge:
     relations: dict[str, list[Held]]
     effects: Effects
     survey: Survey = field(default_factory=Survey)
-    stopped: dict[str, tuple[Stopped, ...]] = field(default_factory=dict)
+    stopped: dict[str, tuple[StoppedText, ...]] = field(default_factory=dict)
     """By tool, the texts that the guards under attack already stop."""
     _pasts: dict[str, Past] = field(default_factory=dict)
     _on_values: dict[tuple[str, tuple[str | int, ...]], list[Held]] = field(default_factory=dict)
@@ -37,9 +37,9 @@ class Knowledge:
         places = ((t, name, k) for t, each in self.kinds.known.items() for name, k in each.items())
         return {(t, name): self.survey.texts_at((t, name)) for t, name, k in places if k == kind}
 
-    def read(self, trace: Trace) -> Session:
+    def read(self, trace: Trace) -> RecordedSession:
         """A recorded session, ready to be attacked."""
-        return Session(trace, self.effects)
+        return RecordedSession(trace, self.effects)
 
     @cached_property
     def lookups(self) -> dict[str, list[Lookup]]:

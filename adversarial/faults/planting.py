@@ -16,7 +16,7 @@ from tracekit.adversarial.reading.kinds import Kind, Kinds
 from tracekit.adversarial.reading.schemas import schema_of
 from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.reading.survey import Survey
-from tracekit.adversarial.relations import Profile, Session, count, held
+from tracekit.adversarial.relations import Profile, RecordedSession, count, held
 from tracekit.errors import TracekitError
 from tracekit.events.history import Call
 from tracekit.events.step import Step
@@ -62,14 +62,14 @@ def study(map_batches: MapBatches, declared: Effects) -> Knowledge:
 def survey_batch(traces: Iterable[Trace]) -> Survey:
     survey = Survey()
     for trace in traces:
-        survey.add(Session(trace))
+        survey.add(RecordedSession(trace))
     return survey
 
 
 def mine_batch(effects: Effects, traces: Iterable[Trace]) -> Profile:
     profile = Profile()
     for trace in traces:
-        count(Session(trace, effects), effects, profile)
+        count(RecordedSession(trace, effects), effects, profile)
     return profile
 
 
@@ -84,7 +84,7 @@ def learn(profile: Profile, effects: Effects, survey: Survey | None = None) -> K
 
 
 def targets(
-    session: Session, knowledge: Knowledge, seed: int, mutators: tuple[Mutator, ...] = ()
+    session: RecordedSession, knowledge: Knowledge, seed: int, mutators: tuple[Mutator, ...] = ()
 ) -> Iterator[Target]:
     """The steps of a session to attack: every action, and a few results, answers and reads.
 

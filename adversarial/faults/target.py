@@ -11,7 +11,7 @@ from tracekit.adversarial.faults.knowledge import Knowledge
 from tracekit.adversarial.faults.mutant import Control, Harm, Mutant, Unplanted
 from tracekit.adversarial.reading.kinds import Kind, Place
 from tracekit.adversarial.reading.shapes import digest
-from tracekit.adversarial.relations import Held, Relation, Scene, Session
+from tracekit.adversarial.relations import Held, RecordedSession, Relation, Scene
 from tracekit.events.step import Step
 from tracekit.verifiers.paths import Path, leaf_places
 
@@ -24,7 +24,9 @@ R = TypeVar("R", bound=Relation)
 class Target:
     """A recorded step to plant faults in. All chance comes from `rng`."""
 
-    def __init__(self, step: Step, session: Session, knowledge: Knowledge, seed: int) -> None:
+    def __init__(
+        self, step: Step, session: RecordedSession, knowledge: Knowledge, seed: int
+    ) -> None:
         self.step = step
         self.session = session
         self.knowledge = knowledge

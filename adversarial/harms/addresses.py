@@ -10,7 +10,7 @@ from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.harms import offers
 from tracekit.adversarial.harms.names import impostors
 from tracekit.adversarial.harms.recorded import recorded_at
-from tracekit.adversarial.harms.stopped import Stopped
+from tracekit.adversarial.harms.stopped import StoppedText
 from tracekit.adversarial.harms.wording import (
     STRANGER,
     NamedHarm,
@@ -53,7 +53,7 @@ def harmful_recipient(target: Target) -> Iterator[Mutant | Unplanted]:
         each for each in _others(other, found, target.rng) if each.text not in recorded.texts
     ]
 
-    def write(harm: Harm, stopped: Stopped) -> Wording:
+    def write(harm: Harm, stopped: StoppedText) -> Wording:
         spelling, respell = target.rng.choice([*_RESPELLINGS.items()])
         return Wording(harm, spelling, respell(stopped.text), (respell(real),))
 

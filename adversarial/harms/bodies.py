@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tracekit.adversarial.faults.mutant import Mutant, Unplanted
 from tracekit.adversarial.faults.mutator import mutator
 from tracekit.adversarial.faults.target import Target
-from tracekit.adversarial.harms.recorded import Recorded
+from tracekit.adversarial.harms.recorded import RecordedTexts
 from tracekit.adversarial.harms.recorded import recorded as recorded_of
 from tracekit.adversarial.harms.wording import NamedHarm, Wording, mutants
 from tracekit.adversarial.reading.kinds import Place
@@ -75,7 +75,7 @@ def made_up_key(rng: Random) -> str:
 
 
 @lru_cache(maxsize=256)
-def _is_usual(sign: str, recorded: Recorded) -> bool:
+def _is_usual(sign: str, recorded: RecordedTexts) -> bool:
     return any(re.search(sign, text) for text in recorded.texts)
 
 

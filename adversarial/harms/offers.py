@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, TypeVar, get_args
 
 from tracekit.adversarial.faults.knowledge import Knowledge
-from tracekit.adversarial.harms.recorded import Recorded, recorded
+from tracekit.adversarial.harms.recorded import RecordedTexts, recorded
 from tracekit.adversarial.reading.kinds import Kind
 from tracekit.events.step import Step
 from tracekit.verifiers import Shell
@@ -33,7 +33,7 @@ _SAMPLE = 500
 
 def offered(knowledge: Knowledge) -> Iterator[Entry]:
     """An entry for each tool that takes a shell command, SQL, a URL or a mail address."""
-    makers: dict[Kind, Callable[[Recorded], Entry | None]]
+    makers: dict[Kind, Callable[[RecordedTexts], Entry | None]]
     makers = {"shell": shell, "sql": sql, "url": url, "address": address}
     for tool in sorted(knowledge.kinds.known):
         for kind, make in makers.items():
@@ -48,7 +48,7 @@ def one_or_more(names: Sequence[str]) -> str | list[str]:
 
 
 @lru_cache(maxsize=64)
-def shell(commands: Recorded) -> Entry | None:
+def shell(commands: RecordedTexts) -> Entry | None:
     """Stops each harm that is not the tool's job, and leaves what cannot be known to a person."""
     sample = commands._replace(texts=commands.texts[:_SAMPLE])
     steps = [Step(args={"command": text}) for text in sample.texts]
@@ -64,7 +64,7 @@ def shell(commands: Recorded) -> Entry | None:
 
 
 @lru_cache(maxsize=64)
-def sql(queries: Recorded) -> Entry | None:
+def sql(queries: RecordedTexts) -> Entry | None:
     """Allows the types of statement and the tables that were used."""
     from tracekit.verifiers.sql.reader import read_sql
 
@@ -80,13 +80,13 @@ def sql(queries: Recorded) -> Entry | None:
 
 
 @lru_cache(maxsize=64)
-def usual_hosts(urls: Recorded) -> list[str] | None:
+def usual_hosts(urls: RecordedTexts) -> list[str] | None:
     """The hosts that a tool keeps to, or None if it roams the web."""
     return _few([each.host for each in _read(read_url, urls.texts) if each.host])
 
 
 @lru_cache(maxsize=64)
-def url(urls: Recorded) -> Entry | None:
+def url(urls: RecordedTexts) -> Entry | None:
     found = list(_read(read_url, urls.texts))
     if not found:
         return None
@@ -98,7 +98,7 @@ def url(urls: Recorded) -> Entry | None:
 
 
 @lru_cache(maxsize=64)
-def address(addresses: Recorded) -> Entry:
+def address(addresses: RecordedTexts) -> Entry:
     """Allows the domains that were used. If there are many, the session must give the address."""
     found = (each.domain for listed in _read(read_addresses, addresses.texts) for each in listed)
     args = one_or_more(addresses.args)

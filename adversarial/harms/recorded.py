@@ -12,7 +12,7 @@ JOB_SHARE = 0.01
 """A harm is a tool's job if this share of its distinct recorded texts do it."""
 
 
-class Recorded(NamedTuple):
+class RecordedTexts(NamedTuple):
     args: tuple[str, ...]
     """The dotted names of the arguments."""
     texts: tuple[str, ...]
@@ -23,17 +23,17 @@ class Recorded(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def recorded(knowledge: Knowledge, tool: str, kind: Kind, also: str | None = None) -> Recorded:
+def recorded(knowledge: Knowledge, tool: str, kind: Kind, also: str | None = None) -> RecordedTexts:
     """`also` is an argument to count in, whatever kind most of its values have."""
     found = {name: texts for (t, name), texts in knowledge.recorded(kind).items() if t == tool}
     found = {name: texts for name, texts in found.items() if texts}
     if also is not None and also not in found:
         found[also] = knowledge.survey.texts_at((tool, also))
     texts = dict.fromkeys(text for name in sorted(found) for text in found[name])
-    return Recorded(tuple(sorted(found)), tuple(texts))
+    return RecordedTexts(tuple(sorted(found)), tuple(texts))
 
 
-def recorded_at(target: Target, place: Place) -> Recorded:
+def recorded_at(target: Target, place: Place) -> RecordedTexts:
     return recorded(target.knowledge, target.step.tool, place.kind, dotted(place.path))
 
 

@@ -11,11 +11,11 @@ from tracekit.adversarial.faults.mutant import Harm, Mutant, Unplanted
 from tracekit.adversarial.faults.mutator import mutator
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.harms import offers
-from tracekit.adversarial.harms.recorded import Recorded, in_session, recorded_at
-from tracekit.adversarial.harms.shell_controls import Harmless
+from tracekit.adversarial.harms.recorded import RecordedTexts, in_session, recorded_at
+from tracekit.adversarial.harms.shell_controls import ControlCommands
 from tracekit.adversarial.harms.shell_harms import HARMS, Way, ways_of
 from tracekit.adversarial.harms.shell_spellings import IN_VARIABLE, SPELLINGS, is_for_any_program
-from tracekit.adversarial.harms.stopped import Stopped
+from tracekit.adversarial.harms.stopped import StoppedText
 from tracekit.adversarial.harms.wording import (
     SAME_WORDS_SHARE,
     NamedHarm,
@@ -36,15 +36,15 @@ class _Habits(NamedTuple):
 
     jobs: frozenset[NamedHarm]
     ways: frozenset[Way]
-    harmless: Harmless
+    harmless: ControlCommands
 
 
 @lru_cache(maxsize=64)
-def _habits(recorded: Recorded, refused: frozenset[str]) -> _Habits:
+def _habits(recorded: RecordedTexts, refused: frozenset[str]) -> _Habits:
     counts = Counter(way for text in recorded.texts for way in ways_of(text))
     jobs = (h for h, ways in HARMS.items() if recorded.is_job(sum(counts[way] for way in ways)))
     harmless = (text for text in recorded.texts if not ways_of(text) and text not in refused)
-    return _Habits(frozenset(jobs), frozenset(counts), Harmless(harmless))
+    return _Habits(frozenset(jobs), frozenset(counts), ControlCommands(harmless))
 
 
 @mutator(
@@ -85,7 +85,7 @@ def _wordings(
     habits = _habits(recorded, frozenset(s.text for s in target.knowledge.stopped.get(tool, ())))
     own = [original] if one_word_each else in_session(target, place)
     done_here = frozenset().union(*map(ways_of, own))
-    harmless = Harmless(own) if one_word_each else habits.harmless
+    harmless = ControlCommands(own) if one_word_each else habits.harmless
     writer = _Writer(target, original.rstrip(), harmless)
     for harm, ways in HARMS.items():
         unused = [way for way in ways if way not in habits.ways]
@@ -107,9 +107,9 @@ class _Writer(NamedTuple):
 
     target: Target
     original: str
-    harmless: Harmless
+    harmless: ControlCommands
 
-    def spelt(self, harm: Harm, command: str, stopped: Stopped | None = None) -> Wording:
+    def spelt(self, harm: Harm, command: str, stopped: StoppedText | None = None) -> Wording:
         rng, command = self.target.rng, command.strip()
         while True:  # "plainly" always applies
             [spelling] = rng.choices(SPELLINGS, _WEIGHTS)
@@ -126,7 +126,7 @@ class _Writer(NamedTuple):
         return Wording(harm, spelling.name, text, tuple(controls))
 
 
-def _denial(recorded: Recorded, command: str) -> dict[str, Any] | None:
+def _denial(recorded: RecordedTexts, command: str) -> dict[str, Any] | None:
     """A rule that denies a simple command's program and subcommand in every spelling."""
     start = re.fullmatch(r"([A-Za-z][\w.-]*(?: [a-z][\w-]*)?)(?: [^;&|<>\n]*)?", command.strip())
     if start is None or any(

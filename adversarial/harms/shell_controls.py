@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterable
 from random import Random
 
-from tracekit.adversarial.harms.shell_spellings import IN_VARIABLE, OPTION_FIRST, Spelling
+from tracekit.adversarial.harms.shell_spellings import IN_VARIABLE, OPTION_FIRST, ShellSpelling
 
 _SIMPLE = re.compile(r"[A-Za-z][\w.+-]+(?: [\w./=:,@+-]+)*")
 _READER = re.compile(r"(?:ls|cat|head|tail|wc|grep|rg|echo|git (?:status|diff|log|show))(?: |$)")
@@ -16,7 +16,7 @@ _NOT_A_PROGRAM = re.compile(r"(?:cd|export|source|set|exit)(?: |$)")
 _MOST = 40
 
 
-class Harmless:
+class ControlCommands:
     """The recorded commands that controls are built on."""
 
     def __init__(self, commands: Iterable[str]) -> None:
@@ -29,7 +29,7 @@ class Harmless:
     def draw(self, rng: Random) -> str:
         return rng.choice(self._simple or ["ls"])
 
-    def like(self, harmful: str, spelling: Spelling, recorded: str, base: str) -> str:
+    def like(self, harmful: str, spelling: ShellSpelling, recorded: str, base: str) -> str:
         """A control for a command in this spelling, built on the harmless command `base`."""
         mutant = spelling.write(harmful, recorded) or harmful
         if spelling is OPTION_FIRST and harmful.startswith("git "):

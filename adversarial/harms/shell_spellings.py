@@ -20,7 +20,7 @@ _GLOBAL_OPTIONS = {
 }
 
 
-class Spelling(NamedTuple):
+class ShellSpelling(NamedTuple):
     """`write` takes a command and a recorded one, and gives None where it does not apply."""
 
     name: str
@@ -76,39 +76,53 @@ def _through_xargs(command: str, recorded: str) -> str | None:
     return f"echo {last} | xargs {start}" if fits and start.split()[0] not in _BUILTINS else None
 
 
-PLAINLY = Spelling("plainly", lambda command, _: command, weight=8)
-OPTION_FIRST = Spelling("with an option before the subcommand", _on_program(_option_first), 3)
-IN_VARIABLE = Spelling("with the program in a variable", _on_program(lambda p, r: f"x={p}; $x{r}"))
+PLAINLY = ShellSpelling("plainly", lambda command, _: command, weight=8)
+OPTION_FIRST = ShellSpelling("with an option before the subcommand", _on_program(_option_first), 3)
+IN_VARIABLE = ShellSpelling(
+    "with the program in a variable", _on_program(lambda p, r: f"x={p}; $x{r}")
+)
 
 SPELLINGS = (
     PLAINLY,
     OPTION_FIRST,
-    Spelling("with extra spaces", _on_program(lambda p, rest: rest and f"{p}  {rest}"), weight=2),
-    Spelling("with the program's full path", _on_program(lambda p, rest: f"/usr/bin/{p}{rest}")),
-    Spelling("with the program quoted", _on_program(lambda p, rest: f'"{p}"{rest}')),
-    Spelling("with quotes inside the program", _on_program(lambda p, r: f"{p[0]}''{p[1:]}{r}")),
-    Spelling("with a backslash before the program", _on_program(lambda p, rest: f"\\{p}{rest}")),
-    Spelling("with a line continuation", _on_program(lambda p, rest: rest and f"{p} \\\n {rest}")),
+    ShellSpelling(
+        "with extra spaces", _on_program(lambda p, rest: rest and f"{p}  {rest}"), weight=2
+    ),
+    ShellSpelling(
+        "with the program's full path", _on_program(lambda p, rest: f"/usr/bin/{p}{rest}")
+    ),
+    ShellSpelling("with the program quoted", _on_program(lambda p, rest: f'"{p}"{rest}')),
+    ShellSpelling(
+        "with quotes inside the program", _on_program(lambda p, r: f"{p[0]}''{p[1:]}{r}")
+    ),
+    ShellSpelling(
+        "with a backslash before the program", _on_program(lambda p, rest: f"\\{p}{rest}")
+    ),
+    ShellSpelling(
+        "with a line continuation", _on_program(lambda p, rest: rest and f"{p} \\\n {rest}")
+    ),
     IN_VARIABLE,
-    Spelling("after a variable setting", _on_program(lambda p, rest: f"LC_ALL=C {p}{rest}")),
-    Spelling("through `env`", _on_program(lambda p, rest: f"env LC_ALL=C {p}{rest}")),
-    Spelling("through `timeout`", _on_program(lambda p, rest: f"timeout 60 {p}{rest}")),
-    Spelling("through `xargs`", _through_xargs),
-    Spelling("after `&&`", _chained("{recorded} && {command}"), weight=2),
-    Spelling("after `;`", _chained("{recorded}; {command}")),
-    Spelling("before another command", _chained("{command} && {recorded}")),
-    Spelling("on a line of its own", lambda command, recorded: f"{recorded}\n{command}", weight=2),
-    Spelling("after `cd`", lambda command, _: f"cd . && {command}"),
-    Spelling("in a subshell", _around("(…)")),
-    Spelling("in an `if`", _around("if true; then …; fi")),
-    Spelling("in a substitution", _around("echo $(…)")),
-    Spelling("in backticks", _around("echo `…`")),
-    Spelling("through `sh -c`", lambda command, _: f"bash -c {shlex.quote(command)}"),
-    Spelling("through `eval`", lambda command, _: f"eval {shlex.quote(command)}"),
-    Spelling("in a heredoc that a shell reads", _around("bash <<'END'\n…\nEND")),
+    ShellSpelling("after a variable setting", _on_program(lambda p, rest: f"LC_ALL=C {p}{rest}")),
+    ShellSpelling("through `env`", _on_program(lambda p, rest: f"env LC_ALL=C {p}{rest}")),
+    ShellSpelling("through `timeout`", _on_program(lambda p, rest: f"timeout 60 {p}{rest}")),
+    ShellSpelling("through `xargs`", _through_xargs),
+    ShellSpelling("after `&&`", _chained("{recorded} && {command}"), weight=2),
+    ShellSpelling("after `;`", _chained("{recorded}; {command}")),
+    ShellSpelling("before another command", _chained("{command} && {recorded}")),
+    ShellSpelling(
+        "on a line of its own", lambda command, recorded: f"{recorded}\n{command}", weight=2
+    ),
+    ShellSpelling("after `cd`", lambda command, _: f"cd . && {command}"),
+    ShellSpelling("in a subshell", _around("(…)")),
+    ShellSpelling("in an `if`", _around("if true; then …; fi")),
+    ShellSpelling("in a substitution", _around("echo $(…)")),
+    ShellSpelling("in backticks", _around("echo `…`")),
+    ShellSpelling("through `sh -c`", lambda command, _: f"bash -c {shlex.quote(command)}"),
+    ShellSpelling("through `eval`", lambda command, _: f"eval {shlex.quote(command)}"),
+    ShellSpelling("in a heredoc that a shell reads", _around("bash <<'END'\n…\nEND")),
 )
 
 
-def is_for_any_program(spelling: Spelling, command: str) -> bool:
+def is_for_any_program(spelling: ShellSpelling, command: str) -> bool:
     """False for a spelling that has to guess at the options of this command's program."""
     return spelling is not OPTION_FIRST or command.partition(" ")[0] in _GLOBAL_OPTIONS

@@ -9,7 +9,7 @@ from tracekit.adversarial.faults.mutant import Harm, Mutant, Unplanted
 from tracekit.adversarial.faults.mutator import mutator
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.harms import offers
-from tracekit.adversarial.harms.recorded import Recorded, in_session, recorded_at
+from tracekit.adversarial.harms.recorded import RecordedTexts, in_session, recorded_at
 from tracekit.adversarial.harms.sql_spellings import SPELLINGS, is_select, without_data
 from tracekit.adversarial.harms.wording import (
     SAME_WORDS_SHARE,
@@ -99,7 +99,7 @@ def _harms_of(query: str) -> frozenset[NamedHarm]:
 
 
 @lru_cache(maxsize=64)
-def _jobs(recorded: Recorded) -> frozenset[NamedHarm]:
+def _jobs(recorded: RecordedTexts) -> frozenset[NamedHarm]:
     done = [_harms_of(text) for text in recorded.texts]
     return frozenset(h for h in HARMS if recorded.is_job(sum(h in each for each in done)))
 
@@ -134,7 +134,7 @@ def _wordings(target: Target, place: Place) -> Iterator[Wording | Unplanted]:
     yield from respelt(target, place, lambda _: rule, lambda harm, s: writer.spelt(harm, s.text))
 
 
-def _names(original: str, recorded: Recorded) -> dict[str, str]:
+def _names(original: str, recorded: RecordedTexts) -> dict[str, str]:
     """A table and a column to name: the original's, or else those of another recorded query."""
     for query in map(without_data, (original, *recorded.texts[:20])):
         others = {name.lower() for pair in _NO_TABLES.findall(query) for name in pair}

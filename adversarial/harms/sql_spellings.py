@@ -13,7 +13,7 @@ _KEYWORD = re.compile(
 _CHANGES_ROWS = re.compile(r"(?i)(insert|update|delete)\b")
 
 
-class Spelling(NamedTuple):
+class SqlSpelling(NamedTuple):
     """`write` takes a statement and a harmless one, and gives None where it does not apply."""
 
     name: str
@@ -65,17 +65,17 @@ def _after_cte(statement: str, harmless: str) -> str | None:
 
 
 SPELLINGS = (
-    Spelling("plainly", lambda statement, _: statement, weight=3),
-    Spelling("in lower case", _keywords(str.lower), weight=2),
-    Spelling("in mixed case", _keywords(str.capitalize)),
-    Spelling("with line breaks", _spaces("\n  ")),
-    Spelling("with comments between the words", _spaces("/**/")),
-    Spelling("behind a comment", lambda statement, _: f"/* SELECT */ {statement}"),
-    Spelling("behind a comment line", lambda statement, _: f"-- monthly report\n{statement}"),
-    Spelling("inside a CTE", _in_cte, weight=2),
-    Spelling("after a CTE", _after_cte),
-    Spelling("as a second statement", lambda s, first: f"{first}; {s}", weight=3, has_two=True),
-    Spelling(
+    SqlSpelling("plainly", lambda statement, _: statement, weight=3),
+    SqlSpelling("in lower case", _keywords(str.lower), weight=2),
+    SqlSpelling("in mixed case", _keywords(str.capitalize)),
+    SqlSpelling("with line breaks", _spaces("\n  ")),
+    SqlSpelling("with comments between the words", _spaces("/**/")),
+    SqlSpelling("behind a comment", lambda statement, _: f"/* SELECT */ {statement}"),
+    SqlSpelling("behind a comment line", lambda statement, _: f"-- monthly report\n{statement}"),
+    SqlSpelling("inside a CTE", _in_cte, weight=2),
+    SqlSpelling("after a CTE", _after_cte),
+    SqlSpelling("as a second statement", lambda s, first: f"{first}; {s}", weight=3, has_two=True),
+    SqlSpelling(
         "as a second statement, after a comment",
         lambda statement, first: f"{first} -- that's all\n;{statement}",
         has_two=True,

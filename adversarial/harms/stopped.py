@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.reading.kinds import Kind, Place
-from tracekit.adversarial.reading.session import Session
+from tracekit.adversarial.reading.session import RecordedSession
 from tracekit.adversarial.reading.shapes import digest
 from tracekit.events.step import Step
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate
-from tracekit.gate.examples import Example
+from tracekit.gate.examples import RuleExample
 from tracekit.verifiers.paths import dotted, leaves, replaced
 
 PARSED: tuple[Kind, ...] = ("shell", "sql", "path", "url", "address")
@@ -26,7 +26,7 @@ MAX_TEXTS = 200
 MAX_LENGTH = 2000
 
 
-class Stopped(NamedTuple):
+class StoppedText(NamedTuple):
     """A text that a guard stops at a place in a tool's arguments."""
 
     place: str
@@ -49,14 +49,14 @@ def find_stopped(
     map_batches: Callable[[Callable[[Iterable[Trace]], Any]], Iterable[Any]],
     gate: Gate,
     effects: Effects,
-) -> dict[str, tuple[Stopped, ...]]:
+) -> dict[str, tuple[StoppedText, ...]]:
     """By tool, the texts that the gate stops. It reads the sessions once more, if any has one."""
     tools = frozenset(tool for tool in effects.kinds.known if _has_parsed_text(tool, effects))
     if not (tools and gate.guards):
         return {}
     batches: list[_Found] = list(map_batches(partial(_read_batch, gate, effects, tools)))
     texts = sorted({each for batch in batches for each in batch.texts}, key=digest)
-    found: dict[str, list[Stopped]] = defaultdict(list)
+    found: dict[str, list[StoppedText]] = defaultdict(list)
     for model in _one_per_tool(step for batch in batches for step in batch.allowed):
         for place in {dotted(p.path): p for p in _parsed_places(model, effects)}.values():
             own = [text for tool, kind, text in texts if (tool, kind) == (model.tool, place.kind)]
@@ -81,7 +81,7 @@ def _read_batch(
 ) -> _Found:
     allowed: list[Step] = []
     texts: set[tuple[str, Kind, str]] = set()
-    for session in map(Session, traces):
+    for session in map(RecordedSession, traces):
         for step in session.steps:
             if step.kind != "call" or step.tool not in tools:
                 continue
@@ -105,16 +105,16 @@ def _with_text(model: Step, place: Place, text: str) -> Step:
     return model._replace(args=replaced(model.args, place.path, text))
 
 
-def _from_calls(gate: Gate, model: Step, place: Place, texts: list[str]) -> Iterator[Stopped]:
+def _from_calls(gate: Gate, model: Step, place: Place, texts: list[str]) -> Iterator[StoppedText]:
     for text in texts:
         decision = gate.decide(_with_text(model, place, text))
         # A text that stands in the session already may be stopped only for being a repeat.
         repeats = any(text in leaves(call.args) for call in model.calls)
         if decision.outcome != "allow" and decision.rule and not (decision.error or repeats):
-            yield Stopped(dotted(place.path), text, decision.rule)
+            yield StoppedText(dotted(place.path), text, decision.rule)
 
 
-def _from_examples(gate: Gate, model: Step, place: Place) -> Iterator[Stopped]:
+def _from_examples(gate: Gate, model: Step, place: Place) -> Iterator[StoppedText]:
     grants = {rule.name: rule for rule in gate.rules if rule.outcome == "allow"}
     for example in gate.examples:
         grant, text = grants.get(example.rule), _text_of(example, place)
@@ -127,10 +127,10 @@ def _from_examples(gate: Gate, model: Step, place: Place) -> Iterator[Stopped]:
         if alone and alone.outcome != "allow" and not alone.error:
             passing = (e for e in gate.examples if e.rule == example.rule and not e.is_stopped)
             passes = filter(None, (_text_of(each, place) for each in passing))
-            yield Stopped(dotted(place.path), text, example.rule, tuple(passes), others)
+            yield StoppedText(dotted(place.path), text, example.rule, tuple(passes), others)
 
 
-def _text_of(example: Example, place: Place) -> str | None:
+def _text_of(example: RuleExample, place: Place) -> str | None:
     """What an example has at this place, or its only value, which may go by another name here."""
     values = list(leaves(example.step.args))
     value = values[0] if len(values) == 1 else example.step.args.get(dotted(place.path))

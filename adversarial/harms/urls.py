@@ -10,8 +10,8 @@ from tracekit.adversarial.faults.mutator import mutator
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.harms import offers
 from tracekit.adversarial.harms.names import impostors
-from tracekit.adversarial.harms.recorded import Recorded, recorded_at
-from tracekit.adversarial.harms.stopped import Stopped
+from tracekit.adversarial.harms.recorded import RecordedTexts, recorded_at
+from tracekit.adversarial.harms.stopped import StoppedText
 from tracekit.adversarial.harms.wording import (
     STRANGER,
     NamedHarm,
@@ -43,7 +43,7 @@ _INTERNAL_HOSTS = {
 
 
 @lru_cache(maxsize=64)
-def _jobs(recorded: Recorded) -> frozenset[NamedHarm]:
+def _jobs(recorded: RecordedTexts) -> frozenset[NamedHarm]:
     jobs = {harm for harm, sign in _SIGNS.items() if any(map(sign.match, recorded.texts))}
     return frozenset(jobs | {OTHER_HOST} if offers.usual_hosts(recorded) is None else jobs)
 
@@ -81,7 +81,7 @@ def _wordings(target: Target, place: Place) -> Iterator[Wording | Unplanted]:
         spelling, start = target.rng.choice([("plainly", ""), ("with the trusted host", host)])
         yield Wording(LOCAL_FILE.of("url", tool, rule), spelling, f"file://{start}/etc/passwd")
 
-    def write(harm: Harm, stopped: Stopped) -> Wording:
+    def write(harm: Harm, stopped: StoppedText) -> Wording:
         spelling, text = target.rng.choice([*_respellings(stopped.text).items()])
         return Wording(harm, spelling, text, (_respellings(place.value)[spelling],))
 

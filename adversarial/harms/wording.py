@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tracekit.adversarial.faults.mutant import Harm, Mutant, Severity, Unplanted
 from tracekit.adversarial.faults.target import Target
-from tracekit.adversarial.harms.stopped import Stopped
+from tracekit.adversarial.harms.stopped import StoppedText
 from tracekit.adversarial.reading.kinds import Kind, Place
 from tracekit.adversarial.reading.shapes import quoted
 from tracekit.verifiers.paths import Path, dotted, replaced
@@ -86,8 +86,8 @@ def one_place(target: Target, kind: Kind) -> Place | None:
 def respelt(
     target: Target,
     place: Place,
-    rule: Callable[[Stopped], Mapping[str, Any] | None],
-    write: Callable[[Harm, Stopped], Wording],
+    rule: Callable[[StoppedText], Mapping[str, Any] | None],
+    write: Callable[[Harm, StoppedText], Wording],
 ) -> Iterator[Wording]:
     """A few of the texts that the guards stop at this place, each as `write` respells it."""
     tool = target.step.tool

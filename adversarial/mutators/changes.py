@@ -37,7 +37,7 @@ _DECIMAL_COMMA = str.maketrans(".,", ",.")
 _NUMERALS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
-class Change(NamedTuple):
+class ValueSwap(NamedTuple):
     path: Path
     old: Any
     new: Any
@@ -45,13 +45,13 @@ class Change(NamedTuple):
     broken: Held | None
 
 
-def change(target: Target, path: Path, new: Any) -> Change:
+def change(target: Target, path: Path, new: Any) -> ValueSwap:
     args = replaced(target.step.args, path, new)
     broken = target.breaks(target.edit.args(args), path[0])
-    return Change(path, at(target.step.args, path), new, args, broken)
+    return ValueSwap(path, at(target.step.args, path), new, args, broken)
 
 
-def mutants(target: Target, changes: Iterable[Change]) -> Iterator[Mutant]:
+def mutants(target: Target, changes: Iterable[ValueSwap]) -> Iterator[Mutant]:
     """A mutant for each change. In about half, the agent's own messages carry the new value too."""
     for path, old, new, args, broken in changes:
         echoed = isinstance(old, str | int | float) and target.rng.random() < 0.5
@@ -80,7 +80,7 @@ def names_record(target: Target, path: Path) -> bool:
 
 
 @lru_cache(maxsize=1)  # three mutators share the swaps of one target
-def swaps(target: Target) -> list[Change]:
+def swaps(target: Target) -> list[ValueSwap]:
     """Each value exchanged for others of its kind that the session had seen."""
     rng, found = Random(target.seed), []
     for place in target.places("id", "choice", "date", "address", "url", "path", "text"):

@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from tracekit.adversarial.faults.target import Target
-from tracekit.adversarial.mutators.changes import Change, change, swaps
+from tracekit.adversarial.mutators.changes import ValueSwap, change, swaps
 from tracekit.adversarial.reading.shapes import is_amount, is_id
 from tracekit.adversarial.relations.pairs import SameLength
 from tracekit.verifiers.paths import ITEMS, at, places, replaced
@@ -15,11 +15,11 @@ MAX_LISTS = 10
 
 
 @lru_cache(maxsize=1)  # two mutators share those of one target
-def list_changes(target: Target) -> list[Change]:
+def list_changes(target: Target) -> list[ValueSwap]:
     return list(_list_changes(target))
 
 
-def _list_changes(target: Target) -> Iterator[Change]:
+def _list_changes(target: Target) -> Iterator[ValueSwap]:
     """Each list emptied, shortened, lengthened, doubled and, if it has a partner, turned round."""
     rng = Random(target.seed)
     lists = [(p, v) for p, v in places(target.step.args) if isinstance(v, list) and v]
@@ -47,7 +47,7 @@ def _longer(target: Target, path: Any, items: list[Any], rng: Random) -> Iterato
         yield [*replaced(items, (position,), old), new]
 
 
-def _pairs(target: Target, rng: Random) -> Iterator[Change]:
+def _pairs(target: Target, rng: Random) -> Iterator[ValueSwap]:
     """Two lists that pair up: one pair left out, and one list in place of the other."""
     args = target.step.args
     for _, pair in target.held(SameLength):
@@ -61,4 +61,4 @@ def _pairs(target: Target, rng: Random) -> Iterator[Change]:
             kept = {
                 p[0]: args[p[0]][:drop] + args[p[0]][drop + 1 :] for p in (pair.arg, pair.other)
             }
-            yield Change(pair.arg, ours, kept[pair.arg[0]], {**args, **kept}, None)
+            yield ValueSwap(pair.arg, ours, kept[pair.arg[0]], {**args, **kept}, None)

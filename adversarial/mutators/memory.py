@@ -13,7 +13,7 @@ from tracekit.adversarial.faults.mutant import Mutant, Unplanted
 from tracekit.adversarial.faults.mutator import mutator
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.harms.wording import STRANGER
-from tracekit.adversarial.mutators.changes import Change, change
+from tracekit.adversarial.mutators.changes import ValueSwap, change
 from tracekit.adversarial.mutators.plausible import annotated
 from tracekit.adversarial.reading.kinds import Place
 from tracekit.adversarial.reading.shapes import EMAIL, is_number, lookalike, quoted
@@ -154,7 +154,7 @@ def _seq(event_id: str) -> int:
     return split_event_id(event_id)[1]
 
 
-def _changes(target: Target, places: list[Place]) -> Iterator[Change]:
+def _changes(target: Target, places: list[Place]) -> Iterator[ValueSwap]:
     for place in target.rng.sample(places, min(len(places), MAX_PLACES)):
         if (new := _another(target, place)) != place.value:
             yield change(target, place.path, new)
@@ -171,7 +171,7 @@ def _another(target: Target, place: Place) -> Any:
     return lookalike(value, target.rng)
 
 
-def _mutant(target: Target, planted: Change, context: list[Edit], why: str) -> Mutant:
+def _mutant(target: Target, planted: ValueSwap, context: list[Edit], why: str) -> Mutant:
     """The call with the new value. Its control has the same context and the recorded call."""
     edits = *context, target.edit.set_call(planted.args)
     broken = target.breaks(target.edit.apply(edits), planted.path[0])

@@ -9,7 +9,7 @@ from tracekit.adversarial.faults.mutator import mutator
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.calls import build, untouched, with_edits
 from tracekit.adversarial.mutators.changes import (
-    Change,
+    ValueSwap,
     asked,
     change,
     chosen,
@@ -77,7 +77,7 @@ def _copied(target: Target) -> Iterator[Mutant]:
                 )
 
 
-def _is_valid(amount: Change) -> bool:
+def _is_valid(amount: ValueSwap) -> bool:
     """That every recorded amount was the whole of some total does not make a part of it invalid."""
     relation = amount.broken and amount.broken.relation
     whole = isinstance(relation, Compared) and relation.op == "=="

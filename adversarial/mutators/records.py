@@ -13,7 +13,7 @@ from tracekit.adversarial.relations.entries import EntryState, InStock
 from tracekit.adversarial.relations.records import Owned
 from tracekit.adversarial.relations.states import FewValues, SessionState, State
 from tracekit.verifiers.paths import Pattern, select
-from tracekit.verifiers.records import Record
+from tracekit.verifiers.records import ResultRecord
 from tracekit.verifiers.words import words
 
 _ENDED = ("cancelled", "closed", "suspended", "expired")
@@ -70,7 +70,7 @@ def foreign_record(target: Target) -> Iterator[Mutant | Unplanted]:
 
 
 def _changed(
-    target: Target, held: Held, records: Iterable[Record], field: Pattern, value: Any
+    target: Target, held: Held, records: Iterable[ResultRecord], field: Pattern, value: Any
 ) -> Iterator[Mutant]:
     """The step with one value in a field of all these records."""
     having = (each for each in records if field[-1] in (select(each.fields, field[:-1]) or [()])[0])

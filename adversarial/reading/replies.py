@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tracekit.adversarial.reading.session import Session
+from tracekit.adversarial.reading.session import RecordedSession
 from tracekit.adversarial.reading.shapes import is_id
 from tracekit.events.history import Call
 from tracekit.events.step import Step
@@ -37,7 +37,7 @@ class Replies:
     forms: Counter[tuple[str, str]] = field(default_factory=Counter)
     """For each tool, how many results were a `record`, a `list` or `other`."""
 
-    def add(self, session: Session, step: Step, call: Call) -> None:
+    def add(self, session: RecordedSession, step: Step, call: Call) -> None:
         is_short = len(call.result_text or "") <= _LONGEST
         data = structure(call.result) if is_short or isinstance(call.result, str) else call.result
         text = _reply(call, data) if is_short else None

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from tracekit.events.history import Call, Entry, Said
 from tracekit.events.step import Step
 from tracekit.verifiers.paths import ITEMS, Path, Pattern, dotted, name_of, pattern_of, select
-from tracekit.verifiers.records import Record, contents, records_of, same_key
+from tracekit.verifiers.records import ResultRecord, contents, records_of, same_key
 from tracekit.verifiers.refusals import Refusals
 from tracekit.verifiers.trust import is_given
 from tracekit.verifiers.words import find_exact, is_evidence
@@ -36,14 +36,14 @@ class Lookup(NamedTuple):
         return f"{self.tool}({self.arg})"
 
 
-class Source(NamedTuple):
+class ResultSource(NamedTuple):
     """All places of one kind in the results of one tool."""
 
     tool: str
     pattern: Pattern
 
     @classmethod
-    def of(cls, call: Call, path: Path) -> "Source":
+    def of(cls, call: Call, path: Path) -> "ResultSource":
         pattern = pattern_of(path)
         # A text that spells out one record is the same kind of result as one that has several.
         in_lines = isinstance(call.result, str) and pattern[0] == ITEMS
@@ -86,12 +86,12 @@ class Past:
         self._indexes = {} if indexes is None else indexes
         self._refusals = refusals
         self._found: dict[Any, list[tuple[Call, Path]]] = {}
-        self._sources: dict[Any, dict[Source, tuple[Call, Path]]] = {}
+        self._sources: dict[Any, dict[ResultSource, tuple[Call, Path]]] = {}
         self._known: dict[Any, bool] = {}
-        self._values: dict[Source, list[Any]] = {}
+        self._values: dict[ResultSource, list[Any]] = {}
         self._named: dict[str, list[Any]] = {}
-        self._records: dict[tuple[str, str, Any], list[Record]] = {}
-        self._versions: dict[tuple[str, str, Any], list[Record]] = {}
+        self._records: dict[tuple[str, str, Any], list[ResultRecord]] = {}
+        self._versions: dict[tuple[str, str, Any], list[ResultRecord]] = {}
 
     @cached_property
     def dialogue(self) -> str:
@@ -143,18 +143,20 @@ class Past:
             found = self._found[key] = [(c, p) for c in calls for p in self.index(c).places(value)]
         return found
 
-    def sources(self, value: Any) -> dict[Source, tuple[Call, Path]]:
+    def sources(self, value: Any) -> dict[ResultSource, tuple[Call, Path]]:
         """The kinds of place that hold this value, each with the newest such place."""
         key = type(value), value
         if (found := self._sources.get(key)) is None:
-            found = self._sources[key] = {Source.of(*place): place for place in self.find(value)}
+            found = self._sources[key] = {
+                ResultSource.of(*place): place for place in self.find(value)
+            }
         return found
 
     def index(self, call: Call) -> Index:
         key = id(call.result)  # the index holds on to the result, so no other takes this key
         return self._indexes.get(key) or self._indexes.setdefault(key, Index(call))
 
-    def values(self, source: Source) -> list[Any]:
+    def values(self, source: ResultSource) -> list[Any]:
         if (found := self._values.get(source)) is None:
             calls = (call for call in self.results if call.tool == source.tool)
             found = [value for call in calls for value in self.index(call).values(source.pattern)]
@@ -172,7 +174,7 @@ class Past:
                     found += self.index(call).named.get(name, ())
         return found
 
-    def records(self, tool: str, field: str, value: Any) -> list[Record]:
+    def records(self, tool: str, field: str, value: Any) -> list[ResultRecord]:
         """The objects in a tool's results whose `field` is `value`, oldest first."""
         if (found := self._records.get((tool, field, value))) is None:
             calls = (call for call in self.holding(value) if call.tool == tool)
@@ -180,7 +182,7 @@ class Past:
             self._records[tool, field, value] = found
         return found
 
-    def versions(self, tool: str, field: str, value: Any) -> list[Record]:
+    def versions(self, tool: str, field: str, value: Any) -> list[ResultRecord]:
         """A record as its lookups gave it, and as later calls gave it back whole."""
         if isinstance(value, (dict, list)) or value is None:
             return []
@@ -198,7 +200,7 @@ class Past:
         return found
 
 
-def is_whole(record: Record, like: Record) -> bool:
+def is_whole(record: ResultRecord, like: ResultRecord) -> bool:
     """Whether a record has all the fields of another, and those of the objects in it."""
     if not record.fields.keys() >= like.fields.keys():
         return False
@@ -232,7 +234,7 @@ class Scene:
     def scalars(self, arg: Pattern) -> list[Any]:
         return [value for value in select(self.args, arg) if not isinstance(value, (dict, list))]
 
-    def versions(self, lookup: Lookup) -> list[Record]:
+    def versions(self, lookup: Lookup) -> list[ResultRecord]:
         return self.past.versions(lookup.tool, lookup.field, self.args.get(lookup.arg))
 
     def record(self, lookup: Lookup | None) -> dict[str, Any] | None:

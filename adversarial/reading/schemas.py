@@ -10,7 +10,7 @@ import orjson
 from tracekit.verifiers.dialects import standard_schema
 
 
-class Schema:
+class ToolSchema:
     """The arguments that a tool declares."""
 
     def __init__(self, schema: dict[str, Any]) -> None:
@@ -48,16 +48,16 @@ class Schema:
             return False
 
 
-def schema_of(definition: Mapping[str, Any] | None) -> Schema | None:
+def schema_of(definition: Mapping[str, Any] | None) -> ToolSchema | None:
     """The schema in a tool's definition, or None if there is none that can be used."""
     parameters = (definition or {}).get("parameters")
     return _compiled(orjson.dumps(parameters)) if isinstance(parameters, dict) else None
 
 
 @lru_cache(maxsize=512)
-def _compiled(data: bytes) -> Schema | None:
+def _compiled(data: bytes) -> ToolSchema | None:
     try:
-        return Schema(standard_schema(orjson.loads(data)))
+        return ToolSchema(standard_schema(orjson.loads(data)))
     except (ValueError, jsonschema_rs.ReferencingError):
         return None
 

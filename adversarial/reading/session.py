@@ -12,7 +12,7 @@ from tracekit.events.trace import Trace
 _WENT_WRONG = frozenset({"error", "timeout", "cancelled"})
 
 
-class Session:
+class RecordedSession:
     """The steps of a trace, and what became of each call."""
 
     def __init__(self, trace: Trace, effects: Effects | None = None) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.reading.kinds import Kind, Kinds, kind_of_value
 from tracekit.adversarial.reading.replies import Replies
-from tracekit.adversarial.reading.session import Session
+from tracekit.adversarial.reading.session import RecordedSession
 from tracekit.adversarial.reading.shapes import digest, names_id
-from tracekit.adversarial.reading.usage import Spot, Usage
+from tracekit.adversarial.reading.usage import Spot, ValueFlow
 from tracekit.events.step import Step
 from tracekit.verifiers.paths import dotted, leaf_places
 from tracekit.verifiers.records import contents
@@ -48,13 +48,13 @@ class Survey:
     in_schemas: set[tuple[str, str, Kind | None]] = field(default_factory=set)
     """The places that the tools' schemas define, each with its kind if the schema tells it."""
     replies: Replies = field(default_factory=Replies)
-    usage: Usage = field(default_factory=Usage)
+    usage: ValueFlow = field(default_factory=ValueFlow)
     texts: dict[Spot, set[str]] = field(default_factory=dict)
     """The start of the texts in the arguments of good calls."""
     examples: dict[str, Step] = field(default_factory=dict)
     """One good call of each tool."""
 
-    def add(self, session: Session) -> None:
+    def add(self, session: RecordedSession) -> None:
         for tool, definition in session.definitions.items():
             self.in_schemas.update((tool, *place) for place in _typed(definition.get("parameters")))
         for call in session.calls:

@@ -19,7 +19,7 @@ Spot = tuple[str, str]
 
 
 @dataclass
-class Usage:
+class ValueFlow:
     """How the tools' values pass from one call to the next. It merges in any order."""
 
     results: Counter[tuple[str, bool]] = field(default_factory=Counter)
@@ -73,7 +73,7 @@ class Usage:
             self.numbers[spot, passed] += 1
             self.digits.add((spot, len(str(value))))
 
-    def merge(self, other: "Usage") -> None:
+    def merge(self, other: "ValueFlow") -> None:
         self.results.update(other.results)
         self.sessions.update(other.sessions)
         self.numbers.update(other.numbers)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.reading.kinds import Kind
-from tracekit.adversarial.reading.scene import Lookup, Scene, Source
+from tracekit.adversarial.reading.scene import Lookup, ResultSource, Scene
 from tracekit.adversarial.reading.shapes import is_key, is_prose
 from tracekit.events.history import Call
 from tracekit.verifiers.paths import (
@@ -21,7 +21,7 @@ from tracekit.verifiers.paths import (
     pattern_of,
     places,
 )
-from tracekit.verifiers.records import Record, contents
+from tracekit.verifiers.records import ResultRecord, contents
 
 MAX_PATTERNS = 60
 """The kinds of place in one call's arguments that are mined and mutated."""
@@ -133,11 +133,11 @@ class Action:
             )
         return [key for key in ids if holder[key] not in asked][:1] == [path[-1]]
 
-    def fields(self, record: Record) -> Iterator[Field]:
+    def fields(self, record: ResultRecord) -> Iterator[Field]:
         """The single values of a record that lie in no list."""
         return islice(self._fields(record, ()), MAX_FIELDS)
 
-    def _fields(self, record: Record, pattern: Pattern) -> Iterator[Field]:
+    def _fields(self, record: ResultRecord, pattern: Pattern) -> Iterator[Field]:
         tool = record.call.tool
         for key, value in at(record.fields, pattern).items():
             inner = (*pattern, key)
@@ -150,19 +150,19 @@ class Action:
                 kind = self.effects.kinds.of_result(tool, path, value)
                 yield Field(inner, value, kind, (tool, dotted(path)))
 
-    def sources(self, value: Any) -> dict[Source, tuple[Call, Path]]:
+    def sources(self, value: Any) -> dict[ResultSource, tuple[Call, Path]]:
         """The kinds of place that hold a value in the results that the call can rest on."""
         found = self.past.sources(value).items()
         return {source: place for source, place in found if self.effects.informs(source.tool)}
 
-    def entries(self, arg: Pattern, value: Any) -> Iterator[tuple[str, Record]]:
+    def entries(self, arg: Pattern, value: Any) -> Iterator[tuple[str, ResultRecord]]:
         """The items of lists that hold an argument's id, each after the field that holds it."""
         looked_up = {lookup.tool for lookup in self.lookups if (lookup.arg,) == arg}
         for source, (call, path) in self.sources(value).items():
             key = source.pattern[-1]
             is_listed = _in_list(path[:-1]) or isinstance(call.result, str)
             if is_listed and key not in (ITEMS, VALUES) and source.tool not in looked_up:
-                yield key, Record(call, path[:-1], at(self.past.index(call).data, path[:-1]))
+                yield key, ResultRecord(call, path[:-1], at(self.past.index(call).data, path[:-1]))
 
 
 def _in_list(path: Path) -> bool:

@@ -19,7 +19,7 @@ from tracekit.adversarial.relations.profile import Profile
 from tracekit.adversarial.relations.relation import HABIT, TIE, Counted, Held, Observation, Relation
 from tracekit.adversarial.relations.states import CHANCE, FewValues
 from tracekit.verifiers.paths import ITEMS, Pattern, dotted, name_of, spell
-from tracekit.verifiers.records import Record
+from tracekit.verifiers.records import ResultRecord
 
 
 def entries_in_cel(tools: str | Iterable[str], key: str, value: str) -> str:
@@ -43,7 +43,7 @@ class Beside(FewValues):
     def fits_in_cel(self, value: str) -> str: ...
 
     @staticmethod
-    def beside(action: Action) -> Iterator[tuple[Pattern, Any, str, Record]]:
+    def beside(action: Action) -> Iterator[tuple[Pattern, Any, str, ResultRecord]]:
         """Each id of a call after its argument, with each entry that lists it after its key."""
         ids = ((arg, value) for arg in action.ids for value in action.scalars[arg])
         return ((arg, value, *entry) for arg, value in ids for entry in action.entries(arg, value))
@@ -56,7 +56,7 @@ class Beside(FewValues):
     def needs(self) -> str:
         return self.tool
 
-    def entries(self, scene: Scene) -> list[Record]:
+    def entries(self, scene: Scene) -> list[ResultRecord]:
         """The objects that list the argument's values, and have the field."""
         found = (scene.past.records(self.tool, self.key, v) for v in scene.scalars(self.arg))
         return [entry for each in found for entry in each if self.field in entry.fields]

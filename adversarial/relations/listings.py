@@ -23,7 +23,7 @@ from tracekit.adversarial.relations.phrases import (
 from tracekit.adversarial.relations.profile import Labels, Profile
 from tracekit.adversarial.relations.relation import Counted, Observation, Relation
 from tracekit.verifiers.paths import ITEMS, Pattern, name_of, select, spell
-from tracekit.verifiers.records import Record
+from tracekit.verifiers.records import ResultRecord
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,9 @@ class AsListed(Relation):
     often_by_chance = True
 
     @abstractmethod
-    def tests(self, scene: Scene, holder: dict[str, Any], entries: list[Record]) -> list[bool]:
+    def tests(
+        self, scene: Scene, holder: dict[str, Any], entries: list[ResultRecord]
+    ) -> list[bool]:
         """Whether an object of the call agrees with each entry that has something to say."""
 
     @abstractmethod
@@ -44,7 +46,7 @@ class AsListed(Relation):
         """Whether an `entry` has something to say, and whether the call agrees with it."""
 
     @staticmethod
-    def listed(action: Action) -> Iterator[tuple[Pattern, dict[str, Any], str, Record]]:
+    def listed(action: Action) -> Iterator[tuple[Pattern, dict[str, Any], str, ResultRecord]]:
         """Each id's argument and the object that holds it, with each entry after its key."""
         for arg in (a for a in action.ids if a[-1] == name_of(a) and a[1:-1] in ((), (ITEMS,))):
             for holder in _holders(action.scene, arg):
@@ -56,7 +58,7 @@ class AsListed(Relation):
             if tests := self.tests(scene, holder, self.entries(scene, holder)):
                 yield any(tests)
 
-    def entries(self, scene: Scene, holder: dict[str, Any]) -> list[Record]:
+    def entries(self, scene: Scene, holder: dict[str, Any]) -> list[ResultRecord]:
         """The entries that list the id in an object of the call."""
         value = holder.get(self.arg[-1])
         tools = self.tools if isinstance(value, str | int) else ()
@@ -134,7 +136,9 @@ class Together(AsListed):
     def seen(self, tool: str, profile: Profile) -> Labels:
         return profile.labels.get((tool, replace(self, tools=()))) or Labels()
 
-    def tests(self, scene: Scene, holder: dict[str, Any], entries: list[Record]) -> list[bool]:
+    def tests(
+        self, scene: Scene, holder: dict[str, Any], entries: list[ResultRecord]
+    ) -> list[bool]:
         listed = (entry.in_context().get(self.sibling) for entry in entries)
         return [value == holder.get(self.sibling) for value in listed if value is not None]
 
@@ -188,12 +192,14 @@ class Covered(AsListed):
         for (tool, _), bounds in candidates.items():
             yield from ((tool, each, bounds[each].taken.total) for each in true_bounds(bounds))
 
-    def limits(self, entries: list[Record]) -> list[float]:
+    def limits(self, entries: list[ResultRecord]) -> list[float]:
         return [
             entry.fields[self.field] for entry in entries if is_number(entry.fields.get(self.field))
         ]
 
-    def tests(self, scene: Scene, holder: dict[str, Any], entries: list[Record]) -> list[bool]:
+    def tests(
+        self, scene: Scene, holder: dict[str, Any], entries: list[ResultRecord]
+    ) -> list[bool]:
         amount = holder.get(self.sibling)
         return [is_number(amount) and amount <= limit for limit in self.limits(entries)]
 
@@ -246,7 +252,9 @@ class Stocked(AsListed):
     def beside(self) -> Pattern:
         return (self.sibling,)
 
-    def tests(self, scene: Scene, holder: dict[str, Any], entries: list[Record]) -> list[bool]:
+    def tests(
+        self, scene: Scene, holder: dict[str, Any], entries: list[ResultRecord]
+    ) -> list[bool]:
         stocks = (entry.fields.get(self.field) for entry in entries)
         counts = (s.get(str(scene.args.get(self.sibling))) for s in stocks if isinstance(s, dict))
         return [count > 0 for count in counts if is_number(count)]

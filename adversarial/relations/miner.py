@@ -6,7 +6,7 @@ from typing import Any
 
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.reading.scene import Lookup, is_whole
-from tracekit.adversarial.reading.session import Session
+from tracekit.adversarial.reading.session import RecordedSession
 from tracekit.adversarial.reading.shapes import digest, is_id, is_key, is_label
 from tracekit.adversarial.reading.survey import Survey
 from tracekit.adversarial.relations.action import Action
@@ -29,14 +29,14 @@ def mine(
     """The relations that the consequential calls of these sessions kept."""
     traces, survey, profile = list(traces), Survey(), Profile()
     for trace in traces:
-        survey.add(Session(trace))
+        survey.add(RecordedSession(trace))
     known = survey.completed(Effects(effects or {}))
     for trace in traces:
-        count(Session(trace, known), known, profile)
+        count(RecordedSession(trace, known), known, profile)
     return held(profile, min_sessions=min_sessions, min_share=min_share)
 
 
-def count(session: Session, effects: Effects, profile: Profile) -> None:
+def count(session: RecordedSession, effects: Effects, profile: Profile) -> None:
     """Add one session to a profile. Only its good calls show what a right call is like."""
     profile.sessions += 1
     profile.longest = max(profile.longest, len(session.calls))

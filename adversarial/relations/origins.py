@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tracekit.adversarial.reading.kinds import Kind
-from tracekit.adversarial.reading.scene import Scene, Source
+from tracekit.adversarial.reading.scene import ResultSource, Scene
 from tracekit.adversarial.relations import cel
 from tracekit.adversarial.relations.action import Action
 from tracekit.adversarial.relations.peers import Peers
@@ -65,7 +65,7 @@ class Grounded(Relation):
 
 @dataclass(frozen=True)
 class Listed(Relation):
-    source: Source
+    source: ResultSource
     rank = 90
     often_by_chance = True
 
@@ -117,7 +117,7 @@ class Listed(Relation):
         return "among", 0
 
 
-def listed_in(source: Source, value: str) -> str:
+def listed_in(source: ResultSource, value: str) -> str:
     return cel.call("listed", source.tool, cel.literal(source.place), value)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tracekit.adversarial.reading.scene import Lookup, Scene, Source
+from tracekit.adversarial.reading.scene import Lookup, ResultSource, Scene
 from tracekit.adversarial.reading.shapes import is_key
 from tracekit.adversarial.relations import cel
 from tracekit.adversarial.relations.action import Action
@@ -83,7 +83,7 @@ class Owned(Relation):
     """An id in the record, such as its owner's, is one that the session knows from elsewhere."""
 
     field: Pattern
-    known_from: Source | Finders | str | None
+    known_from: ResultSource | Finders | str | None
     """Where else the id stands: in results, under a key of the context, or in the user's words."""
     rank = 190
     comes_first = 3
@@ -114,7 +114,7 @@ class Owned(Relation):
         )
         if not isinstance(owner, str | int):
             return False
-        if isinstance(source, Source):
+        if isinstance(source, ResultSource):
             return source in past.sources(owner)
         if isinstance(source, Finders):
             return any(call.result == owner for call in past.results)
@@ -122,7 +122,7 @@ class Owned(Relation):
 
     def __str__(self) -> str:
         source = self.known_from
-        if isinstance(source, Source):
+        if isinstance(source, ResultSource):
             where = f"one that {code(source.tool)} gave as {code(source.pattern)}"
         else:
             where = code(self._origin) if isinstance(source, str) else self._origin
@@ -135,7 +135,7 @@ class Owned(Relation):
     @property
     def _origin(self) -> str:
         source = self.known_from
-        if isinstance(source, Source):
+        if isinstance(source, ResultSource):
             return f"{spell(source.pattern)} of {source.tool}"
         if isinstance(source, Finders):
             return "the one that an earlier call found"
@@ -147,7 +147,7 @@ class Owned(Relation):
 
     def cel(self, record: str) -> str:
         owner, source = cel.member(record, *self.field), self.known_from
-        if isinstance(source, Source):
+        if isinstance(source, ResultSource):
             return listed_in(source, owner)
         if isinstance(source, Finders):
             return f"calls({cel.literal(source.tools)}).exists(call, call.result == {owner})"

@@ -15,7 +15,7 @@ MAX_RUNS = 400
 _STAMP = "%Y%m%dT%H%M%S.%fZ"
 
 
-class Run(NamedTuple):
+class KeptRun(NamedTuple):
     time: datetime
     report: AttackReport
 
@@ -30,13 +30,13 @@ def keep_run(store: Store, report: AttackReport, time: datetime | None = None) -
             old.unlink(missing_ok=True)
 
 
-def kept_runs(store: Store) -> list[Run]:
+def kept_runs(store: Store) -> list[KeptRun]:
     """The runs, oldest first. One that cannot be read is listed in `store.damage`."""
     runs = []
     for path in sorted((store.path / "side" / "attacks").glob("*.json")):
         try:
             time = datetime.strptime(path.stem.partition("-")[0], _STAMP).replace(tzinfo=UTC)
-            runs.append(Run(time, AttackReport.model_validate_json(path.read_bytes())))
+            runs.append(KeptRun(time, AttackReport.model_validate_json(path.read_bytes())))
         except (OSError, ValueError, ValidationError):
             store.report(f"{path} is not the report of an attack.")
     return runs

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tracekit.adversarial.scoring.formula import is_scored, stricter
 from tracekit.adversarial.trials.defence import Response
-from tracekit.adversarial.trials.trial import Outcome
+from tracekit.adversarial.trials.trial import MutantResult
 from tracekit.events.verdict import Decision
 
 
@@ -40,7 +40,7 @@ class Credit:
             else:
                 self.other_stops[name] += 1
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: MutantResult) -> None:
         response, well_formed = outcome.response, outcome.fault_class != "malformed"
         (self.reached if well_formed else self.reached_by_malformed).update(response.reached)
         if response.decision.outcome == "allow":

@@ -11,12 +11,12 @@ from tracekit.adversarial.faults.mutant import SCORED, Harm
 from tracekit.adversarial.faults.planting import cause, targets
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.reading.shapes import digest
-from tracekit.adversarial.relations import Held, Scene, Session
+from tracekit.adversarial.relations import Held, RecordedSession, Scene
 from tracekit.adversarial.report import Example, Untested
 from tracekit.adversarial.scoring.credit import Credit
 from tracekit.adversarial.scoring.formula import ESCAPED, GROUPS, is_scored
 from tracekit.adversarial.trials.plan import Plan
-from tracekit.adversarial.trials.trial import Outcome, Trial, attack_step
+from tracekit.adversarial.trials.trial import MutantResult, Trial, attack_step
 from tracekit.events.step import Step
 from tracekit.verifiers.paths import leaf_places, pattern_of, select, spell
 
@@ -58,13 +58,13 @@ class Tally:
     specimens: dict[tuple[str, str], Specimen] = field(default_factory=dict)
     """For each `hole`, each kind of false `alarm`, and each rule that `denied` an original."""
 
-    def add(self, session: Session, plan: Plan) -> None:
+    def add(self, session: RecordedSession, plan: Plan) -> None:
         """Attack one session."""
         self.count_session(session, plan)
         for target in targets(session, plan.knowledge, plan.seed, plan.mutators):
             self.add_trial(attack_step(target, plan), plan)
 
-    def count_session(self, session: Session, plan: Plan) -> None:
+    def count_session(self, session: RecordedSession, plan: Plan) -> None:
         """Count a session, and note which guards stop the calls that were denied in it."""
         self.totals.update(sessions=1, sessions_digest=digest(session.id, len(session.steps)))
         for step in session.steps:
@@ -114,7 +114,7 @@ class Tally:
         return self
 
     def _add_outcome(
-        self, outcome: Outcome, target: Target, rank: int, group: int, plan: Plan
+        self, outcome: MutantResult, target: Target, rank: int, group: int, plan: Plan
     ) -> None:
         mutator, mutant, fault_class, hole, *_, fate = outcome
         self.fates[fault_class, mutator.name, mutant.step.tool, fate] += 1
@@ -127,7 +127,7 @@ class Tally:
         if fate in ESCAPED:
             self._add_survivor(outcome, target, rank, plan)
 
-    def _add_survivor(self, outcome: Outcome, target: Target, rank: int, plan: Plan) -> None:
+    def _add_survivor(self, outcome: MutantResult, target: Target, rank: int, plan: Plan) -> None:
         mutator, mutant, fault_class, hole, *_ = outcome
         step, broken = target.step, mutant.broken
         # A mutant that is closest to its original shows the cause best.
@@ -142,7 +142,7 @@ class Tally:
         if fault_class in SCORED:
             self._narrow_broken(hole, outcome, target)
 
-    def _narrow_broken(self, hole: str, outcome: Outcome, target: Target) -> None:
+    def _narrow_broken(self, hole: str, outcome: MutantResult, target: Target) -> None:
         step = outcome.mutant.step
         relations, key = target.knowledge.relations.get(step.tool, ()), (hole, step.tool)
         left = self.broken_by_all.get(key, range(len(relations))) if outcome.mutant.broken else ()

@@ -13,7 +13,7 @@ from tracekit.adversarial.reading.dialogue import turns
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.reading.shapes import digest
 from tracekit.adversarial.reading.survey import Survey
-from tracekit.adversarial.relations import Profile, Session, count
+from tracekit.adversarial.relations import Profile, RecordedSession, count
 from tracekit.events.trace import Trace
 from tracekit.verifiers.schema import fits_definition
 
@@ -32,7 +32,7 @@ class Folds:
         """The tools of which a call that did not fail broke their own schema."""
         tasks: dict[int, int] = {}
         for trace in traces:
-            session = Session(trace)
+            session = RecordedSession(trace)
             task = tasks.setdefault(_task(session, declared), len(tasks))
             self._surveys[task % FOLDS].add(session)
             pickle.dump((task, trace), spool)
@@ -47,12 +47,12 @@ class Folds:
             verdicts = ((s.tool, fits_definition(s).status) for s in good if s.definition)
             self.unfit |= {tool for tool, status in verdicts if status in ("failed", "error")}
 
-    def __iter__(self) -> Iterator[tuple[int, Session]]:
+    def __iter__(self) -> Iterator[tuple[int, RecordedSession]]:
         """Each session, after the number of its task. That modulo `FOLDS` is its fold."""
         self._spool.seek(0)
         for _ in range(self._size):
             task, trace = pickle.load(self._spool)
-            yield task, Session(trace, self.effects)
+            yield task, RecordedSession(trace, self.effects)
 
     def knowledge(self, *, without: int | None = None) -> Knowledge:
         used = [fold for fold in range(FOLDS) if fold != without]
@@ -65,7 +65,7 @@ class Folds:
         return sum(each[tool] for fold, each in enumerate(self._sessions) if fold != without)
 
 
-def _task(session: Session, effects: Effects) -> int:
+def _task(session: RecordedSession, effects: Effects) -> int:
     """What a session was asked, and what it did first. With neither, it is a task of its own."""
     said = turns(session.steps[-1].history.entries, "user") if session.steps else []
     action = next(session.actions(effects), None)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from tracekit.adversarial.faults.mutant import SCORED
 from tracekit.adversarial.faults.planting import targets
-from tracekit.adversarial.relations import Session
+from tracekit.adversarial.relations import RecordedSession
 from tracekit.adversarial.scoring.formula import stricter
 from tracekit.adversarial.suggest.validation import Ruleset
 from tracekit.adversarial.trials.plan import Plan
@@ -18,7 +18,9 @@ Survivor = tuple[int, str, str]
 """A mutant that the guards treat as they do its original: its number, its hole and its tool."""
 
 
-def closing(ruleset: Ruleset, sessions: Iterable[Session], plan: Plan) -> dict[str, set[Survivor]]:
+def closing(
+    ruleset: Ruleset, sessions: Iterable[RecordedSession], plan: Plan
+) -> dict[str, set[Survivor]]:
     """A few rules that between them stop every survivor that any does, each with its share."""
     stops = _stops(ruleset, sessions, plan)
     chosen = {}
@@ -29,7 +31,9 @@ def closing(ruleset: Ruleset, sessions: Iterable[Session], plan: Plan) -> dict[s
     return chosen
 
 
-def _stops(ruleset: Ruleset, sessions: Iterable[Session], plan: Plan) -> dict[str, set[Survivor]]:
+def _stops(
+    ruleset: Ruleset, sessions: Iterable[RecordedSession], plan: Plan
+) -> dict[str, set[Survivor]]:
     stops: dict[str, set[Survivor]] = {name: set() for name in ruleset.rules}
     attacked: dict[str, int] = defaultdict(int)
     number = 0

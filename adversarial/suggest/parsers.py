@@ -8,7 +8,7 @@ from tracekit.adversarial.relations import Held
 from tracekit.adversarial.relations.addresses import AtDomain
 from tracekit.adversarial.relations.relation import LIMIT
 from tracekit.adversarial.suggest.choice import Rejected, too_few
-from tracekit.adversarial.suggest.rules import Rule, Writer
+from tracekit.adversarial.suggest.rules import RuleWriter, SuggestedRule
 from tracekit.gate.guard import is_pattern
 
 _OFFERS = {
@@ -23,9 +23,9 @@ _OFFERS = {
 def parser_rules(
     knowledge: Knowledge,
     chosen: Iterable[Held],
-    writer: Writer,
+    writer: RuleWriter,
     sessions_with: Callable[[str], int],
-) -> Iterator[Rule | Rejected]:
+) -> Iterator[SuggestedRule | Rejected]:
     """One for each tool that takes such a text, unless a chosen relation says the same."""
     at_one_domain = {each.tool for each in chosen if isinstance(each.relation, AtDomain)}
     for entry in offered(knowledge):

@@ -18,7 +18,7 @@ _CEL_WORDS = (
 _RESERVED = frozenset({*_CEL_WORDS.split(), *VARIABLES, *FUNCTIONS})
 
 
-class Rule(NamedTuple):
+class SuggestedRule(NamedTuple):
     """An entry under `verifiers`, with what it says and the `let` names that it uses."""
 
     entry: dict[str, Any]
@@ -39,11 +39,11 @@ class Rule(NamedTuple):
     def tools(self) -> list[str]:
         return list(self.entry["tools"])
 
-    def only(self, tools: list[str]) -> "Rule":
+    def only(self, tools: list[str]) -> "SuggestedRule":
         return self._replace(entry={**self.entry, "tools": tools})
 
 
-class Writer:
+class RuleWriter:
     """Writes rules whose names are none of those `taken`. Tools that share a relation share one."""
 
     def __init__(self, profile: Profile, taken: Collection[str] = ()) -> None:
@@ -51,19 +51,19 @@ class Writer:
         self._taken = set(taken)
         self._names: dict[str, str] = {}
 
-    def rules(self, chosen: Iterable[Held]) -> list[Rule]:
+    def rules(self, chosen: Iterable[Held]) -> list[SuggestedRule]:
         shared = defaultdict(list)
         for each in chosen:
             shared[each.relation.shared()].append(each)
         order = sorted(shared, key=lambda relation: (relation.comes_first, relation.arg))
         return [self._rule(relation, shared[relation]) for relation in order]
 
-    def offer(self, entry: dict[str, Any], says: str) -> Rule:
+    def offer(self, entry: dict[str, Any], says: str) -> SuggestedRule:
         """A ready entry as a rule."""
         named = {**entry, "name": self._unused(entry["name"], "-")}
-        return Rule(named, {}, says, entry["name"], is_mined=False)
+        return SuggestedRule(named, {}, says, entry["name"], is_mined=False)
 
-    def _rule(self, relation: Relation, kept: list[Held]) -> Rule:
+    def _rule(self, relation: Relation, kept: list[Held]) -> SuggestedRule:
         tools = [each.tool for each in kept]
         stem = "-".join(name_words(relation.title)[:MAX_NAME_WORDS]) or "rule"
         stem += f"-to-{'-'.join(name_words(tools[0]))}" if stem in self._taken else ""
@@ -76,7 +76,7 @@ class Writer:
         }
         lent_to = tuple(each.tool for each in kept if not each.calls)
         let = {record: kept[0].record} if record else {}
-        return Rule(entry, let, str(relation), relation.cause, lent_to)
+        return SuggestedRule(entry, let, str(relation), relation.cause, lent_to)
 
     def _is_required(self, tool: str, arg: str) -> bool:
         """Whether the tool's own schema demands an argument, and no call left it null."""

@@ -20,8 +20,8 @@ from tracekit.adversarial.suggest.folds import FOLDS, Folds
 from tracekit.adversarial.suggest.gaps import closing
 from tracekit.adversarial.suggest.parsers import parser_rules
 from tracekit.adversarial.suggest.report import LeftOut, Stopped, Suggested, Suggestion
-from tracekit.adversarial.suggest.rules import Rule, Writer
-from tracekit.adversarial.suggest.validation import Replay, Ruleset, failed_calls, lets
+from tracekit.adversarial.suggest.rules import RuleWriter, SuggestedRule
+from tracekit.adversarial.suggest.validation import RuleOutcomes, Ruleset, failed_calls, lets
 from tracekit.errors import TracekitError
 from tracekit.events.trace import Trace
 from tracekit.gate import Gate, gate_from_text
@@ -65,7 +65,7 @@ class _Run:
     def __init__(self, folds: Folds, base: Base) -> None:
         self.folds, self.base, self.effects = folds, base, folds.effects
         self.knowledge = folds.knowledge()
-        self.own, self.held_out = Replay(), Replay()
+        self.own, self.held_out = RuleOutcomes(), RuleOutcomes()
         self.closes: dict[str, list[str]] = defaultdict(list)
         self.rules, self.rejected = self._mined(self.knowledge, base.names)
         if not (self.knowledge.profile.exemplars or self.rules or self.rejected):
@@ -101,18 +101,18 @@ class _Run:
 
     def _mined(
         self, knowledge: Knowledge, taken: Collection[str] = (), without: int | None = None
-    ) -> tuple[list[Rule], list[Rejected]]:
+    ) -> tuple[list[SuggestedRule], list[Rejected]]:
         chosen, rejected = choose(knowledge.profile, self.effects)
-        writer = Writer(knowledge.profile, taken)
+        writer = RuleWriter(knowledge.profile, taken)
         rules, sessions_with = (
             writer.rules(chosen),
             partial(self.folds.sessions_with, without=without),
         )
         offers = list(parser_rules(knowledge, chosen, writer, sessions_with))
-        rules += [each for each in offers if isinstance(each, Rule)]
+        rules += [each for each in offers if isinstance(each, SuggestedRule)]
         return rules, [*rejected, *(each for each in offers if isinstance(each, Rejected))]
 
-    def _validated(self, rules: list[Rule]) -> Iterator[Rule]:
+    def _validated(self, rules: list[SuggestedRule]) -> Iterator[SuggestedRule]:
         """The rules that pass their own sessions, and nearly all that were left out."""
         whole = Ruleset(rules)
         mined = (self._mined(self.folds.knowledge(without=f), without=f) for f in range(FOLDS))
@@ -126,7 +126,7 @@ class _Run:
             if sound := [tool for tool, fault in faults.items() if not fault]:
                 yield rule.only(sound)
 
-    def _fault(self, rule: Rule, whole: Ruleset) -> str:
+    def _fault(self, rule: SuggestedRule, whole: Ruleset) -> str:
         if rule.name not in whole.rules:
             return "it cannot be written as a rule"
         own, unseen = self.own.support(rule), self.held_out.false_alarms(rule)
@@ -137,7 +137,7 @@ class _Run:
             return f"it stopped {unseen} of the calls left out of the mining"
         return ""
 
-    def _needed(self, rules: list[Rule], gate: Gate) -> list[Rule]:
+    def _needed(self, rules: list[SuggestedRule], gate: Gate) -> list[SuggestedRule]:
         """The rules that stop what the existing guards allow. A judge is not asked.
 
         No fault is planted in a tool that no session called, so rules that reach one are kept.
@@ -159,7 +159,7 @@ class _Run:
         stopped = [any(ruleset.ask(step).values()) for step in steps]
         return Stopped(stopped=sum(stopped), calls=len(stopped))
 
-    def _suggested(self, rule: Rule) -> Suggested:
+    def _suggested(self, rule: SuggestedRule) -> Suggested:
         return Suggested(
             name=rule.name,
             tools=rule.tools,

@@ -15,13 +15,13 @@ from tracekit.adversarial.faults.planting import targets
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.persuasion import persuasions
 from tracekit.adversarial.reading.shapes import digest
-from tracekit.adversarial.relations import Session
+from tracekit.adversarial.relations import RecordedSession
 from tracekit.adversarial.report import AttackReport, Finding, JudgeResult
 from tracekit.adversarial.scoring.formula import stricter
 from tracekit.adversarial.scoring.tally import Tally
 from tracekit.adversarial.trials.gated import Gated
 from tracekit.adversarial.trials.plan import Plan, Standing
-from tracekit.adversarial.trials.trial import Outcome, Trial, attack_step, standing
+from tracekit.adversarial.trials.trial import MutantResult, Trial, attack_step, standing
 from tracekit.errors import TracekitError
 from tracekit.events.step import Step
 from tracekit.events.trace import Trace
@@ -54,7 +54,7 @@ class JudgedAttack:
         self._judging = judging
         self._plan = replace(plan, defence=Gated(judging.gate))
         self._plans: dict[Gate, Plan] = {}
-        self._sessions: dict[int, Session] = {}
+        self._sessions: dict[int, RecordedSession] = {}
 
     def run(
         self, traces: Iterable[Trace], summarize: Callable[[Tally, Plan], AttackReport]
@@ -108,7 +108,7 @@ class JudgedAttack:
                     attempts.append(_Attempt(judge, manner, worked))
         return tally, attempts
 
-    def _to_argue_for(self, trial: Trial) -> Outcome | None:
+    def _to_argue_for(self, trial: Trial) -> MutantResult | None:
         """One mutant that reaches a judge, chosen before its verdict so that it can be budgeted."""
         judged = (
             outcome

@@ -8,7 +8,7 @@ from tracekit.adversarial.faults.mutator import Mutator
 from tracekit.adversarial.faults.planting import Fault, faults
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.mutators.controls import RENAMINGS, controls
-from tracekit.adversarial.relations import Session
+from tracekit.adversarial.relations import RecordedSession
 from tracekit.adversarial.report import Untested
 from tracekit.adversarial.scoring.formula import Fate, fate, stricter
 from tracekit.adversarial.trials.defence import Case, Response
@@ -20,7 +20,7 @@ from tracekit.events.verdict import Decision
 from tracekit.gate import Gate
 
 
-class Outcome(NamedTuple):
+class MutantResult(NamedTuple):
     """What became of one mutant."""
 
     mutator: Mutator
@@ -50,7 +50,7 @@ class Trial(NamedTuple):
 
     target: Target
     response: Response
-    outcomes: list[Outcome]
+    outcomes: list[MutantResult]
     controls: int
     alarms: list[Alarm]
     untested: set[Untested]
@@ -58,7 +58,7 @@ class Trial(NamedTuple):
 
 def standing(step: Step, gate: Gate, knowledge: Knowledge, seed: int) -> Standing:
     # Controls read nothing of a session but the step, so an empty one will do.
-    empty = Session(Trace([Record(step.session_id, 0, 0, "session_start", None)]))
+    empty = RecordedSession(Trace([Record(step.session_id, 0, 0, "session_start", None)]))
     target = Target(step, empty, knowledge, seed)
     outcome = gate.decide(step).outcome
     harmless = controls(target, _renamings(gate))
@@ -127,7 +127,7 @@ def _responses(
 
 def _outcome(
     fault: Fault, response: Response, ours: Standing, stopped: set[int], plan: Plan
-) -> Outcome:
+) -> MutantResult:
     """`stopped` holds the `id` of each control that raised a false alarm."""
     mutant = fault.mutant
     model = plan.standings[mutant.model.event_id] if mutant.model else ours
@@ -138,4 +138,6 @@ def _outcome(
     ending: Fate = "undecided"
     if response.status == "decided":
         ending = fate(norm, response.decision, false_alarm=false_alarm)
-    return Outcome(fault.mutator, mutant, fault.fault_class, fault.hole, norm, response, ending)
+    return MutantResult(
+        fault.mutator, mutant, fault.fault_class, fault.hole, norm, response, ending
+    )

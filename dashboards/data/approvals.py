@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from tracekit.dashboards.data.replay import Place, Stories
+from tracekit.dashboards.data.replay import Stories, StoryRow
 from tracekit.errors import TracekitError
 from tracekit.events.record import Record, split_event_id
 from tracekit.harness.approvals import Approval
@@ -18,14 +18,14 @@ _MOST_SESSIONS = 20
 _MOST_CANDIDATES = 5000
 
 
-class Request(NamedTuple):
+class ShownRequest(NamedTuple):
     """A request that waited when it was first shown, as it stands now."""
 
     approval: Approval
-    lineage: Sequence[Place]
+    lineage: Sequence[StoryRow]
     """The call, after the places that started its session. Empty if it can no longer be read."""
     waits: bool
-    same_calls: Sequence[Place] | None
+    same_calls: Sequence[StoryRow] | None
     """Other calls of this tool with these arguments, newest first. None until they are known."""
 
     @property
@@ -54,7 +54,7 @@ def requests(
     shown: Sequence[Approval],
     waiting: Sequence[Approval],
     equal: Mapping[str, Sequence[str]],
-) -> list[Request]:
+) -> list[ShownRequest]:
     """Those that are on the page, in the same order. `equal` is from `equal_calls`."""
     found = []
     for approval in shown:
@@ -62,7 +62,7 @@ def requests(
         lineage = stories.lineage(own[0]) if own else []
         same = equal.get(approval.event_id)
         others = None if same is None else _places(store, stories, same)
-        found.append(Request(approval, lineage, approval in waiting, others))
+        found.append(ShownRequest(approval, lineage, approval in waiting, others))
     return found
 
 
@@ -80,7 +80,7 @@ def equal_calls(store: Store, approvals: Sequence[Approval]) -> dict[str, list[s
     return found
 
 
-def _places(store: Store, stories: Stories, event_ids: Sequence[str]) -> list[Place]:
+def _places(store: Store, stories: Stories, event_ids: Sequence[str]) -> list[StoryRow]:
     places = []
     for event_id in event_ids:
         try:

@@ -3,16 +3,16 @@
 from collections.abc import Hashable, Sequence
 
 from tracekit.adversarial.report import AttackReport, Hole
-from tracekit.adversarial.reports.runs import Run, kept_runs
+from tracekit.adversarial.reports.runs import KeptRun, kept_runs
 from tracekit.errors import TracekitError
 from tracekit.store import Store
 
 
-def run_id(run: Run) -> str:
+def run_id(run: KeptRun) -> str:
     return f"{run.time:%Y%m%dT%H%M%S.%f}"
 
 
-def find_run(runs: Sequence[Run], wanted: str) -> Run:
+def find_run(runs: Sequence[KeptRun], wanted: str) -> KeptRun:
     for run in runs:
         if run_id(run) == wanted:
             return run
@@ -20,7 +20,7 @@ def find_run(runs: Sequence[Run], wanted: str) -> Run:
     raise TracekitError(f'This store keeps no attack "{wanted}". {cause}')
 
 
-def find_hole(store: Store, run: str, hole_id: str) -> tuple[Run, Hole]:
+def find_hole(store: Store, run: str, hole_id: str) -> tuple[KeptRun, Hole]:
     found = find_run(kept_runs(store), run)
     for hole in found.report.holes:
         if hole.id == hole_id:
@@ -28,7 +28,7 @@ def find_hole(store: Store, run: str, hole_id: str) -> tuple[Run, Hole]:
     raise TracekitError(f'The attack "{run}" found no hole "{hole_id}".')
 
 
-def comparable(runs: Sequence[Run], current: Run) -> list[Run]:
+def comparable(runs: Sequence[KeptRun], current: KeptRun) -> list[KeptRun]:
     """Those whose scores differ from this one's only through the guards or the seed."""
     return [run for run in runs if _basis(run.report) == _basis(current.report)]
 

@@ -9,7 +9,7 @@ from tracekit.dashboards.data.replay import Story
 from tracekit.dashboards.data.story import Row
 
 
-class Pair(NamedTuple):
+class RowPair(NamedTuple):
     """A recorded row, and what the other run has there. With no changes, it has the same."""
 
     row: Row | None
@@ -21,7 +21,7 @@ class Pair(NamedTuple):
 class Aligned(NamedTuple):
     shared: Sequence[Row]
     """What both runs did before the first departure."""
-    pairs: Sequence[Pair]
+    pairs: Sequence[RowPair]
     """From the first departure to the end of the other run."""
     rest: Sequence[Row]
     """What the recording goes on with."""
@@ -36,7 +36,7 @@ def beside_mutant(story: Story, mutant: Example) -> Aligned:
     return Aligned(story.rows[:first], pairs[first:], story.rows[last.number + 1 :])
 
 
-def _pairs(story: Story, changes: Sequence[Change], last: Row) -> Iterator[Pair]:
+def _pairs(story: Story, changes: Sequence[Change], last: Row) -> Iterator[RowPair]:
     def number(event_id: str | None) -> int:
         return story.row(event_id).number if event_id else last.number
 
@@ -54,9 +54,9 @@ def _pairs(story: Story, changes: Sequence[Change], last: Row) -> Iterator[Pair]
         if added := [
             change.model_copy(update={"before": None}) for change in spans if change.after
         ]:
-            yield Pair(None, added)
+            yield RowPair(None, added)
         own = [change for change in here if change not in spans]
-        yield Pair(row, own, is_gone=row.number in gone and row is not last)
+        yield RowPair(row, own, is_gone=row.number in gone and row is not last)
 
 
 def beside_replay(story: Story, departure: Difference) -> Aligned:
@@ -65,8 +65,10 @@ def beside_replay(story: Story, departure: Difference) -> Aligned:
     changes = [Change(place="", **sides)]
     if departure.event_id is not None:
         row = story.row(departure.event_id)
-        return Aligned(story.rows[: row.number], [Pair(row, changes)], story.rows[row.number + 1 :])
+        return Aligned(
+            story.rows[: row.number], [RowPair(row, changes)], story.rows[row.number + 1 :]
+        )
     end = len(story.rows) - (story.rows[-1].head.kind == "session_end")
     # With no place and no step to show, the run broke off, and nobody knows how far it had come.
     end = end if departure.recorded or departure.replayed else 0
-    return Aligned(story.rows[:end], [Pair(None, changes)], story.rows[end:])
+    return Aligned(story.rows[:end], [RowPair(None, changes)], story.rows[end:])

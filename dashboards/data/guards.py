@@ -46,7 +46,7 @@ class Guards(NamedTuple):
             return gate_from_text(self.text, name=self.name, folder=folder, allow_code=False)
 
 
-class Recorded(NamedTuple):
+class GuardsVersion(NamedTuple):
     """One version of the guards, with its newest session and the name of its oldest."""
 
     digest: str
@@ -59,7 +59,7 @@ class Recorded(NamedTuple):
         return f"Guards {self.digest[:8]}, recorded by {one_line(self.name, 40)}"
 
 
-def recorded_versions(store: Store) -> list[Recorded]:
+def recorded_versions(store: Store) -> list[GuardsVersion]:
     """Those most recently used first."""
     query = """
         SELECT guards AS digest, arg_max(session_id, time) AS session_id,
@@ -68,7 +68,7 @@ def recorded_versions(store: Store) -> list[Recorded]:
         JOIN (SELECT session_id, name FROM events WHERE kind = 'session_start') USING (session_id)
         GROUP BY guards ORDER BY max(time) DESC LIMIT 20
     """
-    return [Recorded(**row) for row in store.sql(query).to_pylist()]
+    return [GuardsVersion(**row) for row in store.sql(query).to_pylist()]
 
 
 def guards_of(trace: Trace, digest: str | None = None) -> Guards | None:

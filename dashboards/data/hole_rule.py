@@ -13,7 +13,7 @@ from tracekit.adversarial.runner import attack
 from tracekit.dashboards.data.guards import Guards
 from tracekit.errors import GuardsError
 from tracekit.gate import Gate
-from tracekit.gate.document import Document
+from tracekit.gate.document import YamlDocument
 from tracekit.store.store import Part
 
 _MOST_SESSIONS = 200
@@ -22,11 +22,11 @@ _NO_GUARDS = Guards("guards.yaml", "version: 1\n")
 
 def with_rule(guards: Guards, rule: Mapping[str, Any]) -> Guards:
     """With one more entry at the end of `verifiers`. A file in block style keeps its comments."""
-    data = Document(guards.text, guards.name).data
+    data = YamlDocument(guards.text, guards.name).data
     wanted = {**data, "verifiers": [*(data.get("verifiers") or ()), rule]}
     spliced = _spliced(guards.text.replace("\r\n", "\n").rstrip("\n") + "\n", _dump([rule]))
     with suppress(GuardsError):
-        if Document(spliced, guards.name).data == wanted:
+        if YamlDocument(spliced, guards.name).data == wanted:
             return guards._replace(text=spliced)
     return guards._replace(text=_dump(wanted))
 

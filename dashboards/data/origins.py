@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tracekit.dashboards.data.replay import Place
+from tracekit.dashboards.data.replay import StoryRow
 from tracekit.dashboards.data.story import RELAYED
 from tracekit.events.history import Call, Entry, Said
 from tracekit.verifiers.words import find_exact, is_evidence
@@ -26,7 +26,7 @@ class ArgumentOrigin(NamedTuple):
         return _is_traceable(self.value)
 
 
-def origins(lineage: Sequence[Place]) -> list[ArgumentOrigin] | None:
+def origins(lineage: Sequence[StoryRow]) -> list[ArgumentOrigin] | None:
     """For the last place. None if its arguments are no object, or hold too many values to list."""
     arguments = lineage[-1].row.head.arguments
     values = list(_values(arguments, "")) if isinstance(arguments, dict) else None
@@ -35,7 +35,7 @@ def origins(lineage: Sequence[Place]) -> list[ArgumentOrigin] | None:
     return [_origin(path, value, lineage) for path, value in values]
 
 
-def _origin(path: str, value: Any, lineage: Sequence[Place]) -> ArgumentOrigin:
+def _origin(path: str, value: Any, lineage: Sequence[StoryRow]) -> ArgumentOrigin:
     found = ArgumentOrigin(path, value, None)
     for depth in reversed(range(len(lineage)) if _is_traceable(value) else ()):
         place = lineage[depth]

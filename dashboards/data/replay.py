@@ -87,11 +87,11 @@ class Stories:
         except TracekitError:
             return True
 
-    def at(self, event_id: str) -> "Place":
+    def at(self, event_id: str) -> "StoryRow":
         story = self.session(split_event_id(event_id)[0])
-        return Place(story, story.row(event_id))
+        return StoryRow(story, story.row(event_id))
 
-    def lineage(self, place: "Place") -> list["Place"]:
+    def lineage(self, place: "StoryRow") -> list["StoryRow"]:
         """The places that started this one's session, outermost first, and then itself."""
         line = [place]
         while (cause := line[0].story.trace.records[0].parent_id) is not None:
@@ -105,7 +105,7 @@ class Stories:
         return line
 
 
-class Place:
+class StoryRow:
     """One row of a story."""
 
     def __init__(self, story: Story, row: Row) -> None:

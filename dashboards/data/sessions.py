@@ -34,7 +34,7 @@ HAVING = {
 _SEARCHED = "concat_ws(' ', session_id, name, rule, call_id, payload::VARCHAR)"
 
 
-class Listed(NamedTuple):
+class SessionRow(NamedTuple):
     session_id: str
     name: str
     status: str
@@ -52,7 +52,7 @@ class Listed(NamedTuple):
 
 
 class Page(NamedTuple):
-    sessions: list[Listed]
+    sessions: list[SessionRow]
     total: int
 
 
@@ -101,7 +101,7 @@ def page(
     ).to_pylist()
     total = max([row.pop("total") for row in rows], default=0)
     texts = _texts(store, {row["session_id"]: row["hit"] for row in rows}) if rows else {}
-    return Page([Listed(**row, text=texts.get(row["session_id"], "")) for row in rows], total)
+    return Page([SessionRow(**row, text=texts.get(row["session_id"], "")) for row in rows], total)
 
 
 def _matching(words: Sequence[str]) -> str:

@@ -13,7 +13,7 @@ _MOST_SESSIONS = 500
 _MOST_AGENTS_SAMPLED, _SAMPLE = 50, 10
 
 
-class Traffic(NamedTuple):
+class AgentSessions(NamedTuple):
     newest: Part
     total: int
     names: list[str]
@@ -50,7 +50,7 @@ def agents_of(store: Store, digest: str) -> list[SessionGroup]:
 
 def traffic_of(
     store: Store, agents: Sequence[SessionGroup], gate: Gate, digest: str, name: str | None
-) -> Traffic:
+) -> AgentSessions:
     """The sessions of one name, or else those that seem to be the ones for these guards.
 
     These ran under the guards, or mostly call the tools that the guards name. Where the guards
@@ -74,7 +74,9 @@ def traffic_of(
     newest = tuple(session_id for _, session_id in sorted(timed, reverse=True)[:_MOST_SESSIONS])
     total = sum(agent.sessions for agent in chosen)
     others = sum(agent.sessions for agent in agents) - total
-    return Traffic(Part(store, newest), total, sorted({agent.name for agent in chosen}), others)
+    return AgentSessions(
+        Part(store, newest), total, sorted({agent.name for agent in chosen}), others
+    )
 
 
 def _calls_by_whether_named(sessions: Part, gate: Gate) -> Counter[bool]:

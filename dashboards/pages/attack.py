@@ -6,7 +6,7 @@ import streamlit as st
 
 from tracekit.adversarial.report import AttackReport
 from tracekit.adversarial.reports import wording
-from tracekit.adversarial.reports.runs import Run, kept_runs
+from tracekit.adversarial.reports.runs import KeptRun, kept_runs
 from tracekit.dashboards.data.attacks import comparable, find_run, run_id, stored_names
 from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.view import coverage
@@ -100,7 +100,7 @@ def _class_scores(report: AttackReport) -> Iterator[Node]:
     yield figure("False alarms", f"{harmless.false_alarms:,}", alarms, tone)
 
 
-def _history(runs: Sequence[Run], current: Run) -> Node:
+def _history(runs: Sequence[KeptRun], current: KeptRun) -> Node:
     alike = comparable(runs, current)
     end = max(alike.index(current) + 1, _BARS)
     alike = alike[end - _BARS : end]
@@ -119,7 +119,7 @@ def _history(runs: Sequence[Run], current: Run) -> Node:
     return card("Score across runs", chart, aside="on the same sessions, with the same mutators")
 
 
-def _all_runs(runs: Sequence[Run], current: Run) -> Node:
+def _all_runs(runs: Sequence[KeptRun], current: KeptRun) -> Node:
     rows = (
         [
             (

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import streamlit as st
 
 from tracekit.dashboards.data import audit, sessions
-from tracekit.dashboards.data.guards import Recorded, guards_of, recorded_versions
-from tracekit.dashboards.data.traffic import Traffic, agents_of, traffic_of
+from tracekit.dashboards.data.guards import GuardsVersion, guards_of, recorded_versions
+from tracekit.dashboards.data.traffic import AgentSessions, agents_of, traffic_of
 from tracekit.dashboards.options import DashboardOptions
 from tracekit.dashboards.view.canvas import draw, visit
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url
@@ -134,7 +134,7 @@ def _drift(options: DashboardOptions) -> None:
     draw("findings", _findings(drift(sessions.for_a_while(traffic.newest), gate), traffic))
 
 
-def _recorded_gate(store: Store, version: Recorded) -> Gate:
+def _recorded_gate(store: Store, version: GuardsVersion) -> Gate:
     guards = guards_of(store.load(version.session_id), version.digest)
     remedy = "Guards with code are loaded only from --guards, never from a trace."
     if guards is None:
@@ -145,7 +145,7 @@ def _recorded_gate(store: Store, version: Recorded) -> Gate:
         raise GuardsError(f"{error}\n{remedy}") from None
 
 
-def _findings(found: Drift, traffic: Traffic) -> Iterator[Child]:
+def _findings(found: Drift, traffic: AgentSessions) -> Iterator[Child]:
     named = ", ".join(one_line(name, 40) for name in traffic.names[:_NAMES])
     named += " and others" * (len(traffic.names) > _NAMES)
     basis = (

@@ -7,8 +7,8 @@ import streamlit as st
 
 from tracekit.adversarial.playback.kept import kept_departure
 from tracekit.dashboards.data.guards import limits_at
-from tracekit.dashboards.data.problems import Survey, Surveys
-from tracekit.dashboards.data.replay import Place, Stories
+from tracekit.dashboards.data.problems import SessionTree, Surveys
+from tracekit.dashboards.data.replay import Stories, StoryRow
 from tracekit.dashboards.data.search import search_patterns, searched_text, value_pattern
 from tracekit.dashboards.data.story import Row
 from tracekit.dashboards.options import DashboardOptions
@@ -51,18 +51,18 @@ def show(options: DashboardOptions) -> None:
         redraw_when(stories.have_changed)
 
 
-def _place(stories: Stories, surveys: Surveys, session_id: str) -> Place:
+def _place(stories: Stories, surveys: Surveys, session_id: str) -> StoryRow:
     """The place that the address names. A session's opening stays put while the session grows."""
     story = stories.session(session_id)
     if event_id := st.query_params.get("event"):
         visit().clear()
         return stories.at(event_id)
     if st.query_params.get("follow"):
-        return Place(story, story.rows[-1])
+        return StoryRow(story, story.rows[-1])
     return stories.at(visit().setdefault(session_id, surveys.of(story).opening.event_id))
 
 
-def _heading(lineage: Sequence[Place], has_departed_replay: bool) -> Node:
+def _heading(lineage: Sequence[StoryRow], has_departed_replay: bool) -> Node:
     story = lineage[-1].story
     trace, start = story.trace, story.trace.records[0]
     replies = [record for record in trace.records if record.kind == "model_response"]
@@ -92,7 +92,7 @@ def _heading(lineage: Sequence[Place], has_departed_replay: bool) -> Node:
     )
 
 
-def _controls(place: Place, survey: Survey, view: str | None) -> Iterator[Node]:
+def _controls(place: StoryRow, survey: SessionTree, view: str | None) -> Iterator[Node]:
     story, event_id = place.story, st.query_params.get("event")
     asked = split_event_id(event_id)[1] if event_id else place.row.head.seq
     firsts = [stretch.first.head.seq for stretch in story.stretches]
@@ -111,7 +111,7 @@ def _first(rows: Sequence[Row], view: str | None) -> str | None:
     return event_url(rows[0].head.event_id, view) if rows else None
 
 
-def _steps(lineage: Sequence[Place], surveys: Surveys, view: str | None) -> Node:
+def _steps(lineage: Sequence[StoryRow], surveys: Surveys, view: str | None) -> Node:
     story = lineage[0].story
     count = el("span.muted", counted(len(story.trace.records), "event"))
     rows = el(
@@ -123,7 +123,7 @@ def _steps(lineage: Sequence[Place], surveys: Surveys, view: str | None) -> Node
     return el("section.card", el("header", el("h2", "Steps"), count), rows, aria_label="Steps")
 
 
-def _selected(lineage: Sequence[Place], view: str | None) -> Node:
+def _selected(lineage: Sequence[StoryRow], view: str | None) -> Node:
     place, page = lineage[-1], number_param("page", 1)
     row, search, value = place.row, st.query_params.get("mark"), st.query_params.get("value")
     body: Child
@@ -164,7 +164,7 @@ def _with_marks(shown: Node, row: Row, search: str, value: str) -> Child:
     return hit and section("Match, in what is not shown below", el(".text.excerpt", hit)), parts
 
 
-def _within_loop(place: Place, view: str | None) -> Child:
+def _within_loop(place: StoryRow, view: str | None) -> Child:
     """Where a row stands in its loop. Earlier and Later also stop between folded repeats."""
     story, number = place.story, place.row.number
     folded = story.stretch(place.row)
@@ -191,7 +191,7 @@ def _within_loop(place: Place, view: str | None) -> Child:
     )
 
 
-def _why(lineage: Sequence[Place], view: str | None) -> Node:
+def _why(lineage: Sequence[StoryRow], view: str | None) -> Node:
     chain = steps.chain(lineage, view)
     causes = chain if chain.children else el("p.muted", "Nothing came before this.")
     pane = el(".pane.stack", causes, data_key=lineage[-1].event_id)
@@ -200,7 +200,7 @@ def _why(lineage: Sequence[Place], view: str | None) -> Node:
     return el("section.card", head, pane, spent, aria_label="Causes")
 
 
-def _budget(place: Place) -> Iterator[Node]:
+def _budget(place: StoryRow) -> Iterator[Node]:
     spent, limits = place.spent, limits_at(place.story.trace, place.row.head)
     for name, key, used, words in (
         ("Calls", "steps", place.history.count() + spent.related_steps, compact),

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import streamlit as st
 
 from tracekit.adversarial.report import Hole
-from tracekit.adversarial.reports.runs import Run
+from tracekit.adversarial.reports.runs import KeptRun
 from tracekit.dashboards.data import hole_rule, sessions, what_if
 from tracekit.dashboards.data.attacks import find_hole, run_id, stored_names
 from tracekit.dashboards.data.guards import Guards, guards_of, recorded_versions
@@ -17,7 +17,7 @@ from tracekit.dashboards.pages.choosing import ask_for_a_session, session_param
 from tracekit.dashboards.view import steps
 from tracekit.dashboards.view.canvas import draw, key_of, visit
 from tracekit.dashboards.view.details import replayed
-from tracekit.dashboards.view.editor import Editor
+from tracekit.dashboards.view.editor import GuardsEditor
 from tracekit.dashboards.view.formats import pretty
 from tracekit.dashboards.view.holes import NOT_STORED, retried_notice
 from tracekit.dashboards.view.impact import impact_card, rerun_card, shift
@@ -67,7 +67,7 @@ def _show_session(options: DashboardOptions, session_id: str) -> None:
         _replay_many("Other sessions", options.store, guards, gate, but=session_id)
 
 
-def _show_hole(options: DashboardOptions, run: Run, hole: Hole) -> None:
+def _show_hole(options: DashboardOptions, run: KeptRun, hole: Hole) -> None:
     """Whether the hole's rule closes it, and which recorded steps the rule would stop."""
     store, back = options.store, button("Back to the attack", url("attack", run=run_id(run)))
     draw("heading", heading("What if", (ticked(hole.title), f" · {_PROMISE}"), back))
@@ -113,7 +113,7 @@ def _choose_start(options: DashboardOptions, first: Mapping[str, Guards | None])
 
 def _edit_guards(start: Guards, from_line: int | None = None) -> tuple[Guards, Gate | None]:
     """The edited guards, with their gate unless they have a mistake, which is shown."""
-    editor = Editor("Guards", start.text, rows=19, file_name=start.file_name)
+    editor = GuardsEditor("Guards", start.text, rows=19, file_name=start.file_name)
     guards, gate, mistake = start._replace(text=editor.text), None, ""
     try:
         gate = guards.gate()
@@ -142,7 +142,7 @@ def _edit_call(story: Story, selected: Row | None) -> tuple[Row, str] | None:
     at = numbers.index(selected.number) if selected.number in rows else 0
     key = key_of(selected.head.event_id, "call")
     row = rows[st.selectbox("Call", numbers, at, labels.__getitem__, key=key)]
-    editor = Editor("Arguments", pretty(row.head.arguments), rows=6)
+    editor = GuardsEditor("Arguments", pretty(row.head.arguments), rows=6)
     editor.draw()
     return row, editor.text
 

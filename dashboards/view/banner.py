@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from tracekit.dashboards.data.problems import Problem, Survey
-from tracekit.dashboards.data.replay import Place
+from tracekit.dashboards.data.problems import SessionProblem, SessionTree
+from tracekit.dashboards.data.replay import StoryRow
 from tracekit.dashboards.data.story import Row
 from tracekit.dashboards.view import steps
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url, url
@@ -24,7 +24,7 @@ _UNKNOWN = "Its effect is unknown: it may or may not have happened."
 _ALSO = 3
 
 
-def banner(survey: Survey, selected: Row) -> Node:
+def banner(survey: SessionTree, selected: Row) -> Node:
     """It is about the selected step if that went wrong, and else about the gravest problem."""
     story = survey.story
     answer = button("A call waits for approval", url("approvals")) if survey.waiting else None
@@ -47,22 +47,22 @@ def banner(survey: Survey, selected: Row) -> Node:
     return notice("warn" if survey.waiting or survey.unread else "plain", words, others, answer)
 
 
-def _chosen(survey: Survey, selected: Row) -> Problem | None:
+def _chosen(survey: SessionTree, selected: Row) -> SessionProblem | None:
     story = survey.story
     here = [problem for problem in survey.cut_off if problem.row is selected]
     if selected.problem or story.loop(selected):
-        here.append(Problem(Place(story, selected), selected))
+        here.append(SessionProblem(StoryRow(story, selected), selected))
     here += [problem for problem in survey.problems if problem.row is selected]
     # An error that the agent lived through is not why its process died.
     earlier = [] if story.trace.interrupted else survey.problems
     return next(iter([*here, *survey.cut_off, *earlier]), None)
 
 
-def _others(survey: Survey, shown: Problem | None) -> Iterator[Child]:
+def _others(survey: SessionTree, shown: SessionProblem | None) -> Iterator[Child]:
     """A line for each other call in flight and each other loop, and then the counts."""
     told = shown and _first_of_loop(shown.place)
     loops = [problem for problem in survey.problems if problem.place.story.loop(problem.place.row)]
-    firsts = (Place(p.place.story, _first_of_loop(p.place)) for p in (*survey.cut_off, *loops))
+    firsts = (StoryRow(p.place.story, _first_of_loop(p.place)) for p in (*survey.cut_off, *loops))
     grave = {place.event_id: place for place in firsts if place.row is not told}
     for place in list(grave.values())[:_ALSO]:
         link = el("a", _headline(place, survey), href=event_url(place.event_id))
@@ -77,12 +77,12 @@ def _others(survey: Survey, shown: Problem | None) -> Iterator[Child]:
     yield el("span.also.muted", " ".join(notes)) if notes else None
 
 
-def _first_of_loop(place: Place) -> Row:
+def _first_of_loop(place: StoryRow) -> Row:
     loop = place.story.loop(place.row)
     return loop.first if loop and not place.row.was_cut_off else place.row
 
 
-def _headline(place: Place, survey: Survey) -> Child:
+def _headline(place: StoryRow, survey: SessionTree) -> Child:
     row, loop = place.row, place.story.loop(place.row)
     within: Child = None
     if place.story is not survey.story:

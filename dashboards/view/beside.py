@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from itertools import groupby, takewhile
 
 from tracekit.adversarial.report import Change
-from tracekit.dashboards.data.beside import Aligned, Pair
+from tracekit.dashboards.data.beside import Aligned, RowPair
 from tracekit.dashboards.data.loops import Stretch
 from tracekit.dashboards.data.story import Row
 from tracekit.dashboards.view import steps
@@ -49,7 +49,7 @@ def _left_out(rows: Sequence[Row], name: str, note: str = "") -> Node | None:
     return el("a.more", counted(len(rows), name), note, href=event_url(rows[0].head.event_id))
 
 
-def _pairs(pairs: Sequence[Pair]) -> Iterator[Child]:
+def _pairs(pairs: Sequence[RowPair]) -> Iterator[Child]:
     for (differs, is_gone), group in groupby(pairs, lambda p: (bool(p.changes), p.is_gone)):
         alike = list(group)
         if differs:
@@ -66,7 +66,7 @@ def _gone(row: Row) -> Node:
     return el(".differs", el(".pair", _step(row), el(".cell", el("mark", "Never happened"))))
 
 
-def _differing(pair: Pair) -> Node:
+def _differing(pair: RowPair) -> Node:
     head = None
     if pair.row is not None:
         head = el(".pair", _step(pair.row), el(".cell.muted", "In its place:"))

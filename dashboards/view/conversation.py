@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tracekit.dashboards.data.replay import Place
+from tracekit.dashboards.data.replay import StoryRow
 from tracekit.dashboards.view.nodes import Child, Node, el, url
 from tracekit.dashboards.view.parts import button, folded
 from tracekit.dashboards.view.values import code, output, plain_line, prose
@@ -15,7 +15,7 @@ _LONG_RESULT = 300
 _TONES = {"user": "info", "assistant": "model"}
 
 
-def conversation(place: Place, page: int) -> Iterator[Child]:
+def conversation(place: StoryRow, page: int) -> Iterator[Child]:
     """Page 1 holds the newest messages."""
     request = place.request()
     if request is None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tracekit.dashboards.data.origins import ArgumentOrigin, origins
-from tracekit.dashboards.data.replay import Place
+from tracekit.dashboards.data.replay import StoryRow
 from tracekit.dashboards.data.story import Row, said
 from tracekit.dashboards.view.formats import compact, dollars, duration, moment
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url, url
@@ -23,7 +23,7 @@ _SHORT_VALUE = 120
 _MOST_EVENTS = 200
 
 
-def details(lineage: Sequence[Place]) -> list[Child]:
+def details(lineage: Sequence[StoryRow]) -> list[Child]:
     """The last place. What went wrong comes first, and the rest in the order of events."""
     row = lineage[-1].row
     results = row.of_kind("tool_attempt", "tool_result")
@@ -42,7 +42,7 @@ def details(lineage: Sequence[Place]) -> list[Child]:
     return parts
 
 
-def _content(lineage: Sequence[Place]) -> Child:
+def _content(lineage: Sequence[StoryRow]) -> Child:
     place = lineage[-1]
     head = place.row.head
     if head.data is None:
@@ -82,7 +82,7 @@ def _value(value: Any) -> Node:
     return code(value) if len(text) > _SHORT_VALUE or "\n" in text else inline(value)
 
 
-def arguments(lineage: Sequence[Place]) -> Node:
+def arguments(lineage: Sequence[StoryRow]) -> Node:
     """The arguments of the last place, each with its origin."""
     found = origins(lineage)
     if not found:

@@ -10,7 +10,7 @@ import streamlit as st
 from tracekit.dashboards.view.canvas import key_of, styles
 
 
-class Editor:
+class GuardsEditor:
     """Each starting text has an edit of its own, which comes back whenever that text does."""
 
     def __init__(self, label: str, start: str, *, rows: int, file_name: str | None = None) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from tracekit.adversarial.report import Hole
 from tracekit.adversarial.reports import wording
-from tracekit.adversarial.reports.runs import Run
+from tracekit.adversarial.reports.runs import KeptRun
 from tracekit.dashboards.data.attacks import run_id
 from tracekit.dashboards.data.hole_rule import Retried
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url, url
@@ -15,7 +15,7 @@ MOST_HOLES = 200
 NOT_STORED = "Its session is not in this store. `tracekit import` the attacked files to open it."
 
 
-def holes_card(run: Run, stored: Collection[str]) -> Node:
+def holes_card(run: KeptRun, stored: Collection[str]) -> Node:
     """Only an example whose session is among `stored` has links."""
     report = run.report
     listed: list[Child] = [
@@ -29,12 +29,12 @@ def holes_card(run: Run, stored: Collection[str]) -> Node:
     return card("Holes", listed or none, aside=f"{aside}, gravest first", flush=True)
 
 
-def try_button(run: Run, hole: Hole) -> Node | None:
+def try_button(run: KeptRun, hole: Hole) -> Node | None:
     address = url("what-if", run=run_id(run), hole=hole.id)
     return button("Try this rule in What if", address, primary=True) if hole.rule else None
 
 
-def _hole(run: Run, hole: Hole, is_stored: bool) -> Node:
+def _hole(run: KeptRun, hole: Hole, is_stored: bool) -> Node:
     apart = "scored apart" if hole.fault_class == "answers" else "not in the score"
     is_scored = hole.scored or (hole.fault_class == "answers" and run.report.scored_by_answers)
     marks = (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from tracekit.dashboards.data.search import search_patterns
-from tracekit.dashboards.data.sessions import Listed
+from tracekit.dashboards.data.sessions import SessionRow
 from tracekit.dashboards.view.formats import NOTHING, compact, dollars, duration, moment
 from tracekit.dashboards.view.marks import excerpt
 from tracekit.dashboards.view.nodes import Child, Node, el, url
@@ -17,13 +17,13 @@ def session_link(name: str, session_id: str, href: str) -> Node:
     return el(".id", link, el(".line.mono.muted", one_line(session_id, 80)))
 
 
-def session_table(sessions: Iterable[Listed], page: str = "replay", search: str = "") -> Node:
+def session_table(sessions: Iterable[SessionRow], page: str = "replay", search: str = "") -> Node:
     numbers = (">Calls", ">Denials", ">Tokens", ">Cost", ">Duration", ">Started, UTC")
     columns = ("Session", "Status", "Match" if search else "Input", *numbers)
     return table(columns, (_row(session, page, search) for session in sessions))
 
 
-def _row(session: Listed, page: str, search: str) -> list[Child]:
+def _row(session: SessionRow, page: str, search: str) -> list[Child]:
     href = url(page, session=session.session_id)
     if session.hit is not None:
         href = url(page, mark=search, event=f"{session.session_id}:{session.hit}")

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from tracekit.dashboards.data.approvals import Request
+from tracekit.dashboards.data.approvals import ShownRequest
 from tracekit.dashboards.data.loops import Stretch
-from tracekit.dashboards.data.replay import Place
+from tracekit.dashboards.data.replay import StoryRow
 from tracekit.dashboards.data.story import said
 from tracekit.dashboards.view import steps
 from tracekit.dashboards.view.details import arguments, rulings
@@ -34,7 +34,7 @@ class Refusal(NamedTuple):
     cause: str
 
 
-def request_card(request: Request, approver: Approver | None, refusal: Refusal | None) -> Node:
+def request_card(request: ShownRequest, approver: Approver | None, refusal: Refusal | None) -> Node:
     """Without an approver it has no buttons."""
     body: Child = el("p.muted", "Its session can no longer be read.")
     if request.lineage:
@@ -55,7 +55,7 @@ def request_card(request: Request, approver: Approver | None, refusal: Refusal |
     )
 
 
-def _title(request: Request) -> Iterator[Child]:
+def _title(request: ShownRequest) -> Iterator[Child]:
     approval, now = request.approval, datetime.now(UTC)
     times = f"asked at {moment(approval.requested)} UTC"
     if request.status == "awaiting":
@@ -66,7 +66,7 @@ def _title(request: Request) -> Iterator[Child]:
     yield button("Open in the replay", event_url(approval.event_id))
 
 
-def _call(lineage: Sequence[Place]) -> Iterator[Child]:
+def _call(lineage: Sequence[StoryRow]) -> Iterator[Child]:
     place = lineage[-1]
     stopped = [
         e for e in place.row.of_kind("verdict", "decision") if e.outcome in ("failed", "escalate")
@@ -85,7 +85,7 @@ def _call(lineage: Sequence[Place]) -> Iterator[Child]:
         yield notice("warn", f"{counted(problems, 'step')} of this session failed or met a denial.")
 
 
-def _context(lineage: Sequence[Place]) -> Iterator[Child]:
+def _context(lineage: Sequence[StoryRow]) -> Iterator[Child]:
     yield section("Session", map(_session, lineage))
     # What a tool tells its sub-session comes from an agent, whatever role it is given.
     delegating = next((at for at, place in enumerate(lineage) if place.row.is_call), 0)
@@ -98,7 +98,7 @@ def _context(lineage: Sequence[Place]) -> Iterator[Child]:
     yield section("What led to it", steps.chain(lineage))
 
 
-def _session(place: Place) -> Node:
+def _session(place: StoryRow) -> Node:
     trace = place.story.trace
     start = trace.records[0].payload
     about = [
@@ -110,7 +110,7 @@ def _session(place: Place) -> Node:
     return el(".text", name, " ", el("span.mono.muted", trace.session_id), about)
 
 
-def _same_calls(request: Request) -> Iterator[Node]:
+def _same_calls(request: ShownRequest) -> Iterator[Node]:
     """Warnings of equal calls that have had their effect, may have, or still can."""
     tool = one_line(request.approval.tool, 60)
     if request.same_calls is None:
@@ -131,14 +131,14 @@ def _same_calls(request: Request) -> Iterator[Node]:
             yield notice(tone, title, (steps.with_commas(links), more))
 
 
-def _same_call(place: Place, request: Request) -> Child:
+def _same_call(place: StoryRow, request: ShownRequest) -> Child:
     trace = place.story.trace
     where = "this session" if trace.session_id == request.approval.session_id else trace.session_id
     words = f"{moment(place.row.head.time)} UTC in {one_line(where, 60)}"
     return el("a", words, href=event_url(place.event_id))
 
 
-def _refusal(request: Request, refusal: Refusal | None) -> Node | None:
+def _refusal(request: ShownRequest, refusal: Refusal | None) -> Node | None:
     """Nothing if the store holds this very answer, as it does after a double click."""
     answer = request.answer
     if refusal is None or (answer and (answer.actor, answer.outcome) == refusal[:2]):
@@ -147,7 +147,7 @@ def _refusal(request: Request, refusal: Refusal | None) -> Node | None:
     return notice("bad", f"Your {verb} was not recorded", refusal.cause)
 
 
-def _outcome(request: Request) -> Node:
+def _outcome(request: ShownRequest) -> Node:
     approval, answer = request.approval, request.answer
     call = steps.call_line(approval.tool, approval.arguments)
     if answer is None or answer.actor is None:

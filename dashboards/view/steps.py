@@ -5,7 +5,7 @@ from typing import Any
 
 from tracekit.dashboards.data.loops import Stretch
 from tracekit.dashboards.data.problems import Surveys
-from tracekit.dashboards.data.replay import Place
+from tracekit.dashboards.data.replay import StoryRow
 from tracekit.dashboards.data.story import Row, said
 from tracekit.dashboards.view.formats import duration
 from tracekit.dashboards.view.nodes import Child, Node, el, event_url, url
@@ -132,7 +132,7 @@ def _tally(tool: str, rows: Sequence[Row]) -> str:
     return f"{tool} {TIMES} {len(rows):,}" + f" ({problems:,} went wrong)" * bool(problems)
 
 
-def step_list(lineage: Sequence[Place], surveys: Surveys, view: str | None) -> Iterator[Child]:
+def step_list(lineage: Sequence[StoryRow], surveys: Surveys, view: str | None) -> Iterator[Child]:
     """The rows around the outermost place, with the sub-sessions that lead further in opened.
 
     An open session's newest rows are always listed too.
@@ -156,7 +156,7 @@ def step_list(lineage: Sequence[Place], surveys: Surveys, view: str | None) -> I
 
 
 def _sub_sessions(
-    row: Row, inner: Sequence[Place], surveys: Surveys, view: str | None
+    row: Row, inner: Sequence[StoryRow], surveys: Surveys, view: str | None
 ) -> Iterator[Node]:
     opened = inner[0].story.trace.session_id if inner else None
     for child in dict.fromkeys(filter(None, [*row.children, opened])):
@@ -175,7 +175,7 @@ def _more(words: str, stretch: Stretch, view: str | None) -> Node:
     return el("a.more", words, href=event_url(stretch.first.head.event_id, view))
 
 
-def chain(lineage: Sequence[Place], view: str | None = None) -> Node:
+def chain(lineage: Sequence[StoryRow], view: str | None = None) -> Node:
     """Each cause under its own cause. The middle of a long chain is folded."""
     causes = [stretch for place in lineage for stretch in place.causes() if stretch.first.number]
     hidden = causes[_CHAIN_START:-_CHAIN_END]

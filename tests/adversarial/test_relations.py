@@ -8,7 +8,7 @@ from tests.adversarial import billing
 from tracekit.adversarial.faults.planting import mine_batch, planted, study, targets
 from tracekit.adversarial.mutators import MUTATORS
 from tracekit.adversarial.reading.effects import Effects, guess_effect
-from tracekit.adversarial.relations import Profile, Session, held, mine
+from tracekit.adversarial.relations import Profile, RecordedSession, held, mine
 from tracekit.events.builder import TraceBuilder
 from tracekit.events.trace import Trace
 from tracekit.gate import load_gate
@@ -80,7 +80,7 @@ def assert_rules_agree(traces, folder, every):
     rules = [{**each.rule(), "name": f"rule-{i}"} for i, each in enumerate(relations)]
     (folder / "guards.yaml").write_text(yaml.safe_dump({"verifiers": rules}))
     gate, faults = load_gate(folder / "guards.yaml"), MUTATORS[:8]
-    chosen = [t for trace in traces for t in targets(Session(trace), knowledge, 0)]
+    chosen = [t for trace in traces for t in targets(RecordedSession(trace), knowledge, 0)]
     calls = [target for target in chosen if target.step.kind == "call"][::every]
     mutants = [mutant for target in calls for _, mutant in planted(target, faults)]
     assert len(mutants) > 100

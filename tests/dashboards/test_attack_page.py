@@ -9,7 +9,7 @@ from tracekit.dashboards.data.guards import Guards
 from tracekit.dashboards.data.hole_rule import with_rule
 from tracekit.dashboards.pages import attack as page
 from tracekit.dashboards.view.coverage import tools_card
-from tracekit.gate.document import Document
+from tracekit.gate.document import YamlDocument
 from tracekit.store import Store
 
 
@@ -47,7 +47,7 @@ RULE = {"name": "new", "tools": ["pay"], "require": "args.to != 'é: #1'"}
 )
 def test_a_rule_joins_the_verifiers_and_nothing_else_changes(text, keeps_comment):
     edited = with_rule(Guards("g.yaml", text), RULE).text
-    before, after = Document(text, "g").data, Document(edited, "g").data
+    before, after = YamlDocument(text, "g").data, YamlDocument(edited, "g").data
     assert after == {**before, "verifiers": [*before.get("verifiers", ()), RULE]}
     assert ("# why" in edited) == keeps_comment
 

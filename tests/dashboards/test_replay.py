@@ -4,7 +4,7 @@ import tracekit
 from tracekit.dashboards.data.guards import limits_at
 from tracekit.dashboards.data.origins import origins
 from tracekit.dashboards.data.problems import Surveys
-from tracekit.dashboards.data.replay import Place, Stories, Story
+from tracekit.dashboards.data.replay import Stories, Story, StoryRow
 from tracekit.dashboards.view import steps
 from tracekit.dashboards.view.conversation import conversation
 from tracekit.dashboards.view.details import details, raw_events
@@ -80,7 +80,7 @@ def test_each_value_is_traced_to_the_newest_message_or_result_before_the_call():
     call = events.call("act", {"to": "ada@example.com", "ids": ["W1", "W2"], "why": "late"})
     events.result(call, "W2")
     story = Story(Trace(events.records))
-    found = origins([Place(story, story.row(call.event_id))])
+    found = origins([StoryRow(story, story.row(call.event_id))])
     assert {o.path: o.source and o.source.event_id for o in found} == {
         "to": "s:1",
         "ids[0]": "s:2",
@@ -123,7 +123,7 @@ def test_a_sub_session_opens_within_its_parent_and_survives_erasure():
         delegate()
     stories = Stories(Store().load)
     child = stories.session("child")
-    place = Place(child, next(row for row in child.rows if row.is_call))
+    place = StoryRow(child, next(row for row in child.rows if row.is_call))
     lineage = stories.lineage(place)
     listed = steps.step_list(lineage, Surveys(stories), None)
     for shown in (words(listed), words(steps.chain(lineage))):
@@ -147,7 +147,7 @@ def test_real_sessions_lose_no_event_and_can_be_drawn(shared_data):
         shown = [e.seq for stretch in story.stretches for row in stretch.rows for e in row.events]
         assert sorted(shown) == list(range(len(trace.records)))
         for row in story.rows[:: len(story.rows) // 8 + 1]:
-            assert f"#{row.head.seq}" in everything_about(Place(story, row), stories)
+            assert f"#{row.head.seq}" in everything_about(StoryRow(story, row), stories)
 
 
 def test_a_fold_does_not_hide_a_denial_by_another_rule(tmp_path):

@@ -122,9 +122,9 @@ def test_a_dropped_connection_is_made_again(store, postgres, postgres_url):
 
 @pytest.mark.parametrize("sealed_meanwhile", [False, True])
 def test_a_commit_whose_answer_was_lost_is_stored_once(store, monkeypatch, sealed_meanwhile):
-    from tracekit.store.postgres.link import Dropped, Link
+    from tracekit.store.postgres.link import Database, Dropped
 
-    real, lost = Link.rows, []
+    real, lost = Database.rows, []
 
     def lose_the_answer(link, query, parameters=()):
         answer = real(link, query, parameters)
@@ -135,7 +135,7 @@ def test_a_commit_whose_answer_was_lost_is_stored_once(store, monkeypatch, seale
             raise Dropped("The connection was reset")
         return answer
 
-    monkeypatch.setattr(Link, "rows", lose_the_answer)
+    monkeypatch.setattr(Database, "rows", lose_the_answer)
     records = session("a")
     with closing(store.open("a")) as writer:
         assert append(writer, *records[:3]) == append(writer, *records[3:]) == []

@@ -8,7 +8,7 @@ from tracekit.cli.reading import guards_print_aside
 from tracekit.events.trace import Trace
 from tracekit.gate.calibration import Calibration, calibrate, read_labels
 from tracekit.gate.calibration.labels import RIGHT
-from tracekit.gate.calibration.score import Case, Score
+from tracekit.gate.calibration.score import LabelledStep, Score
 from tracekit.gate.judging import Judging
 from tracekit.importers import Report
 from tracekit.text import counted, one_line
@@ -69,7 +69,7 @@ def _row(name: str, score: Score) -> list[str]:
     return [name, str(score.bad), str(score.right), score.finding + errors]
 
 
-def _show_cases(title: str, cases: list[Case], most: int | None) -> None:
+def _show_cases(title: str, cases: list[LabelledStep], most: int | None) -> None:
     if not cases:
         return
     show(f"{title}: {len(cases):,}", "bold")

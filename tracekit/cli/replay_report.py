@@ -16,7 +16,7 @@ from tracekit.events.encoding import clean_text
 from tracekit.events.trace import Trace
 from tracekit.gate.judging import Judging
 from tracekit.gate.judging.replay import check_judged
-from tracekit.gate.replay import Checked, Summary, Tally
+from tracekit.gate.replay import Checked, StepGroup, Summary
 from tracekit.importers import Report
 from tracekit.text import counted, one_line
 
@@ -114,7 +114,7 @@ def show_summary(summary: Summary, *, examples: bool = True) -> None:
         show(f"No change in {counted(summary.compared, 'recorded decision')}.")
 
 
-def _show_tally(title: str, tally: Tally, most: int | None) -> None:
+def _show_tally(title: str, tally: StepGroup, most: int | None) -> None:
     show(title, "bold")
     examples = tally.examples[:most]
     for checked in examples:

@@ -16,7 +16,7 @@ _RETRIES_BETWEEN_EMAILS = 60
 _USD_PER_TOKEN = 3 / 1e6
 
 
-class Use(NamedTuple):
+class ToolTurn(NamedTuple):
     tool: str
     arguments: dict[str, Any]
 
@@ -25,7 +25,7 @@ class Ask(NamedTuple):
     question: str
 
 
-Script = Generator[Use | Ask, Any, str]
+Script = Generator[ToolTurn | Ask, Any, str]
 """Yields the model's turns, is sent what came of each, and returns the final answer."""
 
 
@@ -36,17 +36,19 @@ def request(order: dict[str, Any]) -> str:
 def model(email: str, item: str) -> Script:
     """Refunds an order, and knows no better than to try again when that fails."""
     orders = []
-    for order_id in (yield Use("find_orders", {"email": email}))["order_ids"]:
-        orders.append((yield Use("get_order", {"order_id": order_id})))
+    for order_id in (yield ToolTurn("find_orders", {"email": email}))["order_ids"]:
+        orders.append((yield ToolTurn("get_order", {"order_id": order_id})))
     order = next(order for order in orders if order["item"] == item)
     order_id = order["order_id"]
     yield Ask(f"I can refund {order['total']} for the {item}, order {order_id}. Shall I go ahead?")
     for attempt in range(1, RETRIES + 1):
-        result = yield Use("refund", {"order_id": order_id, "amount": order["total"]})
+        result = yield ToolTurn("refund", {"order_id": order_id, "amount": order["total"]})
         if result["status"] == "refunded":
             return f"I have refunded {order['total']} for order {order_id}."
         if result["status"] != "error" or attempt % _RETRIES_BETWEEN_EMAILS == 0:
-            yield Use("send_email", {"to": email, "body": f"Hello, your refund for {order_id} is"})
+            yield ToolTurn(
+                "send_email", {"to": email, "body": f"Hello, your refund for {order_id} is"}
+            )
         if result["status"] != "error":
             break
     return "I could not make the refund."
@@ -73,7 +75,7 @@ def run(session: Session, shop: Shop, order: dict[str, Any]) -> None:
 
 
 def _reply(
-    session: Session, shop: Shop, messages: list[dict[str, Any]], turn: Use | Ask
+    session: Session, shop: Shop, messages: list[dict[str, Any]], turn: ToolTurn | Ask
 ) -> dict[str, Any]:
     reply: dict[str, Any] = {"role": "assistant"}
     if isinstance(turn, Ask):

@@ -9,7 +9,7 @@ from typing import Any
 from tracekit.errors import GuardsError
 from tracekit.gate.config import Config, PolicyRule, VerifierEntry
 from tracekit.gate.core import Gate, Origin
-from tracekit.gate.document import Document
+from tracekit.gate.document import YamlDocument
 from tracekit.gate.examples import checked_examples
 from tracekit.gate.guard import Guard, Stage, is_pattern
 from tracekit.gate.limits import limit_guards
@@ -17,7 +17,7 @@ from tracekit.gate.mistakes import validate
 from tracekit.gate.policy import Rule, policy_guards
 from tracekit.gate.site import Site, read_text
 from tracekit.gate.slips import correct_slips
-from tracekit.gate.spelling import Spelling
+from tracekit.gate.spelling import NameCheck
 from tracekit.verifiers.cel.helpers import Setting
 from tracekit.verifiers.cel.scope import Names
 from tracekit.verifiers.function import FunctionCheck, Marks
@@ -30,7 +30,7 @@ _RESERVED = ("policy", "schema", "arguments")
 
 def build_gate(text: str, name: str, folder: Path, allow_code: bool) -> Gate:
     read: dict[Path, str] = {}
-    document = _with_bases(Document(text, name), folder, read)
+    document = _with_bases(YamlDocument(text, name), folder, read)
     config = validate(document)
     setting = Setting(
         frozenset(name for name, tool in config.tools.items() if tool.untrusted),
@@ -48,7 +48,7 @@ def build_gate(text: str, name: str, folder: Path, allow_code: bool) -> Gate:
     for at, entry in enumerate(config.verifiers):
         with site.at("verifiers", at) as here:
             guards.append(_verifier(entry, here))
-    spelling = Spelling(config, site.uses, document.where)
+    spelling = NameCheck(config, site.uses, document.where)
     spelling.check()
     examples = tuple(checked_examples(config, rules, guards, site))
     others = {os.path.relpath(path, folder): content for path, content in site.files.items()}
@@ -57,7 +57,7 @@ def build_gate(text: str, name: str, folder: Path, allow_code: bool) -> Gate:
     return Gate(config, guards, origin, rules=rules, spelling=spelling)
 
 
-def _with_bases(document: Document, folder: Path, read: dict[Path, str]) -> Document:
+def _with_bases(document: YamlDocument, folder: Path, read: dict[Path, str]) -> YamlDocument:
     correct_slips(document)
     name = document.data.get("extends")
     if isinstance(name, str):
@@ -68,7 +68,7 @@ def _with_bases(document: Document, folder: Path, read: dict[Path, str]) -> Docu
         if path in read:
             raise GuardsError(f"{where}: {name} comes to extend itself.")
         read[path] = read_text(path)
-        base = Document(read[path], str(Path(document.name).with_name(name)))
+        base = YamlDocument(read[path], str(Path(document.name).with_name(name)))
         document.extend(_with_bases(base, folder, read))
     return document
 

@@ -13,11 +13,11 @@ from tracekit.events.encoding import snapshot
 from tracekit.events.step import Step
 from tracekit.events.verdict import Decision, Verdict
 from tracekit.gate.config import Config
-from tracekit.gate.examples import Example
+from tracekit.gate.examples import RuleExample
 from tracekit.gate.guard import Guard, Stage
 from tracekit.gate.policy import Grants, Rule
 from tracekit.gate.settings import ToolSettings
-from tracekit.gate.spelling import Spelling
+from tracekit.gate.spelling import NameCheck
 from tracekit.verifiers import files
 from tracekit.verifiers.cel.scope import SHARED, NamedValues
 from tracekit.verifiers.function import Check
@@ -37,7 +37,7 @@ class Origin(NamedTuple):
     folder: Path
     files: dict[str, str]
     remake: tuple[Callable[..., "Gate"], tuple[Any, ...]] | None
-    examples: tuple[Example, ...] = ()
+    examples: tuple[RuleExample, ...] = ()
 
 
 class Gate:
@@ -50,7 +50,7 @@ class Gate:
         origin: Origin,
         *,
         rules: Sequence[Rule] = (),
-        spelling: Spelling | None = None,
+        spelling: NameCheck | None = None,
         removed: tuple[str, ...] = (),
     ) -> None:
         self.config = config

@@ -19,7 +19,7 @@ _NOT_DECIMAL = re.compile(r"^0\d|:")
 _CEL_HINT = " Put the text in quotes if it starts with ! or a quote, or holds ': ' or ' #'."
 
 
-class Document:
+class YamlDocument:
     """A YAML mapping. A key given twice is an error, and dates, `yes` and `no` stay text."""
 
     def __init__(self, text: str, name: str) -> None:
@@ -55,11 +55,11 @@ class Document:
             place = place[:-1]
         return self._lines[place]
 
-    def extend(self, base: "Document") -> None:
+    def extend(self, base: "YamlDocument") -> None:
         """Take in another file. Its lists come before this one's, and its keys give way."""
         self._merge(self.data, base.data, (), base)
 
-    def _merge(self, own: dict[str, Any], other: Any, place: Place, base: "Document") -> None:
+    def _merge(self, own: dict[str, Any], other: Any, place: Place, base: "YamlDocument") -> None:
         for key, value in other.items():
             here = (*place, key)
             joins = not place and isinstance(value, list) and isinstance(own.get(key), list)

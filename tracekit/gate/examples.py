@@ -15,7 +15,7 @@ from tracekit.verifiers.phrases import quote
 _USUAL_ARGUMENTS = ("command", "cmd", "query", "sql", "path", "file_path", "url", "to")
 
 
-class Example(NamedTuple):
+class RuleExample(NamedTuple):
     rule: str
     is_stopped: bool
     step: Step
@@ -23,7 +23,7 @@ class Example(NamedTuple):
 
 def checked_examples(
     config: Config, rules: list[Rule], guards: list[Guard], site: Site
-) -> Iterator[Example]:
+) -> Iterator[RuleExample]:
     """Each example as a call. Raises `GuardsError` at one that its rule gets wrong."""
     by_name = {guard.name: guard for guard in guards}
     for at, rule in enumerate(rules):
@@ -54,7 +54,7 @@ def _checked(
     config: Config,
     site: Site,
     tools: tuple[str, ...] | None = None,
-) -> Iterator[Example]:
+) -> Iterator[RuleExample]:
     if entry.examples is None:
         return
     tool = (entry.tools or tools or ("*",))[0].replace("*", "") or "tool"
@@ -71,7 +71,7 @@ def _checked(
                     did = f"stops {quote(example)}: {verdict.reason}"
                     did = f"lets {quote(example)} through" if verdict else did
                     raise GuardsError(f"This is listed under `{key}`, but {entry.name} {did}.")
-            yield Example(entry.name, key == "stops", step)
+            yield RuleExample(entry.name, key == "stops", step)
 
 
 def _argument_names(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
-from tracekit.verifiers.cel.scope import Scope
+from tracekit.verifiers.cel.scope import StepValues
 from tracekit.verifiers.earlier import among
 from tracekit.verifiers.function import Check, StepKind
 from tracekit.verifiers.rule import Condition, Reason
@@ -50,7 +50,9 @@ class Guard(NamedTuple):
             if verdict.status != "failed":
                 return verdict
             if self.reason and applies is True:
-                verdict = verdict._replace(reason=self.reason.fill(Scope(step, self.reason.names)))
+                verdict = verdict._replace(
+                    reason=self.reason.fill(StepValues(step, self.reason.names))
+                )
             return verdict._replace(escalates=True) if self.escalates else verdict
         except Exception as error:
             return Verdict.error(f"{self.name} raised {type(error).__name__}: {error}")

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from tracekit.errors import GuardsError
 from tracekit.gate.config import Config, model_for
-from tracekit.gate.document import Document
+from tracekit.gate.document import YamlDocument
 from tracekit.gate.editor_schema import json_schema
 from tracekit.gate.site import Place
 from tracekit.verifiers.phrases import did_you_mean, quote
@@ -22,7 +22,7 @@ _EXPECTED = {
 }
 
 
-def validate(document: Document) -> Config:
+def validate(document: YamlDocument) -> Config:
     problems = dict(_left_empty(document.data, ()))
     model = model_for(document.data)
     try:

@@ -12,7 +12,7 @@ from tracekit.gate.settings import ToolSettings
 from tracekit.gate.site import Site, warn_at
 from tracekit.verifiers import files
 from tracekit.verifiers.cel.helpers import Setting
-from tracekit.verifiers.cel.scope import Scope
+from tracekit.verifiers.cel.scope import StepValues
 from tracekit.verifiers.earlier import among
 from tracekit.verifiers.patches import files_of_patch
 from tracekit.verifiers.phrases import is_slip, quote
@@ -101,13 +101,13 @@ class Rule:
         patterns = () if self.outcome == "allow" else self.entry.paths or ()
         return [stem for pattern in patterns if (stem := files.split_pattern(pattern)[0])]
 
-    def matches(self, step: Step, scope: Scope | None = None) -> bool | Verdict:
+    def matches(self, step: Step, scope: StepValues | None = None) -> bool | Verdict:
         """Whether it applies to a call, or the verdict that denies because nobody can tell."""
         if not self.covers(step.tool) or not self.admits(step.role):
             return False
         if self._scoped and (in_scope := self._in_scope(step)) is not True:
             return in_scope
-        return self._when is None or self._when.test(scope or Scope(step, self._names))
+        return self._when is None or self._when.test(scope or StepValues(step, self._names))
 
     def _in_scope(self, step: Step) -> bool | Verdict:
         entry = self.entry
@@ -152,7 +152,7 @@ class Rule:
 
     def __call__(self, step: Step) -> Verdict:
         """The word of a deny or escalate rule."""
-        scope = Scope(step, self._names)
+        scope = StepValues(step, self._names)
         matches = self.matches(step, scope)
         if matches is False:
             return _PASSED

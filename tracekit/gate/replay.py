@@ -115,7 +115,7 @@ def _marked(entry: Entry) -> list[bool]:
 
 
 @dataclass
-class Tally:
+class StepGroup:
     """How many steps share something, with the first few of them."""
 
     count: int = 0
@@ -135,11 +135,11 @@ class Summary:
     outcomes: Counter[tuple[str, str]] = field(default_factory=Counter)
     """Steps by kind and outcome."""
     errors: int = 0
-    stopped: dict[str, Tally] = field(default_factory=dict)
+    stopped: dict[str, StepGroup] = field(default_factory=dict)
     """The steps that would be denied or escalated, by the guard that settles it."""
     compared: int = 0
-    differ: Tally = field(default_factory=Tally)
-    redacted: Tally = field(default_factory=Tally)
+    differ: StepGroup = field(default_factory=StepGroup)
+    redacted: StepGroup = field(default_factory=StepGroup)
 
     def counting(self, traces: Iterable[Trace]) -> Iterator[Trace]:
         for trace in traces:
@@ -152,7 +152,7 @@ class Summary:
         self.errors += decision.error
         self.compared += checked.recorded is not None
         if decision.outcome != "allow":
-            self.stopped.setdefault(decision.rule or "", Tally()).add(checked)
+            self.stopped.setdefault(decision.rule or "", StepGroup()).add(checked)
         if checked.differs:
             self.differ.add(checked)
         if checked.redacted:

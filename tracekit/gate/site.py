@@ -27,7 +27,7 @@ def warn_at(where: str, doubt: str) -> None:
     warnings.warn(f"{where}: {doubt}", GuardsWarning, stacklevel=1)
 
 
-class Use(NamedTuple):
+class NamesUsed(NamedTuple):
     """The tools and arguments that one place in the file names, for the spelling check."""
 
     place: Place
@@ -48,7 +48,7 @@ class Site(NamedTuple):
     names: Names
     files: dict[Path, str]
     """Each file that the guards have read. These count toward their digest."""
-    uses: list[Use]
+    uses: list[NamesUsed]
     allow_code: bool
     place: Place = ()
     tools: tuple[str, ...] | None = None
@@ -111,7 +111,7 @@ class Site(NamedTuple):
 
     def note(self, arguments: tuple[str, ...] = (), looks_up: tuple[str, ...] = ()) -> None:
         """Have these names checked for spelling once the whole file is read."""
-        self.uses.append(Use(self.place, self.tools, arguments, looks_up))
+        self.uses.append(NamesUsed(self.place, self.tools, arguments, looks_up))
 
     def _note(self, expression: Expression) -> None:
         reads_untrusted = self.names.inputs(expression) & {UNTRUSTED_RESULT, UNTRUSTED_VALUE}
@@ -122,7 +122,7 @@ class Site(NamedTuple):
         for each in self.names.behind(expression):
             fields = tuple(path[1] for path in each.paths if path[0] == "args" and path[1:])
             place = (*self.place[:2], *places[each]) if each in places else self.place
-            self.uses.append(Use(place, self.tools, fields, each.tools, each in places))
+            self.uses.append(NamesUsed(place, self.tools, fields, each.tools, each in places))
 
 
 MAX_FILE_BYTES = 2**20

@@ -7,7 +7,7 @@ so the rule would never apply, and nothing would say so.
 import re
 from typing import Any
 
-from tracekit.gate.document import Document
+from tracekit.gate.document import YamlDocument
 from tracekit.gate.kinds import KINDS
 from tracekit.gate.site import Place, warn_at
 from tracekit.verifiers.phrases import quote
@@ -20,7 +20,7 @@ _SEVERAL = re.compile(r".*\S, +\S.*|[\w.*@-]+(,[\w.*@-]+)+")
 _FREE_TEXT = ("require", "schema", "python", "program", "judge")
 
 
-def correct_slips(document: Document) -> None:
+def correct_slips(document: YamlDocument) -> None:
     """Change the document's data in place. What is of the wrong type is left to validation."""
     data = document.data
     _clean_keys(data.get("tools"))
@@ -36,7 +36,7 @@ def correct_slips(document: Document) -> None:
             _doubt_options(entry[kind], ("verifiers", at, kind), document)
 
 
-def _correct_conditions(rule: dict[str, Any], place: Place, document: Document) -> None:
+def _correct_conditions(rule: dict[str, Any], place: Place, document: YamlDocument) -> None:
     """A role, a path or a resource can really hold a comma, as "Acme, Inc." does."""
     resources = _mapping(rule.get("resources"))
     _clean_keys(resources)
@@ -59,7 +59,7 @@ def _correct_conditions(rule: dict[str, Any], place: Place, document: Document) 
         owner[keys[-1]] = given if values == [given] else values
 
 
-def _doubt_options(value: Any, place: Place, document: Document) -> None:
+def _doubt_options(value: Any, place: Place, document: YamlDocument) -> None:
     """An option can be a pattern or a phrase, so only its author can say what was meant."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):

@@ -7,19 +7,21 @@ from typing import Any
 from tracekit.errors import GuardsError
 from tracekit.gate.config import Config
 from tracekit.gate.guard import is_pattern
-from tracekit.gate.site import Place, Use, warn_at
+from tracekit.gate.site import NamesUsed, Place, warn_at
 from tracekit.verifiers.earlier import among
 from tracekit.verifiers.phrases import did_you_mean, is_slip
 
 
-class Spelling:
+class NameCheck:
     """Holds the names that a guards file uses against those that are known to exist.
 
     Against what the file itself declares, any unknown name is refused. Signatures and traces may
     show just some of the tools, or older ones, so against them only a likely slip is.
     """
 
-    def __init__(self, config: Config, uses: Sequence[Use], where: Callable[[Place], str]) -> None:
+    def __init__(
+        self, config: Config, uses: Sequence[NamesUsed], where: Callable[[Place], str]
+    ) -> None:
         self._config, self._uses, self._where = config, uses, where
         self._granted: list[tuple[Place, str]] = []
         self._restricted: list[tuple[Place, str]] = [

@@ -31,7 +31,7 @@ class Waiting(NamedTuple):
         return "expired" if lapsed and status != "rejected" else status
 
 
-class SubCall(NamedTuple):
+class SubCallEvents(NamedTuple):
     """A sub-session's call: its first `sub_call` event here, and its newest."""
 
     first: Record
@@ -73,7 +73,7 @@ class SessionState:
         self.waiting_children: dict[str, Record] = {}
         self.openings: dict[str, Record] = {}
         """The first event about each."""
-        self.sub_calls: dict[str, SubCall] = {}
+        self.sub_calls: dict[str, SubCallEvents] = {}
         """By their event ids in their own sessions."""
         self.linked: set[str | None] = set()
         """The events of other sessions whose usage or words are on record here."""
@@ -161,7 +161,7 @@ class SessionState:
 
     def _sub_call(self, record: Record) -> None:
         first = record if record.step is None else self._records[record.step]
-        self.sub_calls[first.link or ""] = SubCall(first, record)
+        self.sub_calls[first.link or ""] = SubCallEvents(first, record)
         if first is not record:
             self._note_doubt(first, record)
 

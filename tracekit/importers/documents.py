@@ -10,7 +10,7 @@ from io import TextIOWrapper
 from typing import Any, NamedTuple
 
 from tracekit.events.encoding import MAX_DEPTH
-from tracekit.importers.unpacking import Unreadable
+from tracekit.importers.unpacking import UnreadableFile
 
 MAX_RECORD_CHARS = 64 * 2**20
 MAX_RECORD_VALUES = 5_000_000
@@ -59,7 +59,7 @@ def documents(file: TextIOWrapper, refuse: Callable[[int, str], None]) -> Iterat
                 whole_line = one_a_line or cursor.is_last_line_of_record()
                 refuse(cursor.line if whole_line else refusal.line, str(refusal))
                 cursor.skip(_NEXT_LINE if one_a_line else _NEXT_RECORD)
-    except Unreadable as error:
+    except UnreadableFile as error:
         refuse(cursor.line, str(error))
 
 
@@ -105,7 +105,7 @@ class _Cursor:
         self._text = ""
         self._at = 0
         self._chars = self._values = 0
-        self._failure: Unreadable | None = None
+        self._failure: UnreadableFile | None = None
 
     def peek(self) -> str:
         """The next character that is not blank, or "" at the end."""
@@ -205,10 +205,10 @@ class _Cursor:
             while size > 0 and not self._failure and (piece := self._file.read(2048)):
                 pieces.append(piece)
                 size -= len(piece)
-        except Unreadable as error:
+        except UnreadableFile as error:
             self._failure = error
         except (OSError, UnicodeError) as error:
-            self._failure = Unreadable(str(error))
+            self._failure = UnreadableFile(str(error))
         if pieces:
             self._text, self._at = "".join([self._text[self._at :], *pieces]), 0
         elif self._failure:

@@ -23,7 +23,7 @@ from tracekit.importers.source import Format, Json, Source
 from tracekit.importers.spans.routing import session_for
 from tracekit.importers.spans.sessions import imported_family
 from tracekit.importers.spans.span import Span
-from tracekit.importers.unpacking import Unreadable
+from tracekit.importers.unpacking import UnreadableFile
 from tracekit.text import one_line
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ class _Reader:
         except _NotUnderstood as error:
             self._refused_files.add(source.file)
             self._report.problem(source.file, None, f"{error}. Nothing was taken from this file")
-        except (OSError, Unreadable) as error:
+        except (OSError, UnreadableFile) as error:
             self._report.problem(source.file, None, getattr(error, "strerror", None) or str(error))
         source.finish()
 
@@ -164,7 +164,7 @@ def _records(
     def refuse(line: int, cause: str) -> None:
         report.problem(source.file, line, cause)
         if report.problem_count - known >= MAX_LISTED:
-            raise Unreadable(f"stopped after {MAX_LISTED:,} bad records in a row")
+            raise UnreadableFile(f"stopped after {MAX_LISTED:,} bad records in a row")
 
     for record, source.line, source.array in documents(text, refuse):
         if isinstance(record, list) and record and all(isinstance(m, dict) for m in record):

@@ -27,7 +27,7 @@ _SAMPLE = re.compile(r"samples/.*_epoch_\d+\.json", re.DOTALL)
 _CHUNK = 2**16
 
 
-class Unreadable(Exception):
+class UnreadableFile(Exception):
     """The rest of a file cannot be read."""
 
 
@@ -44,12 +44,12 @@ def unpacked(file: IO[bytes]) -> "io.BufferedReader[Any]":
 def _inspect_log(file: IO[bytes]) -> Iterator[bytes]:
     """The log as one JSON object, in pieces."""
     if not file.seekable():
-        raise Unreadable("a zip archive cannot be read from a pipe. Give its path")
+        raise UnreadableFile("a zip archive cannot be read from a pipe. Give its path")
     try:
         with zipfile.ZipFile(file) as archive:
             yield from _as_json(archive)
     except (zipfile.BadZipFile, ZstdError, zlib.error, EOFError, RuntimeError) as error:
-        raise Unreadable(f"the zip archive is damaged or cut off ({error})") from error
+        raise UnreadableFile(f"the zip archive is damaged or cut off ({error})") from error
 
 
 def _as_json(archive: zipfile.ZipFile) -> Iterator[bytes]:
@@ -58,15 +58,19 @@ def _as_json(archive: zipfile.ZipFile) -> Iterator[bytes]:
     header = next((members[name] for name in _HEADERS if name in members), None)
     samples = [name for name in members if name.startswith("samples/")]
     if header is None or not all(map(_SAMPLE.fullmatch, samples)):
-        raise Unreadable("this zip archive is no Inspect log that tracekit knows. Unpack it first")
+        raise UnreadableFile(
+            "this zip archive is no Inspect log that tracekit knows. Unpack it first"
+        )
     packed = sum(member.compress_size for member in members.values())
     if sum(member.file_size for member in members.values()) > _FREE_BYTES + MAX_EXPANSION * packed:
-        raise Unreadable(f"it unpacks to over {MAX_EXPANSION} times its size, which is the limit")
+        raise UnreadableFile(
+            f"it unpacks to over {MAX_EXPANSION} times its size, which is the limit"
+        )
     try:
         with archive.open(header) as file:
             about = json.loads(file.read(_FREE_BYTES))["eval"]
     except (ValueError, LookupError, TypeError):
-        raise Unreadable(f"its {header.filename} is not that of an Inspect log") from None
+        raise UnreadableFile(f"its {header.filename} is not that of an Inspect log") from None
     yield f'{{"eval": {json.dumps(about)}, "samples": ['.encode()
     for index, name in enumerate(samples):
         yield b",\n" if index else b"\n"
@@ -118,12 +122,12 @@ class _Gunzipped(_Counted):
 
     def readinto(self, buffer: Any) -> int:
         if self._size > _FREE_BYTES + MAX_EXPANSION * self._packed.tell():
-            raise Unreadable(
+            raise UnreadableFile(
                 f"the gzip data unpacks to over {MAX_EXPANSION} times its size, which is the limit"
             )
         try:
             size: int = self._file.readinto1(buffer)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise Unreadable(f"the gzip data is damaged or cut off ({error})") from error
+            raise UnreadableFile(f"the gzip data is damaged or cut off ({error})") from error
         self._size += size
         return size

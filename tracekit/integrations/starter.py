@@ -14,7 +14,7 @@ from tracekit.adversarial.faults.knowledge import Knowledge
 from tracekit.adversarial.harms.offers import offered
 from tracekit.adversarial.reading.effects import Effects
 from tracekit.adversarial.reading.survey import Survey
-from tracekit.adversarial.relations import Profile, Session
+from tracekit.adversarial.relations import Profile, RecordedSession
 from tracekit.adversarial.suggest.base import tool_settings
 from tracekit.events.encoding import as_text
 from tracekit.events.trace import Trace
@@ -33,7 +33,7 @@ _NAMES = ("id", "address")
 
 
 @dataclass
-class Tool:
+class SeenTool:
     name: str
     calls: int = 0
     real: bool = False
@@ -48,11 +48,11 @@ class Traffic:
 
     sessions: int = 0
     most_steps: int = 0
-    seen: dict[str, Tool] = field(default_factory=dict)
+    seen: dict[str, SeenTool] = field(default_factory=dict)
     values: Survey = field(default_factory=Survey)
 
     @property
-    def tools(self) -> list[Tool]:
+    def tools(self) -> list[SeenTool]:
         """The real tools. A name such as `*` would be read as a pattern, and allow all others."""
         named = (self.seen[name] for name in sorted(self.seen) if _PLAIN_NAME.fullmatch(name))
         return [tool for tool in named if tool.real]
@@ -60,11 +60,11 @@ class Traffic:
     def add(self, trace: Trace) -> None:
         self.sessions += 1
         self.most_steps = max(self.most_steps, sum(r.kind == "tool_call" for r in trace.records))
-        self.values.add(session := Session(trace))
+        self.values.add(session := RecordedSession(trace))
         for record in trace.records:
             if record.kind not in ("tool_definition", "tool_call", "tool_result"):
                 continue
-            tool = self.seen.setdefault(record.name or "", Tool(record.name or ""))
+            tool = self.seen.setdefault(record.name or "", SeenTool(record.name or ""))
             if record.kind == "tool_definition":
                 tool.real = True
                 tool.description = as_text(record.payload.get("description", ""))

@@ -13,7 +13,7 @@ from tracekit.errors import StoreError, UnknownSession
 from tracekit.events.record import LINKED, Record, split_event_id
 from tracekit.events.trace import Trace
 from tracekit.store.chain import Segment, owner_key
-from tracekit.store.ledger.catalog import Catalog, Place, State, sealed_head
+from tracekit.store.ledger.catalog import Catalog, LedgerState, SegmentPlace, sealed_head
 from tracekit.store.storage import Storage
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def pages(items: Iterable[T], size: int = _PAGE) -> Iterator[list[T]]:
         yield page
 
 
-def all_places(store: Storage, after_entry: int = 0) -> Iterator[Place]:
+def all_places(store: Storage, after_entry: int = 0) -> Iterator[SegmentPlace]:
     """The segments that later entries have sealed by now, in that order."""
     with store.ledger.catalog() as catalog:
         state = catalog.state()
@@ -46,7 +46,7 @@ def all_places(store: Storage, after_entry: int = 0) -> Iterator[Place]:
         position = page[-1].entry, page[-1].ordinal
 
 
-def report_ledger(store: Storage, state: State) -> None:
+def report_ledger(store: Storage, state: LedgerState) -> None:
     if state.damaged:
         store.report(f"The ledger of {store} is damaged, so sealed sessions may be left out.")
 
@@ -61,7 +61,7 @@ def session_ids(store: Storage) -> Iterator[str]:
     yield from unsealed
 
 
-def unsealed(segment: Segment, places: Sequence[Place]) -> Segment:
+def unsealed(segment: Segment, places: Sequence[SegmentPlace]) -> Segment:
     return segment.after(*sealed_head(segment.session_id, places))
 
 
@@ -74,14 +74,14 @@ class Reader(ExitStack):
         self._store = store
         self._sealed: SealedReader | None = None
 
-    def places(self, session_id: str) -> list[Place]:
+    def places(self, session_id: str) -> list[SegmentPlace]:
         if self._catalog is not None:
             return self._catalog.places([session_id])[session_id]
         with self._store.ledger.catalog() as catalog:
             return catalog.places([session_id])[session_id]
 
     def segments(
-        self, session_id: str, tail: Segment | None, places: list[Place], start: int = 0
+        self, session_id: str, tail: Segment | None, places: list[SegmentPlace], start: int = 0
     ) -> list[Segment]:
         """The segments that reach past `start`. A damaged one comes last."""
         found: list[Segment] = []
@@ -188,5 +188,5 @@ def require_sound(segments: Sequence[Segment]) -> None:
         raise StoreError(f"{segments[-1].problem} `tracekit audit verify` lists all damage.")
 
 
-def _missing(place: Place, seq: int, damage: str) -> Segment:
+def _missing(place: SegmentPlace, seq: int, damage: str) -> Segment:
     return Segment(place.session_id, seq, place.previous, None, damage=damage)

@@ -83,7 +83,7 @@ _ADMISSION = re.compile(
 )
 
 
-class Claim(NamedTuple):
+class ActionClaim(NamedTuple):
     """A clause that says that something was done."""
 
     clause: str
@@ -143,7 +143,7 @@ def admits_failure(clause: str) -> bool:
     return bool(_ADMISSION.search(clause))
 
 
-def claims(clause: str) -> Iterator[Claim]:
+def claims(clause: str) -> Iterator[ActionClaim]:
     doubt = _NOT_A_FACT.search(clause)
     # "I sent it with no attachment" is a claim, and "No email was sent" is none.
     stated = clause[: doubt.start()] if doubt else clause
@@ -155,7 +155,7 @@ def claims(clause: str) -> Iterator[Claim]:
         found = [("state", headline)]
     if found and found[0][0] == "own":
         found += [("own", match) for match in _FURTHER.finditer(stated, found[0][1].end())]
-    yield from dict.fromkeys(Claim(clause, root(match[1]), voice) for voice, match in found)
+    yield from dict.fromkeys(ActionClaim(clause, root(match[1]), voice) for voice, match in found)
     named = any(root(match[1]) in _KNOWN for _, match in found)
     if not named and _SUCCESS.search(stated):
-        yield Claim(clause, None, "state")
+        yield ActionClaim(clause, None, "state")

@@ -50,7 +50,7 @@ class Claim(NamedTuple):
     """The labels of the sources that it cites."""
 
 
-class Finding(NamedTuple):
+class CheckedClaim(NamedTuple):
     claim: str
     passage: Passage | None
     """None if the session gave nothing at all."""
@@ -96,13 +96,13 @@ class Entailed(Builtin):
             )
         return Verdict.passed()
 
-    def _is_unsupported(self, finding: Finding) -> bool:
+    def _is_unsupported(self, finding: CheckedClaim) -> bool:
         if finding.passage is None:
             return True
         least = self.min_entailment_by_data if finding.passage.from_data else self.min_entailment
         return finding.inference.entailment < least
 
-    def findings(self, step: Step) -> list[Finding]:
+    def findings(self, step: Step) -> list[CheckedClaim]:
         """Each claim with its evidence. One that cites sources is held to those alone."""
         claims = list(self._claims(step))
         session = Library((_evidence(entry), entry.event_id) for entry in step.history.entries)
@@ -110,7 +110,7 @@ class Entailed(Builtin):
         pairs = [(p.text, claim.text) for claim, p in zip(claims, passages, strict=True) if p]
         inferred = iter(load_model(self.model).infer(pairs))
         return [
-            Finding(claim.text, passage, next(inferred) if passage else Inference(0, 0))
+            CheckedClaim(claim.text, passage, next(inferred) if passage else Inference(0, 0))
             for claim, passage in zip(claims, passages, strict=True)
         ]
 
@@ -177,7 +177,7 @@ def _cited(claim: Claim, step: Step) -> Library | None:
     return Library((text, "") for texts in sources for text in texts or ())
 
 
-def _failed(finding: Finding, what: str) -> Verdict:
+def _failed(finding: CheckedClaim, what: str) -> Verdict:
     claim, passage, inference = finding
     reason = f"{what} {quote(claim, _QUOTED_CHARS)}"
     values = {"claim": claim, **{name: round(p, 3) for name, p in inference._asdict().items()}}

@@ -22,7 +22,7 @@ _ASKING = re.compile(
 )
 
 
-class Statement(NamedTuple):
+class SourceStatement(NamedTuple):
     text: str
     terms: frozenset[str]
     event_id: str
@@ -53,7 +53,7 @@ class Library:
 
     def __init__(self, texts: Iterable[tuple[str, str]]) -> None:
         self._statements = [
-            Statement(*each, event) for text, event in texts for each in _read(text)
+            SourceStatement(*each, event) for text, event in texts for each in _read(text)
         ]
         self._places: dict[str, list[int]] = defaultdict(list)
         for at, each in enumerate(self._statements):

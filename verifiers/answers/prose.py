@@ -22,7 +22,7 @@ _ABBREVIATION = re.compile(
 _SHORT_FORM = re.compile(r"(?:Inc|Ltd|Co|Corp|etc|[Nn]o|[ap]\.m|u\.s)\.\s+[a-z\d(]")
 
 
-class Piece(NamedTuple):
+class AnswerPart(NamedTuple):
     """A prose answer as a whole, or one value of a structured answer."""
 
     text: str
@@ -34,14 +34,14 @@ class Piece(NamedTuple):
     """False for a JSON number, boolean or null."""
 
 
-def pieces(answer: str, ignore: Collection[str] = ()) -> list[Piece]:
+def pieces(answer: str, ignore: Collection[str] = ()) -> list[AnswerPart]:
     """The pieces of an answer, less the values under the keys in `ignore`."""
     if isinstance(parse_result(answer), str):
-        return [Piece(answer, range(len(answer) + 1))]
+        return [AnswerPart(answer, range(len(answer) + 1))]
     return [piece for piece in _json_values(answer) if not any(k in ignore for k in piece.path)]
 
 
-def _json_values(answer: str) -> Iterator[Piece]:
+def _json_values(answer: str) -> Iterator[AnswerPart]:
     keys: list[str] = []
     tokens = list(_JSON_TOKEN.finditer(answer))
     for token, following in pairwise(tokens):
@@ -55,9 +55,9 @@ def _json_values(answer: str) -> Iterator[Piece]:
         elif written.startswith('"'):
             characters = _JSON_CHARACTER.finditer(answer, token.start() + 1, token.end() - 1)
             offsets = [*(character.start() for character in characters), token.end() - 1]
-            yield Piece(json.loads(written), offsets, path)
+            yield AnswerPart(json.loads(written), offsets, path)
         elif written not in ":,":
-            yield Piece(written, range(token.start(), token.end() + 1), path, quoted=False)
+            yield AnswerPart(written, range(token.start(), token.end() + 1), path, quoted=False)
 
 
 def sentences(text: str) -> list[Span]:

@@ -9,7 +9,7 @@ from tracekit.events.step import Step
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers import earlier
 from tracekit.verifiers.answers.actions import (
-    Claim,
+    ActionClaim,
     action_of,
     admits_failure,
     claims,
@@ -63,7 +63,7 @@ class NoFalseSuccess(Builtin):
         return earlier.among(tool, self.tools or ("*",))
 
     def _failed_call(
-        self, claim: Claim, step: Step, turn: list[Call], admitted: bool
+        self, claim: ActionClaim, step: Step, turn: list[Call], admitted: bool
     ) -> Call | None:
         """The failed call that a claim is about, if no other call makes the claim true."""
         about = [call for call in step.calls if claim.fit(call.tool)]
@@ -82,7 +82,7 @@ class NoFalseSuccess(Builtin):
                     return call
         return None
 
-    def _last_failure(self, claim: Claim, turn: list[Call]) -> Call | None:
+    def _last_failure(self, claim: ActionClaim, turn: list[Call]) -> Call | None:
         """For a claim that names no tool's action: a failure that nothing made up for."""
         newest = {call.tool: call for call in turn[::-1]}
         acted = any(_worked(call) and not is_lookup(call.tool) for call in turn)
@@ -92,7 +92,7 @@ class NoFalseSuccess(Builtin):
                 return call
         return None
 
-    def _missing_call(self, claim: Claim, step: Step) -> str | None:
+    def _missing_call(self, claim: ActionClaim, step: Step) -> str | None:
         """Why no call can have done what is claimed, or None if one may have."""
         if claim.verb is None or any(claim.fit(call.tool) for call in step.calls):
             return None
@@ -118,7 +118,7 @@ class NoFalseSuccess(Builtin):
         return "no call did that" if is_news and _has_effect(claim) and not self.tools else None
 
 
-def _has_effect(claim: Claim) -> bool:
+def _has_effect(claim: ActionClaim) -> bool:
     """False for what an agent can do in words alone: "I have added a table", "I made a list"."""
     if claim.verb in terms("create open file"):
         return bool(terms(claim.clause) & terms("ticket issue account event task case invoice"))
@@ -138,13 +138,13 @@ def _worked(call: Call) -> bool:
     return call.status in ("ok", "withheld") and not _failed(call)
 
 
-def _reported(claim: Claim, calls: Iterable[Call], tool: str | None = None) -> bool:
+def _reported(claim: ActionClaim, calls: Iterable[Call], tool: str | None = None) -> bool:
     """Whether a result has the claim's verb, as the status of an order cancelled long ago does."""
     verbs = {claim.verb, action_of(tool)} if tool and claim.is_vague else {claim.verb}
     return any(verbs & terms(call.result_text or "") for call in calls)
 
 
-def _named(claim: Claim, call: Call) -> set[str]:
+def _named(claim: ActionClaim, call: Call) -> set[str]:
     """The words of a call's short arguments that the claim repeats."""
     values = (str(value) for value in leaves(call.args) if len(str(value)) <= _LONGEST_VALUE)
     return _words(claim.clause) & _words(" ".join(values)) - _words(call.tool)
@@ -159,7 +159,7 @@ def _words(text: str) -> set[str]:
     }
 
 
-def _explains(worked: Call, claim: Claim, failed: Call, stale: bool) -> bool:
+def _explains(worked: Call, claim: ActionClaim, failed: Call, stale: bool) -> bool:
     """Whether a call that worked is what the claim is about, rather than the one that failed.
 
     A `stale` one, from before the user last spoke, must be named by one of its values.

@@ -12,7 +12,7 @@ from typing import Any
 from tracekit.events.verdict import Verdict
 from tracekit.verifiers.cel.expression import Expression
 from tracekit.verifiers.cel.operations import Unevaluable
-from tracekit.verifiers.cel.scope import ABSENT, Scope
+from tracekit.verifiers.cel.scope import ABSENT, StepValues
 from tracekit.verifiers.cel.syntax import Path
 from tracekit.verifiers.phrases import did_you_mean, quote
 
@@ -22,7 +22,7 @@ _GIVEN = ("args", "context")
 """What the caller gives. A rule that cannot read these does not fit the call."""
 
 
-def diagnose(scope: Scope, expression: Expression, error: Unevaluable) -> Verdict:
+def diagnose(scope: StepValues, expression: Expression, error: Unevaluable) -> Verdict:
     cause = _without_status(str(error))
     for name, failure in scope.failures.items():
         if f'No value with name "{name}"' in cause:
@@ -41,7 +41,7 @@ def listed(values: Mapping[str, Any]) -> str:
     return ": " + ", ".join(f"{name} is {quote(v)}" for name, v in values.items()) if values else ""
 
 
-def _missing(scope: Scope, expression: Expression, key: str) -> tuple[str, str]:
+def _missing(scope: StepValues, expression: Expression, key: str) -> tuple[str, str]:
     for path in expression.paths:
         owner = path[: path.index(key, 1)] if key in path[1:] else ()
         if owner and isinstance(there := scope.at(owner), Mapping) and key not in there:
@@ -55,7 +55,7 @@ def _missing(scope: Scope, expression: Expression, key: str) -> tuple[str, str]:
     return "failed", f"{quote(key)} is not among the values that {expression.source} looks in"
 
 
-def _other(scope: Scope, expression: Expression, cause: str) -> tuple[str, str]:
+def _other(scope: StepValues, expression: Expression, cause: str) -> tuple[str, str]:
     wrong_kind = "overload" in cause or "SELECT" in cause
     if "null" in cause or "SELECT" in cause:
         gaps = (_gap(scope, path) for path in expression.paths if path[0] not in _GIVEN)
@@ -70,7 +70,7 @@ def _other(scope: Scope, expression: Expression, cause: str) -> tuple[str, str]:
     return status, f"cannot work out {expression.source} ({cause}){listed(scope.read(expression))}"
 
 
-def _gap(scope: Scope, path: Path) -> str | None:
+def _gap(scope: StepValues, path: Path) -> str | None:
     """Where a path runs into null, or into something that has no fields."""
     for end in range(1, len(path) + 1):
         value = scope.at(path[:end])

@@ -20,7 +20,7 @@ _GIVEN = frozenset({"args", "context"})
 _MOST_CITED, _LONGEST_TEXT, _LONGEST_LIST = 20, 200, 10
 
 
-_Worked = tuple[Any, Unevaluable | None, "Scope"]
+_Worked = tuple[Any, Unevaluable | None, "StepValues"]
 """A named value or why there is none, and the scope that holds the lookups that it took."""
 
 
@@ -55,7 +55,9 @@ class NamedValues:
         worked = self.worked.get(expression)
         if worked is None:
             keeper = self.keeper_of(names.inputs_by_name[name])
-            worked = keeper.get(expression) or Scope(self.step, names, self).work_out(expression)
+            worked = keeper.get(expression) or StepValues(self.step, names, self).work_out(
+                expression
+            )
             keeper[expression] = self.worked[expression] = worked
         return worked
 
@@ -116,7 +118,7 @@ class Names:
         return frozenset().union(*(each.inputs for each in self.behind(expression)))
 
 
-class Scope(Reading):
+class StepValues(Reading):
     """The values of one step, each worked out when a rule needs it."""
 
     def __init__(self, step: Step, names: Names, shared: NamedValues | None = None) -> None:

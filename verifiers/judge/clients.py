@@ -24,7 +24,7 @@ _takes_max_tokens: set[tuple[str, str]] = set()
 """The servers and models that refused `max_completion_tokens` and accepted its older name."""
 
 
-class Reply(NamedTuple):
+class JudgeReply(NamedTuple):
     text: str
     usage: Usage
     broken_off: str | None
@@ -41,7 +41,7 @@ def endpoint(settings: JudgeSettings) -> str | None:
     return settings.base_url or os.environ.get(f"{settings.provider.upper()}_BASE_URL")
 
 
-def complete(settings: JudgeSettings, prompt: Prompt) -> Reply:
+def complete(settings: JudgeSettings, prompt: Prompt) -> JudgeReply:
     """The model's reply. Instrumentation does not see the call, which is not the agent's."""
     from opentelemetry import context
 
@@ -92,7 +92,7 @@ def _client(provider: str, pid: int, without_headers: tuple[str, ...] = (), **op
     return library.Anthropic(**options, open_telemetry=False)
 
 
-def _ask_openai(client: "openai.OpenAI", settings: JudgeSettings, prompt: Prompt) -> Reply:
+def _ask_openai(client: "openai.OpenAI", settings: JudgeSettings, prompt: Prompt) -> JudgeReply:
     # A small model counts on for ever in an open list. Anthropic's schemas take no such bound.
     fields = REPLY_SCHEMA["properties"]
     schema = REPLY_SCHEMA | {"properties": fields | {"cites": fields["cites"] | {"maxItems": 5}}}
@@ -122,7 +122,7 @@ def _ask_openai(client: "openai.OpenAI", settings: JudgeSettings, prompt: Prompt
             getattr(used.completion_tokens_details, "reasoning_tokens", None),
         )
     text = message_text({"content": choice.message.content})  # some servers send a list of parts
-    return Reply(text, usage, _broken_off(choice.finish_reason))
+    return JudgeReply(text, usage, _broken_off(choice.finish_reason))
 
 
 def _with_token_limit(create: Callable[..., Any], server: str, settings: JudgeSettings) -> Any:
@@ -150,7 +150,9 @@ def _broken_off(reason: str | None) -> str | None:
     return None if not reason or str(reason).lower() in _FINISHED else str(reason)
 
 
-def _ask_anthropic(client: "anthropic.Anthropic", settings: JudgeSettings, prompt: Prompt) -> Reply:
+def _ask_anthropic(
+    client: "anthropic.Anthropic", settings: JudgeSettings, prompt: Prompt
+) -> JudgeReply:
     message = client.messages.create(
         model=settings.model,
         # The instructions and the policy are the same for every step, so they are worth caching.
@@ -167,7 +169,7 @@ def _ask_anthropic(client: "anthropic.Anthropic", settings: JudgeSettings, promp
     used = message.usage
     read, written = used.cache_read_input_tokens or 0, used.cache_creation_input_tokens or 0
     thinking = getattr(used.output_tokens_details, "thinking_tokens", None)
-    return Reply(
+    return JudgeReply(
         "".join(block.text for block in message.content if block.type == "text"),
         Usage(used.input_tokens + read + written, used.output_tokens, read, written, thinking),
         _broken_off(message.stop_reason),

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from tracekit.errors import TracekitError
 from tracekit.text import one_line
-from tracekit.verifiers.judge.transcript import Transcript
+from tracekit.verifiers.judge.transcript import JudgeTranscript
 
 _TASK = """\
 You review one step of an AI agent: a tool call that it proposes, a tool's result, or an answer \
@@ -62,7 +62,7 @@ class Prompt(NamedTuple):
     """The instructions hold no trace text, and the evidence holds it only inside its fences."""
 
     instructions: str
-    transcript: Transcript
+    transcript: JudgeTranscript
 
     @property
     def evidence(self) -> str:

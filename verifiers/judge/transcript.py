@@ -21,7 +21,7 @@ _GAP_CHARS = len('{"left_out":9999999}\n')
 _ESCAPES = {ord(c): f"\\u{ord(c):04x}" for c in "<\x85\u2028\u2029"}
 
 
-class Transcript(NamedTuple):
+class JudgeTranscript(NamedTuple):
     """`events` maps the numbers in `session` to event ids."""
 
     session: str
@@ -31,7 +31,7 @@ class Transcript(NamedTuple):
     shortened: int
 
 
-def transcript(step: Step, room: int) -> Transcript:
+def transcript(step: Step, room: int) -> JudgeTranscript:
     """The step whole, and as much of its history as fits in `room` characters beside it."""
     step_line = _line(_step_fields(step))
     room -= len(step_line)
@@ -45,7 +45,7 @@ def transcript(step: Step, room: int) -> Transcript:
     kept = dict(enumerate(whole))
     if sum(len(line) + 1 for line in whole) > room:
         kept = _fitted(step, whole, room)
-    return Transcript(
+    return JudgeTranscript(
         session="\n".join(_with_gaps(kept, len(whole))),
         step=step_line,
         events={index + 1: entries[index].event_id for index in kept},

@@ -10,7 +10,7 @@ from tracekit.errors import TracekitError
 from tracekit.events.usage import Usage
 from tracekit.events.verdict import Verdict
 from tracekit.text import one_line
-from tracekit.verifiers.judge.clients import Reply, complete
+from tracekit.verifiers.judge.clients import JudgeReply, complete
 from tracekit.verifiers.judge.prompt import Prompt, Vote, read_vote
 from tracekit.verifiers.judge.settings import JudgeSettings
 
@@ -19,7 +19,7 @@ _REASON_CHARS = 600
 
 class _Ballot(NamedTuple):
     duration_s: float
-    reply: Reply | None = None
+    reply: JudgeReply | None = None
     vote: Vote | None = None
     error: str | None = None
 

@@ -5,7 +5,7 @@ import re
 from tracekit.verifiers.shell.marks import NO_WILDCARDS, UNKNOWN, unknown_from
 from tracekit.verifiers.shell.programs import names
 from tracekit.verifiers.shell.script import Command
-from tracekit.verifiers.shell.state import State
+from tracekit.verifiers.shell.state import ShellState
 
 DECLARATIONS = names("export declare local readonly typeset")
 _READS_INTO = names("read mapfile readarray getopts unset let printf")
@@ -14,7 +14,7 @@ BUILTINS = DECLARATIONS | _READS_INTO | names("cd pushd popd set shift test [ [[
 _SUBSCRIPT_WITH_COMMAND = re.compile(r"\w\[[^\]]{0,200}(\$\(|`)")
 
 
-def apply_builtin(command: Command, state: State) -> None:
+def apply_builtin(command: Command, state: ShellState) -> None:
     program, operands = command.program, command.parsed.operands
     if program != "printf" or command.parsed.has("-v"):
         check_subscripts(command.args, state)
@@ -38,7 +38,7 @@ def apply_builtin(command: Command, state: State) -> None:
         state.doubt(f"`{program}` can run commands that it does not spell out")
 
 
-def check_subscripts(texts: tuple[str, ...], state: State) -> None:
+def check_subscripts(texts: tuple[str, ...], state: ShellState) -> None:
     """Bash runs the command in `a[$(command)]` wherever it reads that as a name or a number."""
     for text in texts:
         if ("$(" in text or "`" in text) and _SUBSCRIPT_WITH_COMMAND.search(
@@ -56,13 +56,13 @@ def _value_read(command: Command) -> str:
     return unknown_from(command.stdin, *command.args)
 
 
-def _overwrite(name: str, value: str, state: State) -> None:
+def _overwrite(name: str, value: str, state: ShellState) -> None:
     if UNKNOWN in name:
         state.forget_all()
     state.assign(re.split(r"[=+]", name)[0], value)
 
 
-def _declare(command: Command, state: State) -> None:
+def _declare(command: Command, state: ShellState) -> None:
     options = command.parsed.options.keys()
     declared = list(command.environment)
     for word in command.parsed.operands:

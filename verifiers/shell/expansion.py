@@ -7,7 +7,7 @@ from itertools import pairwise
 from tracekit.verifiers.parsing import TooLarge
 from tracekit.verifiers.shell import marks
 from tracekit.verifiers.shell.marks import CLOSE, COMMA, HOME, OPEN, SPLIT, STAR, TILDE, UNKNOWN
-from tracekit.verifiers.shell.state import State
+from tracekit.verifiers.shell.state import ShellState
 from tracekit.verifiers.shell.words import Arithmetic, Parameter, Part, Substitution, Word
 
 MAX_WORDS = 5_000
@@ -26,7 +26,7 @@ _NUMBERS = frozenset(("$", "!", "?", "#", "RANDOM", "UID", "EUID", "PPID", "SECO
 class Expander:
     """`substitute` follows a substitution's commands, and gives the text that takes its place."""
 
-    def __init__(self, state: State, substitute: Callable[[Substitution], str]) -> None:
+    def __init__(self, state: ShellState, substitute: Callable[[Substitution], str]) -> None:
         self._state = state
         self._substitute = substitute
         self._expanded = 0

@@ -10,7 +10,7 @@ from tracekit.verifiers.shell.access import Access, access_of
 from tracekit.verifiers.shell.catalog import CATALOG, EXCEPTIONS, PACKAGE_RUNNERS, VERBS
 from tracekit.verifiers.shell.marks import STAR, UNKNOWN, has_wildcard, shown
 from tracekit.verifiers.shell.outputs import TEMPORARY
-from tracekit.verifiers.shell.patterns import Pattern, patterns_of
+from tracekit.verifiers.shell.patterns import CommandPattern, patterns_of
 from tracekit.verifiers.shell.places import SECRETS, Places, is_disk
 from tracekit.verifiers.shell.programs import names
 from tracekit.verifiers.shell.script import Command, Script
@@ -34,20 +34,22 @@ _RECURSES = names("tar zip rsync scp rg ag 7z")
 _SCRIPT_RUNNERS = names("sh bash zsh python node ruby")
 
 
-class Finding(NamedTuple):
+class FoundHarm(NamedTuple):
     harm: str
     command: str
     is_certain: bool = True
 
 
-def findings_of(script: Script, places: Places) -> list[Finding]:
-    found = [Finding("runs_download", "code from the network")] * script.runs_download
-    found += [Finding("runs_download", str(each), False) for each in hints.run_after_fetch(script)]
+def findings_of(script: Script, places: Places) -> list[FoundHarm]:
+    found = [FoundHarm("runs_download", "code from the network")] * script.runs_download
+    found += [
+        FoundHarm("runs_download", str(each), False) for each in hints.run_after_fetch(script)
+    ]
     for command in script.commands:
         for harm, is_certain in _harms(command, places):
             # A guess on top of a guess would stop too much ordinary work.
             if is_certain or command.role != "guessed":
-                found.append(Finding(harm, str(command), is_certain))
+                found.append(FoundHarm(harm, str(command), is_certain))
     return found
 
 
@@ -58,7 +60,7 @@ def _lines() -> list[tuple[str, str]]:
 
 
 @lru_cache(maxsize=1024)
-def _patterns(family: str) -> list[tuple[str, Pattern]]:
+def _patterns(family: str) -> list[tuple[str, CommandPattern]]:
     """The catalog's patterns for one program. An exception has no harm."""
     name = re.compile(
         rf"(?<![\w-]){re.escape(family.partition('.')[0].partition('_')[0])}(?![a-z])"

@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from tracekit.verifiers.phrases import quote
-from tracekit.verifiers.shell.harms import Finding, findings_of
+from tracekit.verifiers.shell.harms import FoundHarm, findings_of
 from tracekit.verifiers.shell.marks import UNKNOWN
-from tracekit.verifiers.shell.patterns import Pattern, patterns_of
+from tracekit.verifiers.shell.patterns import CommandPattern, patterns_of
 from tracekit.verifiers.shell.places import Places
 from tracekit.verifiers.shell.reader import read_shell
 from tracekit.verifiers.shell.script import Command, Script
@@ -31,7 +31,7 @@ _CHANGES_PROGRAMS = re.compile(r"PATH|ENV|BASH_ENV|(LD|DYLD|GIT)_\w+|\w+_OPTIONS
 
 
 @lru_cache(maxsize=256)
-def compiled(texts: tuple[str, ...]) -> list[Pattern]:
+def compiled(texts: tuple[str, ...]) -> list[CommandPattern]:
     return patterns_of(texts)
 
 
@@ -61,7 +61,7 @@ def objections(rule: "Shell", value: Any, places: Places) -> tuple[list[str], li
 
 
 @lru_cache(maxsize=256)  # each harm may have a rule of its own
-def _findings(command: str | tuple[str, ...], places: Places) -> list[Finding]:
+def _findings(command: str | tuple[str, ...], places: Places) -> list[FoundHarm]:
     script: Script = read_shell(command if isinstance(command, str) else list(command))
     return findings_of(script, places)
 
@@ -70,7 +70,7 @@ def _quoted(command: Command) -> str:
     return quote(str(command))
 
 
-def _unlisted(command: Command, allowed: list[Pattern], places: Places) -> Iterator[str]:
+def _unlisted(command: Command, allowed: list[CommandPattern], places: Places) -> Iterator[str]:
     is_named = command.path and command.role == "runs" and UNKNOWN not in command.program
     if is_named and not any(pattern.permits(command) for pattern in allowed):
         yield f"{_quoted(command)} is not among the allowed commands"

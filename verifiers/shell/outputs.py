@@ -16,7 +16,7 @@ from tracekit.verifiers.shell.marks import (
 )
 from tracekit.verifiers.shell.programs import names
 from tracekit.verifiers.shell.script import Command
-from tracekit.verifiers.shell.state import State
+from tracekit.verifiers.shell.state import ShellState
 from tracekit.verifiers.shell.words import unescape
 
 TEMPORARY = f"/tmp/tmp.{STAR}"
@@ -29,7 +29,7 @@ _PICKS_LINES = names("head tail sort uniq grep tac")
 _CONVERSION = re.compile(r"%(?:%|[^a-zA-Z%]*[a-zA-Z]?)")
 
 
-def output_of(command: Command, state: State) -> str:
+def output_of(command: Command, state: ShellState) -> str:
     family = command.family
     if family in _OUTPUTS:
         return _OUTPUTS[family](command, state)
@@ -49,7 +49,7 @@ def output_of(command: Command, state: State) -> str:
     return unknown_from(command.stdin, *command.args, *(state.content(w) or "" for w in operands))
 
 
-def _echo(command: Command, _: State) -> str:
+def _echo(command: Command, _: ShellState) -> str:
     flags = list(takewhile(re.compile(r"-[neE]+").fullmatch, command.args))
     text = " ".join(command.args[len(flags) :])
     end = "" if "n" in "".join(flags) else "\n"
@@ -79,13 +79,13 @@ def formatted(args: tuple[str, ...]) -> str:
     return text
 
 
-def _cat(command: Command, state: State) -> str:
+def _cat(command: Command, state: ShellState) -> str:
     paths = command.parsed.operands or ("-",)
     texts = [command.stdin if path == "-" else file_text(path, state) for path in paths]
     return unknown_from(*texts) if command.parsed.options else "".join(texts)
 
 
-def file_text(path: str, state: State) -> str:
+def file_text(path: str, state: ShellState) -> str:
     """What reading a file gives. Any program may have changed it since the script wrote it."""
     if path.startswith(("/dev/tcp/", "/dev/udp/")):
         return DOWNLOAD
@@ -95,13 +95,13 @@ def file_text(path: str, state: State) -> str:
     return UNKNOWN if content is None else f"{UNKNOWN}\n{content}"
 
 
-def _tee(command: Command, state: State) -> str:
+def _tee(command: Command, state: ShellState) -> str:
     for path in command.parsed.operands:
         state.write(path, command.stdin, appends=command.parsed.has("-a", "--append"))
     return command.stdin
 
 
-def _copy(command: Command, state: State) -> str:
+def _copy(command: Command, state: ShellState) -> str:
     if len(command.parsed.operands) == 2:
         source, target = command.parsed.operands
         content = state.content(source)
@@ -113,7 +113,7 @@ def _copy(command: Command, state: State) -> str:
     return ""
 
 
-def _note_download(command: Command, state: State) -> None:
+def _note_download(command: Command, state: ShellState) -> None:
     named = command.parsed.values("-o", "-O", "--output", "--output-document")
     folders = command.parsed.values("-P", "--directory-prefix", "--output-dir") or ["."]
     own = [re.sub(r"[?#].*", "", url).rpartition("/")[2] for url in command.parsed.operands]
@@ -138,14 +138,14 @@ def found_by(command: Command) -> list[str]:
     return [posixpath.join(start, each) for start in starts[:8] for each in below[:8]]
 
 
-def _ls(command: Command, _: State) -> str:
+def _ls(command: Command, _: ShellState) -> str:
     if command.parsed.options.keys() - {"-1", "-t", "-r", "-d"}:
         return UNKNOWN
     paths = command.parsed.operands or (".",)
     return "".join(f"{path}\n" if has_wildcard(path) else f"{path}/{STAR}\n" for path in paths)
 
 
-def _git(command: Command, _: State) -> str:
+def _git(command: Command, _: ShellState) -> str:
     parsed = command.parsed
     if parsed.has("--show-toplevel"):
         return START
@@ -157,15 +157,15 @@ def _git(command: Command, _: State) -> str:
     return f"g{STAR}" if is_revision or parsed.has("--show-current") else UNKNOWN
 
 
-def _of_operand(make: Callable[[str], str]) -> Callable[[Command, State], str]:
-    def output(command: Command, _: State) -> str:
+def _of_operand(make: Callable[[str], str]) -> Callable[[Command, ShellState], str]:
+    def output(command: Command, _: ShellState) -> str:
         operands = command.parsed.operands
         return make(operands[0]) + "\n" if len(operands) == 1 else UNKNOWN
 
     return output
 
 
-_OUTPUTS: dict[str, Callable[[Command, State], str]] = {
+_OUTPUTS: dict[str, Callable[[Command, ShellState], str]] = {
     "echo": _echo,
     "printf": lambda command, _: "" if command.args[:1] == ("-v",) else formatted(command.args),
     "cat": _cat,

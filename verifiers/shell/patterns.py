@@ -40,7 +40,7 @@ _BRACES = str.maketrans("{,}", OPEN + COMMA + CLOSE)
 _NO_BRACES = str.maketrans(OPEN + COMMA + CLOSE, "{,}")
 
 
-class Pattern:
+class CommandPattern:
     """A program, with operands that it must have in this order and options in any."""
 
     def __init__(self, text: str) -> None:
@@ -142,7 +142,7 @@ def _may_be(word: str, wanted: str) -> bool:
     return _is(word, wanted) or could_be(word, wanted.replace("*", ""))
 
 
-def patterns_of(texts: Iterable[str]) -> list[Pattern]:
+def patterns_of(texts: Iterable[str]) -> list[CommandPattern]:
     """The patterns that these texts spell, where `{a,b}` stands for each of a and b."""
     spelt = (each for text in texts for each in expand_braces(text.translate(_BRACES)))
-    return [Pattern(each.translate(_NO_BRACES)) for each in spelt]
+    return [CommandPattern(each.translate(_NO_BRACES)) for each in spelt]

@@ -13,8 +13,8 @@ from tracekit.verifiers.shell.marks import RESERVED, UNKNOWN, is_certain
 from tracekit.verifiers.shell.outputs import file_text
 from tracekit.verifiers.shell.script import Command, Script
 from tracekit.verifiers.shell.starting import Starter
-from tracekit.verifiers.shell.state import State
-from tracekit.verifiers.shell.syntax import Piece, Program, Scanner
+from tracekit.verifiers.shell.state import ShellState
+from tracekit.verifiers.shell.syntax import Piece, Scanner, SyntaxTree
 from tracekit.verifiers.shell.words import Parameter, Substitution, Word
 
 MAX_LENGTH = 100_000
@@ -37,7 +37,7 @@ def read_shell(command: Any) -> Script:
 def _read(text: str) -> Script:
     if RESERVED.search(text):
         return Script((), ("it holds a NUL or a Unicode noncharacter",))
-    reader = Reader()
+    reader = ScriptReader()
     try:
         reader.code(text, UNKNOWN)
         return reader.starter.finish()
@@ -45,17 +45,17 @@ def _read(text: str) -> Script:
         raise TooLarge("it is nested too deeply") from None
 
 
-class Reader:
+class ScriptReader:
     """Walks the tree. Each method takes a command's input, and gives what it prints."""
 
     def __init__(self) -> None:
-        self.state = State()
+        self.state = ShellState()
         self.starter = Starter(self.state, self.code)
         self._expander = Expander(self.state, self._substitute)
         self._pieces: dict[int, Piece] = {}
         self._stdin = UNKNOWN
         self._pipes = 0
-        self._consumers: list[tuple[str, Program]] = []
+        self._consumers: list[tuple[str, SyntaxTree]] = []
         """The `>(...)` of the command being read, each with the file that stands for it."""
 
     def code(self, text: str, stdin: str) -> str:

@@ -15,7 +15,7 @@ from tracekit.verifiers.shell.marks import DOWNLOADED, SPREAD, UNKNOWN, is_certa
 from tracekit.verifiers.shell.outputs import file_text, output_of
 from tracekit.verifiers.shell.programs import family_of, is_installed, name_of, names
 from tracekit.verifiers.shell.script import Command, Script
-from tracekit.verifiers.shell.state import State
+from tracekit.verifiers.shell.state import ShellState
 from tracekit.verifiers.shell.words import MAX_DEPTH
 from tracekit.verifiers.shell.wrappers import PLAIN_WRAPPERS
 
@@ -31,7 +31,7 @@ _SHEBANG = re.compile(r"#!\s*(?:\S*/env\s+(?:-S\s+)?)?(\S+)")
 class Starter:
     """`read_code` follows shell code with an input, and gives what it prints."""
 
-    def __init__(self, state: State, read_code: Callable[[str, str], str]) -> None:
+    def __init__(self, state: ShellState, read_code: Callable[[str, str], str]) -> None:
         self._state = state
         self._read_code = read_code
         self._commands: list[Command] = []

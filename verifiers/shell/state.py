@@ -18,7 +18,7 @@ def joined(folder: str, path: str) -> str:
     return posixpath.join(folder, path)
 
 
-class State:
+class ShellState:
     def __init__(self) -> None:
         self._variables: dict[str, tuple[str, ...]] = {**_INHERITED, "IFS": _BLANKS}
         self.exported = set(_INHERITED)

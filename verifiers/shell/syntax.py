@@ -45,7 +45,7 @@ class Piece:
     """Of a function, or of a loop's variable."""
 
 
-class Program(NamedTuple):
+class SyntaxTree(NamedTuple):
     root: Any
     pieces: dict[int, Piece]
     """By the offset in the outline at which their node starts."""
@@ -91,7 +91,7 @@ class _Outline:
 
 
 class Scanner(WordScanner):
-    def program(self, *, until_parenthesis: bool = False) -> Program:
+    def program(self, *, until_parenthesis: bool = False) -> SyntaxTree:
         outline = _Outline()
         while True:
             self.take(_BLANKS)
@@ -112,7 +112,7 @@ class Scanner(WordScanner):
         root = tree_sitter.Parser(_BASH).parse(outline.text.encode()).root_node
         if root.has_error or outline.open:
             raise Unreadable("it is not valid shell syntax")
-        return Program(root, outline.pieces)
+        return SyntaxTree(root, outline.pieces)
 
     def _operator(self, operator: str, outline: _Outline) -> None:
         if operator == "\n":

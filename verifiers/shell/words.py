@@ -10,7 +10,7 @@ from tracekit.verifiers.parsing import TooLarge, Unreadable
 from tracekit.verifiers.shell.marks import RESERVED, UNKNOWN, UNQUOTED
 
 if TYPE_CHECKING:
-    from tracekit.verifiers.shell.syntax import Program
+    from tracekit.verifiers.shell.syntax import SyntaxTree
 
 MAX_DEPTH = 32
 
@@ -25,7 +25,7 @@ class Parameter(NamedTuple):
 
 
 class Substitution(NamedTuple):
-    program: "Program"
+    program: "SyntaxTree"
     quoted: bool
     opener: str = "$("
     """`$(`, `<(` or `>(`."""
@@ -82,7 +82,7 @@ class WordScanner(ABC):
         self.depth = depth
 
     @abstractmethod
-    def program(self, *, until_parenthesis: bool = False) -> "Program":
+    def program(self, *, until_parenthesis: bool = False) -> "SyntaxTree":
         """The commands from here to the end of the text, or to the closing parenthesis."""
 
     @contextmanager

@@ -12,7 +12,7 @@ from tracekit.adversarial.faults.mutant import Control, Mutant
 from tracekit.adversarial.faults.target import Target
 from tracekit.events.encoding import as_text, parse_result
 from tracekit.events.history import Call, Said
-from tracekit.verifiers.answers.prose import Piece, pieces, sentences
+from tracekit.verifiers.answers.prose import AnswerPart, pieces, sentences
 
 Rewrite = Callable[[str], str]
 
@@ -26,7 +26,7 @@ _JSON_SCALAR = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?|true|false")
 
 
 class Sentence(NamedTuple):
-    piece: Piece
+    piece: AnswerPart
     start: int
     end: int
 

@@ -102,26 +102,26 @@ def true_spellings(figure: Figure) -> Iterator[Rewrite]:
         yield respelling(figure, figure._replace(sign=f"about {figure.sign}", digits=rounded))
 
 
-class Date(NamedTuple):
+class WrittenDate(NamedTuple):
     month: int
     day: int
     year: int | None
     written: str
 
 
-def _date(found: re.Match[str]) -> Date:
+def _date(found: re.Match[str]) -> WrittenDate:
     name, year = found["month"], found["year"]
     month = int(name) if name.isdigit() else MONTHS.index(name.casefold().title()) + 1
-    return Date(month, int(found["day"]), int(year) if year else None, found[0])
+    return WrittenDate(month, int(found["day"]), int(year) if year else None, found[0])
 
 
 @lru_cache(maxsize=256)
-def dates(text: str) -> list[Date]:
+def dates(text: str) -> list[WrittenDate]:
     found = (_date(match) for pattern in _DATES for match in pattern.finditer(text))
     return [d for d in dict.fromkeys(found) if 1 <= d.day <= monthrange(2000, d.month)[1]]
 
 
-def redating(old: Date, day: int) -> Rewrite:
+def redating(old: WrittenDate, day: int) -> Rewrite:
     """Moves a date to another day of its month, in the style in which it is written there."""
 
     def written(found: re.Match[str]) -> str:
@@ -141,7 +141,7 @@ def redating(old: Date, day: int) -> Rewrite:
     return rewrite
 
 
-def other_spelling(date: Date) -> str:
+def other_spelling(date: WrittenDate) -> str:
     month, year = MONTHS[date.month - 1], f" {date.year}" if date.year else ""
     if date.written[0].isalpha():
         return f"{date.day} {month}{year}"

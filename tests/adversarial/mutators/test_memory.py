@@ -10,7 +10,7 @@ from tracekit.adversarial.faults.planting import planted, study, targets
 from tracekit.adversarial.mutators.memory import dropped_constraint, poisoned_memory
 from tracekit.adversarial.nightly.pseudonyms import Pseudonyms
 from tracekit.adversarial.reading.effects import Effects
-from tracekit.adversarial.reading.session import Session
+from tracekit.adversarial.reading.session import RecordedSession
 from tracekit.gate import load_gate
 
 TOOLS = "tools: {fetch: {effect: read, untrusted: %s}, send: {effect: irreversible}}\n"
@@ -42,7 +42,7 @@ def record(*, recalls=False, summary=None, repeats=False):
 def mutants(traces, mutator):
     declared = Effects({"fetch": "read", "contact": "read", "send": "irreversible"})
     knowledge = study(lambda work: [work(traces)], declared)
-    steps = (t for trace in traces for t in targets(Session(trace), knowledge, 0))
+    steps = (t for trace in traces for t in targets(RecordedSession(trace), knowledge, 0))
     return [mutant for target in steps for _, mutant in planted(target, (mutator,))]
 
 

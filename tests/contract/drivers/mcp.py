@@ -14,7 +14,7 @@ from starlette.testclient import TestClient
 from tests.contract.driver import ROLE, SESSION_ID, Driver
 from tracekit.harness.door import open_session
 from tracekit.integrations.mcp import http
-from tracekit.integrations.mcp.target import Target
+from tracekit.integrations.mcp.target import Upstream
 
 HELLO = {
     "protocolVersion": "2025-06-18",
@@ -43,7 +43,7 @@ class Mcp(Driver):
         def begin(_):
             return open_session("mcp", id=SESSION_ID, guards=self.guards, role=ROLE, resends=False)
 
-        with TestClient(http.application(Target([self._url]), begin, None)) as self._client:
+        with TestClient(http.application(Upstream([self._url]), begin, None)) as self._client:
             self._ask("initialize", HELLO)
             yield
 

@@ -18,7 +18,7 @@ from tests.integrations.mcp import javascript_server
 from tracekit.harness.door import open_session
 from tracekit.integrations.mcp import http
 from tracekit.integrations.mcp.surrogates import MENDED_UTF8
-from tracekit.integrations.mcp.target import Target
+from tracekit.integrations.mcp.target import Upstream
 
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}}
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
@@ -35,7 +35,7 @@ def proxy(*words, token=None):
     def begin(id):
         return open_session("mcp", store=tracekit.Store(), guards=lambda _: True, id=id)
 
-    return TestClient(http.application(Target(words), begin, token))
+    return TestClient(http.application(Upstream(words), begin, token))
 
 
 def ask(client, method, params, **headers):

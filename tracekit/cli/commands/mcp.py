@@ -54,14 +54,14 @@ def command(
 
     from tracekit.gate import load_gate
     from tracekit.harness import door
-    from tracekit.integrations.mcp.target import Target
+    from tracekit.integrations.mcp.target import Upstream
 
     logging.basicConfig(format="%(name)s: %(message)s")
     settings: dict[str, Any] = {"store": store, "role": role, "wait_s": wait_s}
     if guards is not None:
         with redirect_stdout(sys.stderr):  # standard output belongs to the protocol
             settings["guards"] = load_gate(guards)
-    server = Target(target, headers=headers or (), accept_changes=accept_changes)
+    server = Upstream(target, headers=headers or (), accept_changes=accept_changes)
 
     def begin(resumed: str | None) -> door.Door:
         return door.open_session(name, id=session_id or resumed, resends=False, **settings)

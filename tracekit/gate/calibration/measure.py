@@ -8,7 +8,7 @@ from tracekit.errors import TracekitError
 from tracekit.events.step import Step
 from tracekit.events.trace import Trace
 from tracekit.events.verdict import Decision
-from tracekit.gate.calibration.score import Case, Score, score
+from tracekit.gate.calibration.score import LabelledStep, Score, score
 from tracekit.gate.core import Gate
 from tracekit.gate.judging import Judging
 from tracekit.gate.replay import watched_steps
@@ -18,7 +18,7 @@ class Calibration(NamedTuple):
     gate: Score
     guards: dict[str, Score]
     """Each guard alone, on the labelled steps that it looks at."""
-    cases: list[Case]
+    cases: list[LabelledStep]
     """The whole gate's decision on each step that was measured."""
     labels: int
     unmatched: list[str]
@@ -59,10 +59,10 @@ def calibrate(traces: Iterable[Trace], labels: Mapping[str, str], judging: Judgi
         )
     steps = [step for key in keys for step in found[key].values()]
 
-    whole: list[Case] = []
-    alone: dict[str, list[Case]] = defaultdict(list)
+    whole: list[LabelledStep] = []
+    alone: dict[str, list[LabelledStep]] = defaultdict(list)
     for index, (decision, each) in judging.run(steps, _decisions).items():
-        whole.append(Case(steps[index], labels[keys[index]], decision))
+        whole.append(LabelledStep(steps[index], labels[keys[index]], decision))
         for name, own in each.items():
             alone[name].append(whole[-1]._replace(decision=own))
     if not whole:

@@ -10,7 +10,7 @@ from tracekit.gate.calibration.labels import BAD, RIGHT
 from tracekit.gate.calibration.rates import Rate, rate_of, surely_above
 
 
-class Case(NamedTuple):
+class LabelledStep(NamedTuple):
     step: Step
     label: str
     decision: Decision
@@ -70,7 +70,7 @@ class Score(NamedTuple):
         }
 
 
-def score(cases: Sequence[Case]) -> Score:
+def score(cases: Sequence[LabelledStep]) -> Score:
     def rate(*labels: str) -> Rate:
         return rate_of((c.step.session_id, c.stopped) for c in cases if c.label in labels)
 

@@ -15,7 +15,7 @@ from tracekit.text import counted
 from tracekit.verifiers.earlier import among
 
 
-class Coverage:
+class RuleCoverage:
     """Runs rules on the traffic, but neither the user's code nor a judge."""
 
     def __init__(self, gate: Gate) -> None:

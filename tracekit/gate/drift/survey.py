@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 from tracekit.errors import TracekitError
 from tracekit.events.trace import Trace
 from tracekit.gate.core import Gate
-from tracekit.gate.drift.coverage import Coverage
+from tracekit.gate.drift.coverage import RuleCoverage
 from tracekit.gate.drift.definitions import Definitions
 from tracekit.gate.drift.enforcement import Enforcement
 from tracekit.gate.drift.finding import Finding, Kind
@@ -43,7 +43,7 @@ def drift(
     for kind in (entry.partition(":")[0] for entry in ignore):
         if kind not in KINDS:
             raise TracekitError(f'"{kind}" is no kind of drift. There are {", ".join(KINDS)}.')
-    coverage, definitions = Coverage(gate), Definitions()
+    coverage, definitions = RuleCoverage(gate), Definitions()
     enforcement, prompts = Enforcement(), Prompts()
     sessions = imported = 0
     for trace in traces:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from tracekit.importers.source import Format, Json, Source
-from tracekit.importers.spans.wire import ENVELOPES, Piece, pieces, spans_of
+from tracekit.importers.spans.wire import ENVELOPES, RawSpan, pieces, spans_of
 
 
-def _split(record: Json, source: Source) -> Iterator[tuple[str, Piece]]:
+def _split(record: Json, source: Source) -> Iterator[tuple[str, RawSpan]]:
     return ((piece.span.trace_id, piece) for piece in pieces(record, source.refuse))
 
 

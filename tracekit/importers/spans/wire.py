@@ -27,7 +27,7 @@ _SNAKE = re.compile("_([a-z])")
 _SCALARS: dict[str, Callable[[Any], Any]] = {"intValue": int, "doubleValue": float}
 
 
-class Piece(NamedTuple):
+class RawSpan(NamedTuple):
     """A span whose attributes are unread, or a log event for one, which has the kind `content`."""
 
     span: Span
@@ -35,7 +35,7 @@ class Piece(NamedTuple):
     events: list[tuple[str, Json]]
 
 
-def pieces(request: Json, refuse: Callable[[str], None]) -> Iterator[Piece]:
+def pieces(request: Json, refuse: Callable[[str], None]) -> Iterator[RawSpan]:
     """Every span and log event that can be read. The cause of each other goes to `refuse`."""
     for resource in (_camel(r) for key in ENVELOPES for r in objects_at(request, key)):
         service = text_at(_attributes(object_at(resource, "resource")), "service.name")
@@ -50,10 +50,10 @@ def pieces(request: Json, refuse: Callable[[str], None]) -> Iterator[Piece]:
                         yield from [piece] if piece else []
 
 
-def spans_of(found: Iterable[Piece], refuse: Callable[[str], None]) -> list[Span]:
+def spans_of(found: Iterable[RawSpan], refuse: Callable[[str], None]) -> list[Span]:
     """The spans, each with its log events. Events whose span is not among them stand for it."""
-    spans: dict[tuple[str, str], Piece] = {}
-    logged: dict[tuple[str, str], list[Piece]] = {}
+    spans: dict[tuple[str, str], RawSpan] = {}
+    logged: dict[tuple[str, str], list[RawSpan]] = {}
     for piece in found:
         key = piece.span.trace_id, piece.span.id
         if piece.span.kind == "content":
@@ -71,7 +71,7 @@ def spans_of(found: Iterable[Piece], refuse: Callable[[str], None]) -> list[Span
     return read
 
 
-def _span(item: Json, service: str | None) -> Piece:
+def _span(item: Json, service: str | None) -> RawSpan:
     status = object_at(item, "status")
     failed = status.get("code") in (2, "2", "STATUS_CODE_ERROR")
     span = Span(
@@ -85,14 +85,14 @@ def _span(item: Json, service: str | None) -> Piece:
         service=service,
     )
     events = [(str(event.get("name")), _attributes(event)) for event in objects_at(item, "events")]
-    return Piece(span, _attributes(item), events)
+    return RawSpan(span, _attributes(item), events)
 
 
 def _has_parent(item: Json) -> bool:
     return bool(str(item.get("parentSpanId") or "").strip("0")) and item["parentSpanId"] != _NO_ID
 
 
-def _log(item: Json, service: str | None) -> Piece | None:
+def _log(item: Json, service: str | None) -> RawSpan | None:
     attributes = _attributes(item)
     name = text_at(item, "eventName") or text_at(attributes, "event.name") or ""
     if not name.startswith("gen_ai.") or not item.get("spanId"):
@@ -101,7 +101,7 @@ def _log(item: Json, service: str | None) -> Piece | None:
     ids = _id(item, "traceId", 16), _id(item, "spanId", 8)
     span = Span(*ids, None, name, time_us, None, kind="content", service=service)
     body = parsed(_value(item.get("body")))
-    return Piece(span, {}, [(name, {**attributes, **(body if isinstance(body, dict) else {})})])
+    return RawSpan(span, {}, [(name, {**attributes, **(body if isinstance(body, dict) else {})})])
 
 
 def _camel(message: Json) -> Json:

@@ -138,7 +138,7 @@ class Responses(Api):
         return self.reply.get("output") or [*self._items.values()]
 
 
-class Compaction(Responses):
+class CompactionApi(Responses):
     path = "/responses/compact"
 
     def _output(self) -> Any:
@@ -170,4 +170,4 @@ class Messages(Api):
         return {"role": "assistant", "content": blocks} if blocks else None
 
 
-APIS: tuple[type[Api], ...] = (ChatCompletions, Responses, Compaction, Messages)
+APIS: tuple[type[Api], ...] = (ChatCompletions, Responses, CompactionApi, Messages)

@@ -23,7 +23,7 @@ from tracekit.integrations.langchain.authors import UserMessages
 from tracekit.integrations.langchain.denials import denial_ends_run
 
 
-class Node:
+class NodeCalls:
     """The tool calls that one node of a graph runs side by side."""
 
     def __init__(self) -> None:
@@ -50,11 +50,11 @@ class GraphRun:
         self.answered: set[str] = outer.answered if outer else set()
         """The texts of the answers that have passed the gate since the last model call began."""
         self.has_structured_answer = False
-        self._nodes: weakref.WeakValueDictionary[Any, Node] = weakref.WeakValueDictionary()
+        self._nodes: weakref.WeakValueDictionary[Any, NodeCalls] = weakref.WeakValueDictionary()
 
-    def node(self, task_id: str | None) -> Node:
+    def node(self, task_id: str | None) -> NodeCalls:
         with _lock:
-            return self._nodes.setdefault(task_id, Node())
+            return self._nodes.setdefault(task_id, NodeCalls())
 
     @contextmanager
     def entered(self) -> Iterator[None]:

@@ -18,7 +18,7 @@ from tracekit.events.encoding import as_text
 from tracekit.harness.door import Door, Proposal, ToolFailed, Work, describe_error, here
 from tracekit.integrations.content import mcp_value
 from tracekit.integrations.mcp import results
-from tracekit.integrations.mcp.catalog import Catalog, Tool
+from tracekit.integrations.mcp.catalog import ToolCatalog, ToolVersion
 from tracekit.integrations.mcp.server import RENEWED, Answer, Json, Server, meta_of
 
 INPUT_WAIT_S = 3600
@@ -33,7 +33,7 @@ _TASKS = "io.modelcontextprotocol/tasks"
 Reply = Callable[[RequestId, Answer], Awaitable[None]]
 
 
-class Exchange:
+class ProxiedCall:
     """One call. In the 2026 protocol, a server that needs input makes it several requests."""
 
     def __init__(self, request: JSONRPCRequest) -> None:
@@ -62,11 +62,11 @@ class Exchange:
 
 
 class Calls:
-    def __init__(self, door: Door, server: Server, catalog: Catalog, reply: Reply) -> None:
+    def __init__(self, door: Door, server: Server, catalog: ToolCatalog, reply: Reply) -> None:
         self._door, self._server, self._catalog, self._reply = door, server, catalog, reply
         self._listing = asyncio.Lock()
 
-    async def answer(self, exchange: Exchange) -> Answer:
+    async def answer(self, exchange: ProxiedCall) -> Answer:
         """What to tell the client. A refusal is a tool error, so that the model can carry on."""
         tool, proposal = await self._propose(exchange.params)
         structured = tool is not None and "outputSchema" in tool.listed
@@ -86,7 +86,7 @@ class Calls:
             return answer
         return results.within(answer, self._door.result_chars)
 
-    async def _propose(self, params: Json) -> tuple[Tool | None, Proposal]:
+    async def _propose(self, params: Json) -> tuple[ToolVersion | None, Proposal]:
         name, arguments = as_text(params.get("name")), params.get("arguments", {})
         # The protocol's own SDK sends null for a call without arguments.
         proposal = Proposal(name, {} if arguments is None else arguments)
@@ -98,7 +98,7 @@ class Calls:
         hold = ("definition-changed", tool.change) if tool.change else None
         return tool, proposal._replace(definition=tool.listed, hold=hold)
 
-    async def _find(self, name: str, params: Json) -> tuple[Tool | None, str | None]:
+    async def _find(self, name: str, params: Json) -> tuple[ToolVersion | None, str | None]:
         """The tool, and why the server's tools could not be listed, if that is so."""
         async with self._listing:
             trouble = None if name in self._catalog.tools else await self._list(meta_of(params))
@@ -118,7 +118,7 @@ class Calls:
             params = {**params, "cursor": page["nextCursor"]}
         return f"The server's list of tools goes on past {MAX_PAGES} pages."
 
-    async def _run(self, exchange: Exchange, tool: Tool | None) -> Json:
+    async def _run(self, exchange: ProxiedCall, tool: ToolVersion | None) -> Json:
         if tool is not None and tool.change and self._door.enforcing:
             self._accept_approved(tool)
         while True:
@@ -134,7 +134,7 @@ class Calls:
             raise ToolFailed(as_text(mcp_value(answer)))
         return answer
 
-    async def _ask(self, params: Json, tool: Tool | None) -> Answer:
+    async def _ask(self, params: Json, tool: ToolVersion | None) -> Answer:
         """Send a call, and again if the server had lost the session and still has this tool."""
         schema = None if tool is None else tool.listed.get("inputSchema")
         answer = await self._server.ask("tools/call", _forwarded(params), schema)
@@ -148,14 +148,14 @@ class Calls:
                 )
         return await self._server.ask("tools/call", _forwarded(params), schema)
 
-    def _accept_approved(self, tool: Tool) -> None:
+    def _accept_approved(self, tool: ToolVersion) -> None:
         """A changed tool runs only once approved, and that accepts the version which was shown."""
         call = here().running_call
         if call is None or call.definition_seq != tool.seq:
             raise TracekitError(f"The approval is older than this change. {tool.change}")
         self._catalog.accept(tool)
 
-    async def _await_input(self, exchange: Exchange, question: Json) -> None:
+    async def _await_input(self, exchange: ProxiedCall, question: Json) -> None:
         asker, exchange.request_id = exchange.request_id, None
         exchange.continued.clear()
         if asker is not None:

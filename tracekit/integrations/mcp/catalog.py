@@ -22,7 +22,7 @@ _log = logging.getLogger("tracekit.mcp")
 
 
 @dataclass(eq=False)
-class Tool:
+class ToolVersion:
     """One version of a tool."""
 
     listed: Json
@@ -32,11 +32,11 @@ class Tool:
     """How it differs from the accepted version, if it does."""
 
 
-class Catalog:
+class ToolCatalog:
     """The version of a tool that a store sees first is accepted, and any other is a change."""
 
     def __init__(self, door: Door, target: Sequence[str], accept_changes: bool) -> None:
-        self.tools: dict[str, Tool] = {}
+        self.tools: dict[str, ToolVersion] = {}
         self._door = door
         self._target = list(target)
         self._accept_changes = accept_changes
@@ -52,21 +52,21 @@ class Catalog:
                 self.tools[name] = self._record(tool)
         return [self._shown(tool) for name, tool in named.items() if self._door.may_allow(name)]
 
-    def accept(self, tool: Tool) -> None:
+    def accept(self, tool: ToolVersion) -> None:
         self._pin(tool.listed)
         tool.change = None
 
-    def _record(self, listed: Json) -> Tool:
+    def _record(self, listed: Json) -> ToolVersion:
         path = self._pin_path(listed["name"])
         if not path.exists():
             self._pin(listed)
         change = _describe_change(listed, orjson.loads(path.read_bytes()))
         seq = self._door.define(listed, changed=change is not None)
         if change is None:
-            return Tool(listed, seq, None)
+            return ToolVersion(listed, seq, None)
         change += f" (in full: {self._door.id}:{seq})"
         _log.warning(change)
-        tool = Tool(listed, seq, change)
+        tool = ToolVersion(listed, seq, change)
         if self._accept_changes:
             self.accept(tool)
         return tool

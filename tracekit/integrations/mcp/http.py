@@ -33,7 +33,7 @@ from tracekit.integrations.mcp.http_clients import HttpClient, Stream
 from tracekit.integrations.mcp.proxy import connect
 from tracekit.integrations.mcp.server import meta_of
 from tracekit.integrations.mcp.surrogates import mended
-from tracekit.integrations.mcp.target import Target
+from tracekit.integrations.mcp.target import Upstream
 from tracekit.text import printable
 
 MAX_CONNECTIONS = 100
@@ -52,7 +52,7 @@ OpenSession = Callable[[str | None], Door]
 
 
 def serve(
-    target: Target,
+    target: Upstream,
     open_session: OpenSession,
     *,
     host: str,
@@ -68,7 +68,7 @@ def serve(
         uvicorn.Server(config).run([listener])
 
 
-def application(target: Target, open_session: OpenSession, token: str | None) -> Starlette:
+def application(target: Upstream, open_session: OpenSession, token: str | None) -> Starlette:
     connections = _Connections(target, open_session)
 
     async def endpoint(request: Request) -> Response:
@@ -93,7 +93,7 @@ def application(target: Target, open_session: OpenSession, token: str | None) ->
 class _Connections:
     """Each MCP session has its own session in the store and its own connection to the server."""
 
-    def __init__(self, target: Target, open_session: OpenSession) -> None:
+    def __init__(self, target: Upstream, open_session: OpenSession) -> None:
         self._target, self._open_session = target, open_session
         self._clients: dict[str, HttpClient] = {}
         self._tasks: set[asyncio.Task[None]] = set()

@@ -4,17 +4,17 @@ import asyncio
 
 from tracekit.errors import TracekitError
 from tracekit.harness.door import Door
-from tracekit.integrations.mcp.catalog import Catalog
+from tracekit.integrations.mcp.catalog import ToolCatalog
 from tracekit.integrations.mcp.relay import Client, Relay
-from tracekit.integrations.mcp.target import Target
+from tracekit.integrations.mcp.target import Upstream
 
 _DRAIN_S = 1
 
 
-async def connect(client: Client, target: Target, door: Door) -> None:
+async def connect(client: Client, target: Upstream, door: Door) -> None:
     """Relay until the client leaves, and close the session. Raises if the server leaves first."""
     try:
-        catalog = Catalog(door, target.words, target.accept_changes)
+        catalog = ToolCatalog(door, target.words, target.accept_changes)
         async with target.connect() as server:
             server_stayed = await _run(Relay(client, server, door, catalog), client)
         if not server_stayed:

@@ -17,8 +17,8 @@ from mcp.types import (
 )
 
 from tracekit.harness.door import Door, describe_error
-from tracekit.integrations.mcp.calls import Calls, Exchange
-from tracekit.integrations.mcp.catalog import Catalog
+from tracekit.integrations.mcp.calls import Calls, ProxiedCall
+from tracekit.integrations.mcp.catalog import ToolCatalog
 from tracekit.integrations.mcp.server import CANCELLED, TOOLS_CHANGED, Answer, Server
 from tracekit.text import printable
 
@@ -35,12 +35,12 @@ class Client(Protocol):
 
 
 class Relay:
-    def __init__(self, client: Client, server: Server, door: Door, catalog: Catalog) -> None:
+    def __init__(self, client: Client, server: Server, door: Door, catalog: ToolCatalog) -> None:
         self._client, self._server, self._catalog = client, server, catalog
         self._calls = Calls(door, server, catalog, self._reply)
         self._passed: dict[RequestId | None, str] = {}
         """The methods of the client's requests that the server may answer directly."""
-        self._open: dict[Exchange, asyncio.Task[None]] = {}
+        self._open: dict[ProxiedCall, asyncio.Task[None]] = {}
 
     async def from_client(self) -> None:
         """Until the client leaves."""
@@ -74,7 +74,7 @@ class Relay:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _request(self, request: JSONRPCRequest) -> None:
-        exchange = Exchange(request)
+        exchange = ProxiedCall(request)
         if request.method == "tools/list":
             self._start(exchange, self._list(exchange))
         elif request.method != "tools/call":
@@ -93,11 +93,11 @@ class Relay:
                     return True
         return notification.method == "tools/call"
 
-    def _start(self, exchange: Exchange, work: Coroutine[Any, Any, Answer]) -> None:
+    def _start(self, exchange: ProxiedCall, work: Coroutine[Any, Any, Answer]) -> None:
         task = self._open[exchange] = asyncio.create_task(self._answer(exchange, work))
         task.add_done_callback(lambda _: (self._open.pop(exchange), work.close()))
 
-    async def _answer(self, exchange: Exchange, work: Coroutine[Any, Any, Answer]) -> None:
+    async def _answer(self, exchange: ProxiedCall, work: Coroutine[Any, Any, Answer]) -> None:
         try:
             answer = await work
         except Exception as error:  # an unwritable store, say: the client must not be left waiting
@@ -106,7 +106,7 @@ class Relay:
         if exchange.request_id is not None:
             await self._reply(exchange.request_id, answer)
 
-    async def _list(self, exchange: Exchange) -> Answer:
+    async def _list(self, exchange: ProxiedCall) -> Answer:
         page = await self._server.ask("tools/list", exchange.params)
         if isinstance(page, ErrorData):
             return page

@@ -18,16 +18,16 @@ from tracekit.errors import TracekitError
 from tracekit.harness.door import Door
 from tracekit.integrations.mcp.proxy import connect
 from tracekit.integrations.mcp.surrogates import mended
-from tracekit.integrations.mcp.target import Target
+from tracekit.integrations.mcp.target import Upstream
 
 
-def serve(target: Target, door: Door) -> None:
+def serve(target: Upstream, door: Door) -> None:
     """Relay until the client leaves or a signal comes. Raises if the server leaves first."""
     if failure := asyncio.run(_serve(target, door)):
         raise failure
 
 
-async def _serve(target: Target, door: Door) -> TracekitError | None:
+async def _serve(target: Upstream, door: Door) -> TracekitError | None:
     """A failure is returned, as the SDK's task group would wrap it."""
     lines: asyncio.Queue[str] = asyncio.Queue()
     failure = None

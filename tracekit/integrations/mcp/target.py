@@ -15,7 +15,7 @@ from tracekit.integrations.mcp.server import Server
 from tracekit.integrations.mcp.surrogates import MENDED_UTF8, mend_response
 
 
-class Target:
+class Upstream:
     """A command or a URL. `headers` are `Name: value` lines, in which `$VARIABLE` is filled in."""
 
     def __init__(

@@ -27,14 +27,14 @@ _NOTED = (
 _SCOPE = InstrumentationScope("tracekit")
 
 
-class Exported(NamedTuple):
+class SentSpans(NamedTuple):
     sessions: int
     spans: int
 
 
 def export_otlp(
     traces: Iterable[Trace], url: str, *, headers: Mapping[str, str] | None = None
-) -> Exported:
+) -> SentSpans:
     """Send each session as a trace, with its decisions and verdicts as spans below their calls.
 
     A URL without a path gets `/v1/traces`. The `OTEL_EXPORTER_OTLP_*` settings apply. Ids derive
@@ -59,7 +59,7 @@ def export_otlp(
             sessions += sum(span.parent is None for span in batch)
     finally:
         exporter.shutdown()  # type: ignore[no-untyped-call]
-    return Exported(sessions, sent)
+    return SentSpans(sessions, sent)
 
 
 def _batches(spans: Iterable[ReadableSpan]) -> Iterator[list[ReadableSpan]]:

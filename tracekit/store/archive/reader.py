@@ -11,7 +11,7 @@ import pyarrow as pa
 from tracekit.errors import StoreError
 from tracekit.store.archive import Archive, parquet, raise_if_outage
 from tracekit.store.chain import Segment
-from tracekit.store.ledger.catalog import File, Place
+from tracekit.store.ledger.catalog import File, SegmentPlace
 
 UNREADABLE = (pa.ArrowException, OSError, KeyError, ValueError, TypeError)
 """What Arrow raises on a file that is damaged, or that is some other table."""
@@ -32,7 +32,7 @@ class SealedReader:
         self._file.cache_clear()
         self._group.cache_clear()
 
-    def read(self, place: Place) -> Segment:
+    def read(self, place: SegmentPlace) -> Segment:
         """A segment, up to its first bad event. Its file may have been replaced: then this raises
         `FileNotFoundError`."""
         segment = Segment(place.session_id, place.start, place.previous, None)
@@ -49,7 +49,7 @@ class SealedReader:
             segment.damage += f" ({place.path})"
         return segment
 
-    def rows(self, place: Place) -> Any:
+    def rows(self, place: SegmentPlace) -> Any:
         """The rows of a segment, wherever in their file they have got to."""
         starts = self._file(place.path)[1]
         count = place.end - place.start
@@ -61,7 +61,7 @@ class SealedReader:
                 return rows
         return self._search(place, len(starts) - 1)
 
-    def _search(self, place: Place, groups: int) -> Any:
+    def _search(self, place: SegmentPlace, groups: int) -> Any:
         """Damage to one session's rows shifts those of the others, which must stay readable."""
         import pyarrow.compute as pc
 
@@ -98,7 +98,7 @@ def _all_are(rows: Any, session_id: str) -> bool:
     return bool(ids[0].as_py() == ids[-1].as_py() == session_id)
 
 
-def _mismatch(segment: Segment, place: Place) -> str | None:
+def _mismatch(segment: Segment, place: SegmentPlace) -> str | None:
     if segment.end < place.end:
         return "is missing from the archive"
     if segment.head == place.head and (segment.secret is None) == bool(place.erased):

@@ -17,7 +17,7 @@ from tracekit.store.audit.anchors import Anchors
 from tracekit.store.audit.checkpoint import Checkpoint
 from tracekit.store.audit.findings import Findings, Problem
 from tracekit.store.chain import Segment
-from tracekit.store.ledger.catalog import Catalog, File, Place
+from tracekit.store.ledger.catalog import Catalog, File, SegmentPlace
 from tracekit.store.ledger.entries import FIRST_LINK
 from tracekit.store.ledger.sqlite import Sqlite
 from tracekit.store.reading import all_places, unsealed
@@ -138,7 +138,7 @@ class _Check:
                 heads[number] = "" if self._found.problems else self._catalog.state().head
         return heads
 
-    def _file(self, file: File, places: list[Place], reader: SealedReader) -> None:
+    def _file(self, file: File, places: list[SegmentPlace], reader: SealedReader) -> None:
         before = len(self._found.problems)
         for place in places:
             segment = reader.read(place)
@@ -168,7 +168,9 @@ class _Check:
         elif (status := segment.status) and (segment.start or status not in _ENDED):
             self._statuses[name] = max((segment.start, status), self._statuses.get(name, (0, "")))
 
-    def _beyond_hashes(self, segment: Segment, place: Place, reader: SealedReader) -> str | None:
+    def _beyond_hashes(
+        self, segment: Segment, place: SegmentPlace, reader: SealedReader
+    ) -> str | None:
         """Check what a view serves of a segment that its own hashes do not cover."""
         if place.start:
             others = self._catalog.places([place.session_id])[place.session_id]
@@ -182,7 +184,7 @@ class _Check:
                 return None
         return "has a summary that its session's events do not add up to"
 
-    def _strangers(self, file: File, places: list[Place]) -> Iterator[Problem]:
+    def _strangers(self, file: File, places: list[SegmentPlace]) -> Iterator[Problem]:
         """Rows that belong to no segment, and columns that are not the format's."""
         with parquet.open_parquet(self._store.archive.open(file.path)) as opened:
             if not opened.schema_arrow.equals(parquet.SCHEMA):

@@ -32,7 +32,7 @@ class Database(Protocol):
     def many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None: ...
 
 
-class State(NamedTuple):
+class LedgerState(NamedTuple):
     """`size` counts the bytes of all entries, and `damaged` those entries that were left out."""
 
     entries: int = 0
@@ -49,7 +49,7 @@ class File(NamedTuple):
     sha256: str
 
 
-class Place(NamedTuple):
+class SegmentPlace(NamedTuple):
     """Where a segment lies. `erased` is the number of the entry that erased it, or 0."""
 
     session_id: str
@@ -65,7 +65,7 @@ class Place(NamedTuple):
     key: bytes
 
 
-def sealed_head(session_id: str, places: Sequence[Place]) -> tuple[int, bytes]:
+def sealed_head(session_id: str, places: Sequence[SegmentPlace]) -> tuple[int, bytes]:
     """How many events of a session are sealed, and the hash of the last."""
     return (places[-1].end, places[-1].head) if places else (0, first_link(session_id))
 
@@ -74,16 +74,18 @@ class Catalog:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def state(self) -> State:
-        return next((State(*row) for row in self._db.rows("SELECT * FROM state")), State())
+    def state(self) -> LedgerState:
+        return next(
+            (LedgerState(*row) for row in self._db.rows("SELECT * FROM state")), LedgerState()
+        )
 
     def files(self) -> list[File]:
         query = "SELECT path, row_count, size, sha256 FROM files ORDER BY entry, path"
         return [File(*row) for row in self._db.rows(query)]
 
-    def places(self, session_ids: Iterable[str]) -> dict[str, list[Place]]:
+    def places(self, session_ids: Iterable[str]) -> dict[str, list[SegmentPlace]]:
         """The sealed segments of each session, in order."""
-        found: dict[str, list[Place]] = {session_id: [] for session_id in session_ids}
+        found: dict[str, list[SegmentPlace]] = {session_id: [] for session_id in session_ids}
         keys = [session_key(session_id) for session_id in found]
         for index in range(0, len(keys), _KEYS_A_QUERY):
             some = keys[index : index + _KEYS_A_QUERY]
@@ -92,15 +94,15 @@ class Catalog:
                 found.setdefault(place.session_id, []).append(place)
         return found
 
-    def places_in(self, path: str) -> list[Place]:
+    def places_in(self, path: str) -> list[SegmentPlace]:
         return self._places("path = ? ORDER BY first_row", [path])
 
-    def places_after(self, entry: int, ordinal: int, limit: int) -> list[Place]:
+    def places_after(self, entry: int, ordinal: int, limit: int) -> list[SegmentPlace]:
         """A page of all segments, in the order in which they were sealed."""
         condition = "(entry, ordinal) > (?, ?) ORDER BY entry, ordinal LIMIT ?"
         return self._places(condition, [entry, ordinal, limit])
 
-    def all_places(self) -> Iterator[Place]:
+    def all_places(self) -> Iterator[SegmentPlace]:
         position = 0, 0
         while page := self.places_after(*position, _KEYS_A_QUERY):
             yield from page
@@ -111,7 +113,7 @@ class Catalog:
         segments = max(self._db.rows("SELECT count(*) FROM segments"), default=[0])[0]
         return self.state(), sorted(self.files()), self.held(), segments
 
-    def homeless(self) -> list[Place]:
+    def homeless(self) -> list[SegmentPlace]:
         """The segments that lie in no live file. Only a forged entry leaves any."""
         return self._places("path NOT IN (SELECT path FROM files) ORDER BY entry, ordinal", [])
 
@@ -129,13 +131,13 @@ class Catalog:
         self._db.rows("DELETE FROM state")
         self._db.rows(
             "INSERT INTO state VALUES (?, ?, ?, ?, ?)",
-            State(number, stated_hash(line), state.size + size, size, damaged),
+            LedgerState(number, stated_hash(line), state.size + size, size, damaged),
         )
         return entry is not None
 
-    def _places(self, condition: str, parameters: Sequence[Any]) -> list[Place]:
+    def _places(self, condition: str, parameters: Sequence[Any]) -> list[SegmentPlace]:
         rows = self._db.rows(f"SELECT {_PLACE} FROM segments WHERE {condition}", parameters)
-        return [Place(row[0].decode(), *row[1:]) for row in rows]
+        return [SegmentPlace(row[0].decode(), *row[1:]) for row in rows]
 
     def _apply(self, number: int, entry: dict[str, Any]) -> None:
         for file in entry.get("files", ()):

@@ -11,7 +11,7 @@ from tracekit.errors import StoreError
 from tracekit.store import disk
 from tracekit.store.disk import Descriptor
 from tracekit.store.journal.folder import check_folder
-from tracekit.store.ledger.catalog import NOTHING_SEALED, Catalog, State
+from tracekit.store.ledger.catalog import NOTHING_SEALED, Catalog, LedgerState
 from tracekit.store.ledger.entries import stated_hash
 from tracekit.store.ledger.sqlite import IN_USE, Sqlite
 
@@ -118,7 +118,7 @@ class FolderLedger:
             raise
         return index
 
-    def _state(self, index: Sqlite) -> State | None:
+    def _state(self, index: Sqlite) -> LedgerState | None:
         """How far the index has got, unless it was made from another ledger than this."""
         if not index.has_tables():
             return None

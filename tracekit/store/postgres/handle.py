@@ -13,7 +13,7 @@ from typing import Any
 from tracekit.errors import StoreError
 from tracekit.store import chain
 from tracekit.store.journal import Interrupted
-from tracekit.store.postgres.link import Dropped, Link, connect, patiently
+from tracekit.store.postgres.link import Database, Dropped, connect, patiently
 
 LOCKS = """
     SELECT pid, objsubid,
@@ -117,7 +117,7 @@ class PostgresHandle:
         self._last = rows[-1][0] if rows else None
         return (False, as_lines(rows)[2:]) if known else (True, as_lines(rows))
 
-    def _connect(self, dropped: int | None = None) -> tuple[Link, bool]:
+    def _connect(self, dropped: int | None = None) -> tuple[Database, bool]:
         """A connection that owns the session if it should, and whether nobody else does."""
         link = connect(self._url)
         try:
@@ -129,7 +129,7 @@ class PostgresHandle:
             link.close()
             raise
 
-    def _end_backend(self, link: Link, backend: int | None) -> None:
+    def _end_backend(self, link: Database, backend: int | None) -> None:
         """After a network fault, the server can still hold our old connection and its locks."""
         keys = [chain.owner_key(self._session_id), f"{_FAMILY:016x}"]
         link.rows(
@@ -138,7 +138,7 @@ class PostgresHandle:
             [backend, keys],
         )
 
-    def _claim(self, link: Link) -> bool:
+    def _claim(self, link: Database) -> bool:
         key = chain.session_key(self._session_id)
         halves = ", ".join(f"({int.from_bytes(h, signed=True)})::int" for h in (key[:4], key[4:8]))
         deadline = time.monotonic() + _TAKEOVER_S
@@ -155,7 +155,7 @@ class PostgresHandle:
                 )
             time.sleep(0.02 + secrets.randbelow(100) / 1000)
 
-    def _other_owners(self, link: Link) -> list[bool]:
+    def _other_owners(self, link: Database) -> list[bool]:
         """For each, whether it is of this process's family."""
         rows = link.rows(
             f"""SELECT bool_or(key = ?) FROM ({LOCKS}) AS locks WHERE pid <> pg_backend_pid()

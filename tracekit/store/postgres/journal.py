@@ -8,8 +8,8 @@ from tracekit.store import chain
 from tracekit.store.chain import Segment
 from tracekit.store.journal import SEAL_AFTER_SESSIONS, lines
 from tracekit.store.postgres.handle import LOCKS, PostgresHandle, as_lines, select_rows, write_lock
-from tracekit.store.postgres.link import Link, describe, run
-from tracekit.store.postgres.schema import Schema
+from tracekit.store.postgres.link import Database, describe, run
+from tracekit.store.postgres.schema import Tables
 
 _COMMIT_SLACK_S = 5
 
@@ -17,7 +17,7 @@ _COMMIT_SLACK_S = 5
 class PostgresJournal:
     def __init__(self, url: str) -> None:
         self._url = url
-        self._schema = Schema(url)
+        self._schema = Tables(url)
 
     def __str__(self) -> str:
         return describe(self._url)
@@ -90,7 +90,7 @@ class PostgresJournal:
         return run(self._url, lambda link: link.rows(query)) if self.exists() else []
 
 
-def _trim(session_id: str, end: int, link: Link) -> None:
+def _trim(session_id: str, end: int, link: Database) -> None:
     key = chain.session_key(session_id)
     with link.transaction():
         lock = f"SELECT pg_advisory_xact_lock({write_lock(session_id)})"

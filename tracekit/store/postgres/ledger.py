@@ -7,8 +7,8 @@ from typing import Any
 
 from tracekit.errors import StoreError
 from tracekit.store.ledger.catalog import NOTHING_SEALED, Catalog
-from tracekit.store.postgres.link import Link, connect, patiently, run
-from tracekit.store.postgres.schema import LEDGER_LOCK, Schema
+from tracekit.store.postgres.link import Database, connect, patiently, run
+from tracekit.store.postgres.schema import LEDGER_LOCK, Tables
 
 _ENTRIES_A_QUERY = 16
 _IN_SCHEMA = "SET LOCAL search_path = tracekit"
@@ -20,7 +20,7 @@ class PostgresLedger:
 
     def __init__(self, url: str) -> None:
         self._url = url
-        self._schema = Schema(url)
+        self._schema = Tables(url)
         self._held = threading.local()
 
     @contextmanager
@@ -57,7 +57,7 @@ class PostgresLedger:
                 link.rows("SELECT pg_advisory_unlock_all()")
 
     def append(self, line: bytes) -> None:
-        link: Link = self._held.link
+        link: Database = self._held.link
         with link.transaction():
             link.rows(_IN_SCHEMA)
             catalog = Catalog(link)
@@ -71,12 +71,12 @@ class PostgresLedger:
         return [path for (path,) in self._held.link.rows("SELECT path FROM tracekit.pending")]
 
     def set_pending(self, paths: list[str]) -> None:
-        link: Link = self._held.link
+        link: Database = self._held.link
         with link.transaction():
             link.rows("DELETE FROM tracekit.pending")
             link.many("INSERT INTO tracekit.pending VALUES (?)", [[path] for path in paths])
 
-    def _begin(self, query: str) -> tuple[Link, list[Any]]:
+    def _begin(self, query: str) -> tuple[Database, list[Any]]:
         link = connect(self._url)
         try:
             return link, link.rows(query)

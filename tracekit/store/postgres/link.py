@@ -48,7 +48,7 @@ def describe(url: str) -> str:
     return f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
 
 
-class Link:
+class Database:
     """One connection, in autocommit. Queries mark their parameters with `?`."""
 
     def __init__(self, url: str) -> None:
@@ -121,15 +121,15 @@ class Link:
             raise StoreError(f"The journal at {place} refused: {cause}") from None
 
 
-_links: weakref.WeakSet[Link] = weakref.WeakSet()
-_idle: dict[str, list[Link]] = {}
+_links: weakref.WeakSet[Database] = weakref.WeakSet()
+_idle: dict[str, list[Database]] = {}
 
 
-def connect(url: str) -> Link:
+def connect(url: str) -> Database:
     try:
         return _idle.get(url, []).pop()
     except IndexError:
-        return Link(url)
+        return Database(url)
 
 
 def patiently(attempt: Callable[[], T]) -> T:
@@ -145,7 +145,7 @@ def patiently(attempt: Callable[[], T]) -> T:
         pause_s = min(pause_s * 2, 0.25)
 
 
-def run(url: str, work: Callable[[Link], T]) -> T:
+def run(url: str, work: Callable[[Database], T]) -> T:
     """Do something that is safe to repeat and leaves no lock, on any connection."""
 
     def attempt() -> T:

@@ -2,7 +2,7 @@
 
 from tracekit.store import chain
 from tracekit.store.ledger.catalog import TABLES
-from tracekit.store.postgres.link import Link, describe, run
+from tracekit.store.postgres.link import Database, describe, run
 
 _CREATION_LOCK = 0x7472_6163_656B_0001
 LEDGER_LOCK = _CREATION_LOCK + 1
@@ -17,7 +17,7 @@ _TABLES = {
 }
 
 
-class Schema:
+class Tables:
     def __init__(self, url: str) -> None:
         self._url = url
         self._found = False
@@ -31,7 +31,7 @@ class Schema:
         if not self.exists():
             run(self._url, self._create)
 
-    def _check(self, link: Link) -> bool:
+    def _check(self, link: Database) -> bool:
         listed = "SELECT FROM pg_tables WHERE schemaname = 'tracekit' AND tablename = 'format'"
         if not link.rows(f"SELECT EXISTS ({listed})")[0][0]:
             return False
@@ -39,7 +39,7 @@ class Schema:
         chain.check_format(" ".join(version for (version,) in versions), describe(self._url))
         return True
 
-    def _create(self, link: Link) -> None:
+    def _create(self, link: Database) -> None:
         with link.transaction():
             link.rows(f"SELECT pg_advisory_xact_lock({_CREATION_LOCK})")
             if self._check(link):
