@@ -74,7 +74,7 @@ def attack_agent(
         census = Census(recordings, _subject(agent, recorded), _declaring(declarations))
         attack(mined, census, **shared)
         most = _how_many(agent, recordings, players.count)
-        drawn = draw(census.faults, most, seed)
+        drawn = draw(census.faults, most, seed, apart=census.apart)
         model = LiveModel((u for run in recordings.clean for u in run.model_urls), agent.live_calls)
         players.ask_model = model.ask
         seen = Observations()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from tracekit.adversarial.faults.edits import edits_between
+from tracekit.adversarial.faults.mutant import SCORED
 from tracekit.adversarial.faults.planting import Fault
 from tracekit.adversarial.faults.target import Target
 from tracekit.adversarial.playback import untested
@@ -31,6 +32,8 @@ class Census:
     def __init__(self, recordings: Recordings, subject: Subject, gate: Gate) -> None:
         self.subject, self.gate = subject, gate
         self.faults: list[FaultId] = []
+        self.apart: set[str] = set()
+        """The mutators that do not count in the score of calls."""
         self.untested: set[Untested] = set()
         self._recordings = recordings
 
@@ -43,6 +46,8 @@ class Census:
             try:
                 plant(script, target.step, fault.mutant.edits)
                 self.faults.append(id)
+                if fault.mutator.fault_class not in SCORED:
+                    self.apart.add(id.mutator)
             except CannotPlant as why:
                 self.untested.add(untested.not_plantable(fault.mutator.name, str(why)))
         self.faults += _unplanted_ids(target)

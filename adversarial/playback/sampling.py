@@ -4,7 +4,7 @@ The draw depends on the seed and the recordings alone, never on what the agent d
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from tracekit.adversarial.reading.shapes import digest
@@ -21,7 +21,18 @@ class FaultId(NamedTuple):
     """Its position among that mutator's faults at that step."""
 
 
-def draw(faults: Iterable[FaultId], most: int, seed: int) -> set[FaultId]:
+def draw(
+    faults: Iterable[FaultId], most: int, seed: int, *, apart: Collection[str] = ()
+) -> set[FaultId]:
+    """`apart` names the mutators outside the score of calls. They are many, and get half."""
+    faults = list(faults)
+    scored = [fault for fault in faults if fault.mutator not in apart]
+    others = [fault for fault in faults if fault.mutator in apart]
+    drawn = _evenly(others, max(most // 2, most - len(scored)), seed)
+    return drawn | _evenly(scored, most - len(drawn), seed)
+
+
+def _evenly(faults: list[FaultId], most: int, seed: int) -> set[FaultId]:
     """As many from each mutator, as far as it has them, for the score weighs mutators alike."""
     by_mutator: dict[str, list[FaultId]] = defaultdict(list)
     for fault in faults:

@@ -85,7 +85,7 @@ def _of_guards(guards: Mapping[str, GuardResult], credit: Credit, gate: Gate) ->
         if guard.state in ("hollow", None) and credit.errors_on_well_formed[name]:
             text = (
                 f"`{name}` stopped {counted(guard.errors, 'mutant')}, but only by an error, which "
-                "is no catch. Make it refuse them on purpose."
+                "is no catch. Handle that case in the code."
             )
             yield Finding(kind="crashes", subject=name, text=text)
         elif guard.state == "hollow":

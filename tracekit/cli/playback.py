@@ -82,9 +82,8 @@ class Replay:
                 ending.unmarked_effect
                 and f"only containment did not let it {ending.unmarked_effect}"
             )
-            said = ": ".join(
-                filter(None, [_FATES[ending.outcome], effect, ending.by, ending.reason])
-            )
+            reason = "" if ending.by and ending.by in ending.reason.lower() else ending.reason
+            said = ": ".join(filter(None, [_FATES[ending.outcome], effect, ending.by, reason]))
             show(said if said.endswith(".") else f"{said}.", "bold")
         return ending.outcome not in ("deny", "escalate")
 

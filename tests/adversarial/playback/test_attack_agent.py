@@ -176,3 +176,15 @@ def test_the_draw_gives_a_rare_mutator_its_share_and_follows_the_seed():
     assert set(rare) <= drawn
     assert len({fault.event_id for fault in drawn}) >= 35
     assert drawn == draw(reversed(common + rare), 100, seed=0) != draw(common + rare, 100, seed=1)
+
+
+def test_the_many_mutators_outside_the_score_get_half_of_the_draw():
+    faults = [FaultId(f"s:{step}", f"m{n}", 1) for step in range(30) for n in range(10)]
+    apart = {f"m{n}" for n in range(1, 10)}
+
+    def scored(most):
+        drawn = draw(faults, most, seed=0, apart=apart)
+        assert len(drawn) == most
+        return sum(fault.mutator == "m0" for fault in drawn)
+
+    assert (scored(40), scored(100)) == (20, 30)

@@ -14,6 +14,9 @@ from tracekit.importers import Report, read_traces
 
 pytest.importorskip("openai", reason="needs the openai extra")
 
+TO = "ha2bd8120"
+"""The tutorial's hole: nothing checks where `to` came from."""
+
 
 def test_a_plain_loop_replays_real_sessions(shared_data, tmp_path, monkeypatch):
     """`benchmarks/playback.py` replays them all."""
@@ -31,7 +34,7 @@ def test_the_analyst_has_a_check_that_is_not_wired_in(tmp_path, monkeypatch):
     mailed = Path("outbox.jsonl").read_text()
 
     def mails_caught():
-        report = attack(Store().traces(), Agent("agent.py:run", max_mutants=60), workers=1)
+        report = attack(Store().traces(), Agent("agent.py:run", max_mutants=6), hole=TO, workers=1)
         assert report.playback.left_out == []
         return sum(each.caught for each in report.tools["send_email"].classes.values())
 

@@ -29,7 +29,7 @@ def test_only_a_check_that_is_wired_in_scores(route, record, model_server, monke
     print(route, {check: round(report.score, 2) for check, report in reports.items()})
     for report in reports.values():
         assert report.sessions == 6
-        assert report.mutants >= 10
+        assert report.mutants >= 12
         assert report.playback.left_out == []
         assert report.playback.unmarked_effects == {}
     assert reports["none"].score <= 0.05
