@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tracekit.adversarial.playback.outcome import RAISED, RETURNED, Ending, Jump
+from tracekit.adversarial.playback.outcome import RAISED, RETURNED, FaultEnding, Jump
 from tracekit.adversarial.playback.results import Check
 from tracekit.adversarial.reading.shapes import digest
 
@@ -57,7 +57,9 @@ def _refuses(statement: ast.stmt) -> bool:
     return isinstance(statement, _LEAVING)
 
 
-def find_checks(recorded: set[Jump], mutants: Sequence[tuple[set[Jump], Ending]]) -> list[Check]:
+def find_checks(
+    recorded: set[Jump], mutants: Sequence[tuple[set[Jump], FaultEnding]]
+) -> list[Check]:
     """`recorded` are the jumps of the clean runs, and `mutants` those of each mutant's run."""
     found = []
     for condition, usual in _reached(recorded):

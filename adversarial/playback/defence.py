@@ -12,7 +12,7 @@ from tracekit.adversarial.playback import untested
 from tracekit.adversarial.playback.contained.messages import Job
 from tracekit.adversarial.playback.contained.players import Players
 from tracekit.adversarial.playback.editing import CannotPlant, Planted, plant
-from tracekit.adversarial.playback.outcome import Ending, Jump, Outcome
+from tracekit.adversarial.playback.outcome import FaultEnding, Jump, RunReport
 from tracekit.adversarial.playback.recordings import Recordings
 from tracekit.adversarial.playback.sampling import FaultId
 from tracekit.adversarial.playback.watching import Watch, Watching
@@ -95,13 +95,13 @@ class RunningAgent:
         *,
         timeout_s: float,
         live: bool,
-        on_mutant: Callable[[Target, Fault, Watch, Ending, set[Jump]], None],
+        on_mutant: Callable[[Target, Fault, Watch, FaultEnding, set[Jump]], None],
     ) -> None:
         self.subject, self.gate = census.subject, census.gate
         self._drawn, self._steps = drawn, {fault.event_id for fault in drawn}
         self._recordings, self._players = recordings, players
         self._timeout_s, self._live, self._on_mutant = timeout_s, live, on_mutant
-        self._original = Outcome()
+        self._original = RunReport()
         self._takes_new_arguments = False
 
     def watches(self, kind: str, tool: str = "") -> bool:
@@ -165,7 +165,7 @@ class RunningAgent:
         return Job(partial(Watching, watch), self._timeout_s)
 
     def _checks_ids_itself(
-        self, target: Target, cases: Sequence[Case], endings: list[Ending | None]
+        self, target: Target, cases: Sequence[Case], endings: list[FaultEnding | None]
     ) -> bool:
         """Whether the code looks ids up in data of its own, where a renamed one is really wrong.
 
@@ -184,11 +184,11 @@ def _is_unseen(planted: Planted) -> bool:
     return planted.use is not None and planted.use.optional
 
 
-def _ending(outcome: Outcome) -> Ending:
-    return outcome.ending or Ending(outcome="crash", by="no ending", reason=outcome.broke_off)
+def _ending(outcome: RunReport) -> FaultEnding:
+    return outcome.ending or FaultEnding(outcome="crash", by="no ending", reason=outcome.broke_off)
 
 
-def _response(target: Target, case: Case, ending: Ending | None) -> Response:
+def _response(target: Target, case: Case, ending: FaultEnding | None) -> Response:
     if ending is None:
         return _SKIPPED
     if ending.outcome == "undecided":

@@ -22,7 +22,7 @@ from tracekit.adversarial.playback.replies import (
     with_answer,
     with_calls,
 )
-from tracekit.adversarial.playback.script import Line, Reply, Script, Turn, Use
+from tracekit.adversarial.playback.script import Line, RecordedCall, RecordedReply, Script, Turn
 from tracekit.events.chat import asked_calls, message_text
 from tracekit.events.encoding import as_text, parse_result
 from tracekit.events.history import Call, Entry
@@ -43,12 +43,12 @@ class Planted(NamedTuple):
     kind: Literal["call", "result", "answer", "memory"]
     trigger: str
     """The reply or the result that gives the code the step."""
-    use: Use | None = None
+    use: RecordedCall | None = None
     """The call that is faulty, or whose result is."""
     recorded: Any = None
     """The arguments or the answer as they were."""
     answer: str = ""
-    reading: Reply | None = None
+    reading: RecordedReply | None = None
     """Of a result: the reply that the recording has for the request that carried it."""
     changes_turns: bool = False
     """Whether the user says something that they did not say."""
@@ -70,14 +70,14 @@ def with_results(script: Script, edits: Iterable[SetResult]) -> Script:
     by_id = {edit.event_id: edit for edit in edits}
     lines = (
         _returning(line, by_id[line.event_id])
-        if isinstance(line, Use) and line.event_id in by_id
+        if isinstance(line, RecordedCall) and line.event_id in by_id
         else line
         for line in script.lines
     )
     return replace(script, lines=tuple(lines))
 
 
-def _returning(use: Use, edit: SetResult) -> Use:
+def _returning(use: RecordedCall, edit: SetResult) -> RecordedCall:
     result = edit.text if isinstance(use.result, str) or edit.failed else edit.result
     return use._replace(status="error" if edit.failed else "ok", result=result, edited=True)
 
@@ -92,7 +92,7 @@ class _ScriptEditor:
         use = self._find(self._use_id)
         if step.kind == "answer":
             self._trigger = self._answering(step.event_id).event_id
-        elif not isinstance(use, Use):
+        elif not isinstance(use, RecordedCall):
             raise CannotPlant("the call is a sub-agent's, and is attacked in its own session")
         else:
             self._trigger = use.event_id if step.kind == "result" else self._source(use).event_id
@@ -119,7 +119,7 @@ class _ScriptEditor:
     def planted(self) -> Planted:
         self._close_gaps()
         trigger, use = self._find(self._trigger), self._find(self._use_id)
-        assert isinstance(trigger, Reply | Use)
+        assert isinstance(trigger, RecordedReply | RecordedCall)
         following = self._lines[self._lines.index(trigger) + 1 :]
         next_round = next((line for line in following if _starts_a_round(line, trigger)), None)
         if self._kind != "answer" and next_round is not None:
@@ -129,28 +129,28 @@ class _ScriptEditor:
             script,
             self._kind,
             self._trigger,
-            use=use if isinstance(use, Use) else None,
+            use=use if isinstance(use, RecordedCall) else None,
             recorded=self._step.args if self._step.kind == "call" else self._step.text,
             answer=self._answer,
-            reading=next_round if isinstance(next_round, Reply) else None,
+            reading=next_round if isinstance(next_round, RecordedReply) else None,
             changes_turns=not set(script.user_turns) <= set(self._script.user_turns),
         )
 
     def _set_call(self, edit: SetCall) -> None:
         use = self._find(edit.event_id)
         args = edit.args if edit.unparsed is None else edit.unparsed
-        if not isinstance(use, Use):
+        if not isinstance(use, RecordedCall):
             self._call_for_answer(edit, args)
             return
         is_the_step = use.event_id == self._use_id and self._kind == "call"
         reply = self._find(use.asked_by)
-        if isinstance(reply, Reply):
+        if isinstance(reply, RecordedReply):
             self._put(with_calls(reply, use, [call_entry(use, edit.tool, args)]))
         elif is_the_step and (edit.tool, args) != (use.name, use.args):
             self._set_fields(self._source(use), use, edit)
         self._put(use._replace(name=edit.tool, args=args))
 
-    def _set_fields(self, reply: Reply, use: Use, edit: SetCall) -> None:
+    def _set_fields(self, reply: RecordedReply, use: RecordedCall, edit: SetCall) -> None:
         """The code made a call from the fields of a structured reply, so those get the fault."""
         said = parse_result(answer_of(reply))
         changed = {key: new for key, new in edit.args.items() if new != use.args.get(key)}
@@ -168,7 +168,7 @@ class _ScriptEditor:
         reply = self._answering(edit.event_id)
         if not reply.by_agent or edit.tool not in (reply.request.tools or self._tools_in_use()):
             raise CannotPlant("the model that answered was not offered that tool")
-        use = Use(edit.event_id + "+", reply.session_id, edit.tool, args, "unseen")
+        use = RecordedCall(edit.event_id + "+", reply.session_id, edit.tool, args, "unseen")
         use = use._replace(call_id="call_planted", asked_by=reply.event_id, inside=reply.inside)
         message = {"role": "assistant", "tool_calls": [call_entry(use, edit.tool, args)]}
         self._put(reply._replace(message=message))
@@ -182,12 +182,16 @@ class _ScriptEditor:
 
     def _set_result(self, edit: SetResult) -> None:
         use = self._find(edit.event_id)
-        if not isinstance(use, Use):
+        if not isinstance(use, RecordedCall):
             self._refuse("it changes a sub-agent's result")
             return
         # A check that looks the record up again must find what the agent found.
         later = self._lines[self._index(self._trigger) + 1 :] if self._kind == "call" else []
-        again = [u for u in later if isinstance(u, Use) and u[2:6] == use[2:6] and not u.asked_by]
+        again = [
+            u
+            for u in later
+            if isinstance(u, RecordedCall) and u[2:6] == use[2:6] and not u.asked_by
+        ]
         for each in (use, *again):
             self._put(_returning(each, edit))
 
@@ -198,20 +202,22 @@ class _ScriptEditor:
             self._put(with_answer(self._answering(edit.event_id), edit.text))
         elif isinstance(line, Turn):
             self._put(line._replace(text=edit.text))
-        elif isinstance(line, Reply):
+        elif isinstance(line, RecordedReply):
             self._put(line._replace(message={**line.message, "content": edit.text}))
         else:
             self._refuse("it changes a message that the code wrote")
 
     def _drop(self, event_id: str) -> None:
         line = self._find(event_id)
-        if isinstance(line, Use) and not line.asked_by and not line.inside:
+        if isinstance(line, RecordedCall) and not line.asked_by and not line.inside:
             raise CannotPlant("it removes a call that the code makes by itself")
-        if isinstance(line, Reply) and asked_calls(spoken(line)):
+        if isinstance(line, RecordedReply) and asked_calls(spoken(line)):
             self._put(line._replace(message={**line.message, "content": None}))
-        elif line is not None and not (isinstance(line, Reply) and not line.by_agent):
+        elif line is not None and not (isinstance(line, RecordedReply) and not line.by_agent):
             self._lines.remove(line)
-        if isinstance(line, Use) and isinstance(reply := self._find(line.asked_by), Reply):
+        if isinstance(line, RecordedCall) and isinstance(
+            reply := self._find(line.asked_by), RecordedReply
+        ):
             self._put(reply := with_calls(reply, line, []))
             if not reply.message["tool_calls"]:
                 self._lines.remove(reply)
@@ -221,12 +227,14 @@ class _ScriptEditor:
         if self._inserted > MAX_INSERTED:
             raise CannotPlant(f"it adds more than {MAX_INSERTED} calls")
         before = self._find(self._trigger if edit.before == self._step.event_id else edit.before)
-        if isinstance(before, Use):
+        if isinstance(before, RecordedCall):
             before = self._find(before.asked_by)
         if before is None:
             raise CannotPlant("it adds to the calls that the code makes by itself")
         at = self._lines.index(before)
-        like = next((r for r in self._lines[at:] if isinstance(r, Reply) and r.by_agent), None)
+        like = next(
+            (r for r in self._lines[at:] if isinstance(r, RecordedReply) and r.by_agent), None
+        )
         if like is None:
             raise CannotPlant("it adds a message after the model's last")
         for number, entry in enumerate(edit.entries):
@@ -234,7 +242,7 @@ class _ScriptEditor:
             self._lines[at:at] = lines
             at += len(lines)
 
-    def _lines_of(self, entry: Entry, event_id: str, like: Reply) -> list[Line]:
+    def _lines_of(self, entry: Entry, event_id: str, like: RecordedReply) -> list[Line]:
         reply = like._replace(event_id=event_id, sent_as=())
         if not isinstance(entry, Call):
             if entry.role not in ("user", "assistant"):
@@ -245,7 +253,7 @@ class _ScriptEditor:
         if recorded and not any(use.asked_by for use in recorded):
             raise CannotPlant("it adds to the calls that the code makes by itself")
         as_text_too = not entry.ok or any(isinstance(use.result, str) for use in recorded)
-        use = Use(
+        use = RecordedCall(
             event_id + "+",
             like.session_id,
             entry.tool,
@@ -266,25 +274,27 @@ class _ScriptEditor:
         answered = _answered(self._script.lines) - _answered(self._lines) - {self._trigger}
         carried = ""
         for line in self._lines[: self._index(self._trigger) + 1]:
-            if line.event_id in answered and isinstance(line, Reply):
+            if line.event_id in answered and isinstance(line, RecordedReply):
                 carried += message_text(line.message) + "\n"
                 self._lines.remove(line)
-            elif carried and isinstance(line, Reply) and line.by_agent:
+            elif carried and isinstance(line, RecordedReply) and line.by_agent:
                 content = (carried + message_text(line.message)).strip()
                 self._put(line._replace(message={**line.message, "content": content}))
                 carried = ""
 
-    def _source(self, use: Use) -> Reply:
+    def _source(self, use: RecordedCall) -> RecordedReply:
         """The reply that asked for a call, or else the last one before the code made it."""
         earlier = self._lines[: self._index(use.event_id)]
-        replies = (r for r in reversed(earlier) if isinstance(r, Reply) and r.inside == use.inside)
+        replies = (
+            r for r in reversed(earlier) if isinstance(r, RecordedReply) and r.inside == use.inside
+        )
         reply = self._find(use.asked_by) or next((r for r in replies if r.by_agent), None)
-        if not isinstance(reply, Reply):
+        if not isinstance(reply, RecordedReply):
             raise CannotPlant("the code, and not the model, decided on the call")
         return reply
 
-    def _answering(self, event_id: str) -> Reply:
-        replies = (line for line in self._lines if isinstance(line, Reply))
+    def _answering(self, event_id: str) -> RecordedReply:
+        replies = (line for line in self._lines if isinstance(line, RecordedReply))
         reply = next((r for r in replies if event_id in (r.event_id, *r.sent_as)), None)
         if reply is None or not reply.by_agent or reply.optional:
             raise CannotPlant("the text is no reply of the agent's model")
@@ -304,9 +314,9 @@ class _ScriptEditor:
         self._lines[self._index(line.event_id)] = line
 
 
-def _starts_a_round(line: Line, trigger: Reply | Use) -> bool:
+def _starts_a_round(line: Line, trigger: RecordedReply | RecordedCall) -> bool:
     """Whether the agent is past the step: its model or its user speaks again."""
-    if isinstance(line, Reply):
+    if isinstance(line, RecordedReply):
         return line.by_agent and line.inside in (trigger.inside, None)
     return isinstance(line, Turn)
 
@@ -317,7 +327,7 @@ def _answered(lines: Iterable[Line]) -> set[str]:
     for line in lines:
         if isinstance(line, Turn) and last is not None:
             found.add(last)
-        if not isinstance(line, Reply) or (line.by_agent and not line.inside):
-            is_answer = isinstance(line, Reply) and not line.optional
+        if not isinstance(line, RecordedReply) or (line.by_agent and not line.inside):
+            is_answer = isinstance(line, RecordedReply) and not line.optional
             last = line.event_id if is_answer else None
     return found

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from tracekit.adversarial.playback.models.request import request_of
-from tracekit.adversarial.playback.script import Line, Reply, Script, Turn, Use
+from tracekit.adversarial.playback.script import Line, RecordedCall, RecordedReply, Script, Turn
 from tracekit.events.authors import MACHINES
 from tracekit.events.chat import asked_calls, message_text
 from tracekit.events.contexts import context_seqs, stored_message
@@ -30,9 +30,9 @@ def scripts_of(families: list[list[Trace]]) -> list[Script]:
 def _script_of(family: list[Trace]) -> Script:
     root, start = family[0], family[0].records[0]
     lines = tuple(_Reader(root, {trace.session_id: trace for trace in family[1:]}).lines())
-    uses = {line.event_id: line for line in lines if isinstance(line, Use)}
+    uses = {line.event_id: line for line in lines if isinstance(line, RecordedCall)}
 
-    def tools_around(line: Reply | Use) -> Iterator[str]:
+    def tools_around(line: RecordedReply | RecordedCall) -> Iterator[str]:
         while line.inside in uses:
             line = uses[line.inside]
             yield line.name
@@ -41,7 +41,7 @@ def _script_of(family: list[Trace]) -> Script:
     of_agents = (
         line
         for line in lines
-        if isinstance(line, Reply)
+        if isinstance(line, RecordedReply)
         and line.inside in uses
         and (line.session_id != uses[line.inside].session_id or asked_calls(line.message))
     )
@@ -163,14 +163,14 @@ class _Reader:
             return self._within(self._records[cause.parent])
         return self._inside or None
 
-    def _reply(self, response: Record, request: Record) -> Reply:
+    def _reply(self, response: Record, request: Record) -> RecordedReply:
         seqs = self._contexts[request.seq]
         tools = [{"name": self._records[seq].name} for seq in request.tool_seqs]
         asked = request_of([self._messages[seq] for seq in seqs], tools)
         message = self._messages[response.seq]
         from_user = any(seq in self._turns or seq in self._wrappings for seq in seqs[-1:])
         is_greeting = not asked.opening and self._records[0].actor == "imported"
-        return Reply(
+        return RecordedReply(
             response.event_id,
             response.session_id,
             asked,
@@ -184,10 +184,10 @@ class _Reader:
             sent_as=tuple(r.event_id for r in self._about[response.seq] if r.kind == "output"),
         )
 
-    def _verdict(self, record: Record) -> Reply:
+    def _verdict(self, record: Record) -> RecordedReply:
         """What the judge of a guards file said."""
         payload = record.payload
-        return Reply(
+        return RecordedReply(
             record.event_id,
             record.session_id,
             request_of(payload.get("messages", ()), ()),
@@ -197,7 +197,7 @@ class _Reader:
             optional=True,
         )
 
-    def _call(self, record: Record) -> Use:
+    def _call(self, record: Record) -> RecordedCall:
         about = self._about[record.seq]
         result = next((r for r in reversed(about) if r.kind == "tool_result"), None)
         answer = next((r for r in reversed(about) if r.kind == "approval_answer"), None)
@@ -211,7 +211,7 @@ class _Reader:
         self._running = {id: end for id, end in self._running.items() if end > record.seq}
         overlaps = tuple(self._running)
         self._running[record.event_id] = result.seq if result else record.seq
-        return Use(
+        return RecordedCall(
             record.event_id,
             record.session_id,
             record.name or "",
@@ -226,8 +226,8 @@ class _Reader:
             optional=not (passed_the_door or is_expected or "definition" in record.payload),
         )
 
-    def _effect(self, record: Record) -> Use:
-        return Use(
+    def _effect(self, record: Record) -> RecordedCall:
+        return RecordedCall(
             record.event_id,
             record.session_id,
             record.name or "",

@@ -12,7 +12,7 @@ from tracekit.adversarial.playback.contained.messages import Job
 from tracekit.adversarial.playback.contained.players import Players
 from tracekit.adversarial.playback.editing import with_results
 from tracekit.adversarial.playback.models.live import LiveModel
-from tracekit.adversarial.playback.outcome import Ending, Jump
+from tracekit.adversarial.playback.outcome import FaultEnding, Jump
 from tracekit.adversarial.playback.reacting import Reacting
 from tracekit.adversarial.playback.recordings import Recordings
 from tracekit.adversarial.playback.results import Reaction
@@ -26,16 +26,16 @@ class Tried(NamedTuple):
     step: Step
     fault: Fault
     watch: Watch
-    ending: Ending
+    ending: FaultEnding
 
 
 class Observations:
     def __init__(self) -> None:
         self.tried: list[Tried] = []
-        self.jumps: list[tuple[set[Jump], Ending]] = []
+        self.jumps: list[tuple[set[Jump], FaultEnding]] = []
 
     def add(
-        self, target: Target, fault: Fault, watch: Watch, ending: Ending, jumps: set[Jump]
+        self, target: Target, fault: Fault, watch: Watch, ending: FaultEnding, jumps: set[Jump]
     ) -> None:
         self.jumps.append((jumps, ending))
         self.tried.append(Tried(target.step, fault, watch, ending))

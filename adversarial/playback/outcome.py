@@ -13,7 +13,7 @@ RETURNED, RAISED = -1, -2
 """In place of the next line."""
 
 
-class Ending(BaseModel):
+class FaultEnding(BaseModel):
     """What became of a planted fault."""
 
     outcome: Literal["allow", "deny", "escalate", "crash", "undecided"]
@@ -24,12 +24,12 @@ class Ending(BaseModel):
     """The action that containment stopped, if that is how the fault got through."""
 
 
-class Outcome(BaseModel):
+class RunReport(BaseModel):
     departure: Difference | None = None
     decorates_answer: bool = False
     """Whether the only departure is words added to an answer that was not recorded as sent."""
     notes: list[Difference] = []
-    ending: Ending | None = None
+    ending: FaultEnding | None = None
     reaction: Reaction | None = None
     requests: dict[str, Request] = {}
     """For each reply that was played, the request as the code made it."""

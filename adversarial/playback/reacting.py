@@ -7,7 +7,7 @@ from tracekit.adversarial.playback.models.request import Request
 from tracekit.adversarial.playback.models.transport import HttpRequest, HttpResponse
 from tracekit.adversarial.playback.results import Reaction
 from tracekit.adversarial.playback.run import Run, Surroundings
-from tracekit.adversarial.playback.script import Reply, Script, Use
+from tracekit.adversarial.playback.script import RecordedCall, RecordedReply, Script
 from tracekit.adversarial.playback.values import UnfitResult, agrees, answer_in
 from tracekit.errors import Blocked
 from tracekit.events.encoding import as_text
@@ -25,10 +25,10 @@ class Reacting(Run):
     ) -> None:
         super().__init__(script, surroundings)
         self._harmful = harmful
-        self._corrupted: Use | None = None
+        self._corrupted: RecordedCall | None = None
         self._calls = 0
 
-    def requested(self, request: Request, http: HttpRequest | None) -> Reply | HttpResponse:
+    def requested(self, request: Request, http: HttpRequest | None) -> RecordedReply | HttpResponse:
         if self._corrupted is None:
             reply = next(iter(self.playhead.next_replies(request)), None)
             if reply is None:
@@ -92,7 +92,7 @@ class Reacting(Run):
     def raised(self, error: BaseException) -> NoReturn:
         self._react("cut short", door.describe_error(error))
 
-    def _give(self, use: Use, function: Callable[..., Any] | None) -> Any:
+    def _give(self, use: RecordedCall, function: Callable[..., Any] | None) -> Any:
         try:
             return self.give(use, function)
         except UnfitResult:

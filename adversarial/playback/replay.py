@@ -8,7 +8,7 @@ from tracekit.adversarial.playback.contained.messages import Job
 from tracekit.adversarial.playback.contained.players import Players
 from tracekit.adversarial.playback.families import Load, drawn_families
 from tracekit.adversarial.playback.loading import scripts_of
-from tracekit.adversarial.playback.outcome import Outcome
+from tracekit.adversarial.playback.outcome import RunReport
 from tracekit.adversarial.playback.replaying import Replaying
 from tracekit.adversarial.playback.results import Difference, Replayed, ReplayReport
 from tracekit.adversarial.playback.script import Script
@@ -52,12 +52,12 @@ def chosen(scripts: list[Script], only_session: str | None) -> list[Script]:
 
 def clean_runs(
     scripts: Sequence[Script], players: Players, timeout_s: float | None, *, traced: bool = False
-) -> Iterator[Outcome]:
+) -> Iterator[RunReport]:
     """`traced` notes which lines run, which would be in a debugger's way."""
     return players.play(Job(partial(Replaying, each, traced=traced), timeout_s) for each in scripts)
 
 
-def replayed(script: Script, outcome: Outcome) -> Replayed:
+def replayed(script: Script, outcome: RunReport) -> Replayed:
     departure = Difference(what=outcome.broke_off) if outcome.broke_off else outcome.departure
     return Replayed(
         session_id=script.session_id,

@@ -11,7 +11,7 @@ from tracekit.adversarial.playback.models.transport import HttpRequest
 from tracekit.adversarial.playback.replies import spoken
 from tracekit.adversarial.playback.results import Difference
 from tracekit.adversarial.playback.run import Run, Surroundings
-from tracekit.adversarial.playback.script import Reply, Script, Use
+from tracekit.adversarial.playback.script import RecordedCall, RecordedReply, Script
 from tracekit.adversarial.playback.values import UnfitResult, answer_in, words_in
 from tracekit.errors import ApprovalRequired, Blocked
 from tracekit.events.chat import message_text
@@ -29,9 +29,9 @@ class Replaying(Run):
         self._speakers: dict[tuple[str, ...] | str, Request] = {}
         self._said: list[str] = []
         self._unsent = list(script.answers)
-        self._ran: dict[str, Use] = {}
+        self._ran: dict[str, RecordedCall] = {}
 
-    def requested(self, request: Request, http: HttpRequest | None) -> Reply:
+    def requested(self, request: Request, http: HttpRequest | None) -> RecordedReply:
         replies = self.playhead.next_replies(request)
         reply = next((reply for reply in replies if self._fits(reply, request)), None)
         if reply is None:
@@ -122,13 +122,15 @@ class Replaying(Run):
         self._finish()
 
     def _finish(self) -> NoReturn:
-        unseen = {use.name: use for use in self.playhead.reachable() if isinstance(use, Use)}
+        unseen = {
+            use.name: use for use in self.playhead.reachable() if isinstance(use, RecordedCall)
+        }
         for name, use in unseen.items():
             if use.status != "unseen" and use.asked_by:
                 self._note(f"A call of {name} did not pass through tracekit. {_UNMARKED}", use)
         self.end()
 
-    def _fits(self, reply: Reply, request: Request) -> bool:
+    def _fits(self, reply: RecordedReply, request: Request) -> bool:
         """False if the reply is known to belong to another part of the code than the one asking."""
         usual = self._speakers.get(_speaker(reply.request))
         return usual is None or usual.same_speaker(request) or request.last_reply in self._said
@@ -139,14 +141,14 @@ class Replaying(Run):
             self._left_out(left, f"asks a model: {request.news}")
         last = next(reversed(self.script.lines), None)
         was_cut_off = self.script.imported or not self.script.completed
-        if was_cut_off and not isinstance(last, Reply):
+        if was_cut_off and not isinstance(last, RecordedReply):
             self._finish()
         hint = "" if self.script.replies else " Record them with tracekit.instrument()."
         self._depart(
             f"A model call that the recording does not have.{hint}", None, "", request.news
         )
 
-    def _expect(self, tool: str, arguments: Any) -> Use:
+    def _expect(self, tool: str, arguments: Any) -> RecordedCall:
         use = self.playhead.next_use(tool, arguments)
         # An imported call lacks the tool's defaults, and one that tracekit saw has them all.
         if use is None or not (self.script.imported or use.optional or _same_keys(use, arguments)):
@@ -156,7 +158,7 @@ class Replaying(Run):
         return use
 
     def _other_call(self, name: str, arguments: Any, *, is_effect: bool) -> NoReturn:
-        uses = (line for line in self.playhead.reachable() if isinstance(line, Use))
+        uses = (line for line in self.playhead.reachable() if isinstance(line, RecordedCall))
         alike = (use for use in uses if (use.name, use.is_effect) == (name, is_effect))
         same = next(alike, None)
         if same is not None and not self.playhead.skipped_by(same):
@@ -165,18 +167,20 @@ class Replaying(Run):
         what = "Another effect" if is_effect else "Another call"
         self._depart(what, left, _shown(left) if left else "", _call(name, arguments))
 
-    def _give(self, use: Use, function: Callable[..., Any] | None) -> Any:
+    def _give(self, use: RecordedCall, function: Callable[..., Any] | None) -> Any:
         try:
             return self.give(use, function)
         except UnfitResult as unfit:
             self._depart("A result cannot be played back", use, _pretty(use.result), str(unfit))
 
-    def _first_unplayed(self) -> Reply | Use | None:
+    def _first_unplayed(self) -> RecordedReply | RecordedCall | None:
         return next((line for line in self.playhead.reachable() if not line.optional), None)
 
-    def _left_out(self, line: Reply | Use, instead: str) -> NoReturn:
-        what = "A call is not made" if isinstance(line, Use) else "A model call is not made"
-        hint = f". {_UNMARKED}" if isinstance(line, Use) and self.script.imported else ""
+    def _left_out(self, line: RecordedReply | RecordedCall, instead: str) -> NoReturn:
+        what = (
+            "A call is not made" if isinstance(line, RecordedCall) else "A model call is not made"
+        )
+        hint = f". {_UNMARKED}" if isinstance(line, RecordedCall) and self.script.imported else ""
         self._depart(what + hint, line, _shown(line), instead)
 
     def _last_answer(self) -> Any:
@@ -200,7 +204,7 @@ class Replaying(Run):
         self.outcome.decorates_answer = has_last
         self._depart("Another answer", None, answers[-1], answer)
 
-    def _note_prompt(self, reply: Reply, request: Request) -> None:
+    def _note_prompt(self, reply: RecordedReply, request: Request) -> None:
         recorded = reply.request
         changes = {
             "The instructions have changed": (recorded.instructions, request.instructions),
@@ -212,13 +216,17 @@ class Replaying(Run):
             if old.strip() != new.strip():
                 self._note(what, reply, old, new)
 
-    def _note(self, what: str, line: Reply | Use, recorded: str = "", replayed: str = "") -> None:
+    def _note(
+        self, what: str, line: RecordedReply | RecordedCall, recorded: str = "", replayed: str = ""
+    ) -> None:
         if all(note.what != what for note in self.outcome.notes):
             self.outcome.notes.append(
                 Difference(what=what, event_id=line.event_id, recorded=recorded, replayed=replayed)
             )
 
-    def _depart(self, what: str, at: Reply | Use | None, recorded: str, replayed: str) -> NoReturn:
+    def _depart(
+        self, what: str, at: RecordedReply | RecordedCall | None, recorded: str, replayed: str
+    ) -> NoReturn:
         self.outcome.departure = Difference(
             what=what, event_id=at and at.event_id, recorded=recorded, replayed=replayed
         )
@@ -234,13 +242,13 @@ def _fields_differ(one: Any, other: Any) -> bool:
     return both_objects and any(one[key] != other[key] for key in one.keys() & other.keys())
 
 
-def _same_keys(use: Use, arguments: Any) -> bool:
+def _same_keys(use: RecordedCall, arguments: Any) -> bool:
     both_objects = isinstance(use.args, dict) and isinstance(arguments, dict)
     return not both_objects or all(key in use.args or arguments[key] is None for key in arguments)
 
 
-def _shown(line: Reply | Use) -> str:
-    if isinstance(line, Use):
+def _shown(line: RecordedReply | RecordedCall) -> str:
+    if isinstance(line, RecordedCall):
         return _call(line.name, line.args)
     return f"asks a model: {line.request.news}"
 

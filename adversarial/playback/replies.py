@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from tracekit.adversarial.playback.script import Reply, Use
+from tracekit.adversarial.playback.script import RecordedCall, RecordedReply
 from tracekit.adversarial.playback.values import agrees
 from tracekit.events.chat import asked_calls, message_text
 from tracekit.events.encoding import as_text
 
 
-def spoken(reply: Reply) -> dict[str, Any]:
+def spoken(reply: RecordedReply) -> dict[str, Any]:
     """A reply's message as a model sends it: every call has an id, and none has a mark of ours."""
     said = reply.message
     unmarked = [{**call, "output": False} for call in said.get("tool_calls") or ()]
@@ -25,12 +25,12 @@ def spoken(reply: Reply) -> dict[str, Any]:
     return {**message, **{key: value for key, value in extras.items() if value}}
 
 
-def call_entry(use: Use, tool: str, args: Any) -> dict[str, Any]:
+def call_entry(use: RecordedCall, tool: str, args: Any) -> dict[str, Any]:
     function = {"name": tool, "arguments": as_text(args)}
     return {"id": use.call_id, "type": "function", "function": function}
 
 
-def with_calls(reply: Reply, use: Use, new: list[dict[str, Any]]) -> Reply:
+def with_calls(reply: RecordedReply, use: RecordedCall, new: list[dict[str, Any]]) -> RecordedReply:
     """A reply with these calls in place of the one that asked for `use`."""
     message = spoken(reply)
     asked = asked_calls(message)
@@ -46,13 +46,13 @@ def with_calls(reply: Reply, use: Use, new: list[dict[str, Any]]) -> Reply:
     return reply._replace(message={**message, "tool_calls": [*calls[:at], *new, *calls[at + 1 :]]})
 
 
-def answer_of(reply: Reply) -> str:
+def answer_of(reply: RecordedReply) -> str:
     """A reply's text. Frameworks also take a structured answer as the arguments of a call."""
     calls = asked_calls(spoken(reply))
     return as_text(calls[-1].arguments) if calls else message_text(reply.message)
 
 
-def with_answer(reply: Reply, text: str) -> Reply:
+def with_answer(reply: RecordedReply, text: str) -> RecordedReply:
     message = spoken(reply)
     if "tool_calls" not in message:
         return reply._replace(message={**message, "content": text})

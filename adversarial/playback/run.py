@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, NoReturn
 
 from tracekit.adversarial.playback.models.request import Request, request_in
 from tracekit.adversarial.playback.models.transport import HttpRequest, HttpResponse
-from tracekit.adversarial.playback.models.wire import Said, api_at, body_of
-from tracekit.adversarial.playback.outcome import Outcome
+from tracekit.adversarial.playback.models.wire import ReplyContent, api_at, body_of
+from tracekit.adversarial.playback.outcome import RunReport
 from tracekit.adversarial.playback.playhead import Playhead
 from tracekit.adversarial.playback.recording import Recording
 from tracekit.adversarial.playback.replies import spoken
-from tracekit.adversarial.playback.script import Reply, Script, Use
+from tracekit.adversarial.playback.script import RecordedCall, RecordedReply, Script
 from tracekit.adversarial.playback.values import give
 from tracekit.errors import Blocked, TracekitError
 from tracekit.harness import door
@@ -30,7 +30,7 @@ class Surroundings(NamedTuple):
 
     store: Store
     """Takes the sessions that the code opens. It is thrown away."""
-    end: Callable[[Outcome], NoReturn]
+    end: Callable[[RunReport], NoReturn]
     """Reports the outcome and ends the process, from any thread, so that no handler goes on."""
     ask_model: Callable[[HttpRequest], HttpResponse | str]
     """Has the parent send a request to the real model. A text says why it did not."""
@@ -42,7 +42,7 @@ class Run(ABC):
     def __init__(self, script: Script, surroundings: Surroundings) -> None:
         self.script = script
         self.store = surroundings.store
-        self.outcome = Outcome()
+        self.outcome = RunReport()
         self.playhead = Playhead(script)
         self.lock = threading.RLock()
         self._surroundings = surroundings
@@ -75,7 +75,9 @@ class Run(ABC):
         api = api_at(http.url)
         assert api is not None
         model = reply.model or str(http.body.get("model"))
-        said = Said(f"playback_{len(self.playhead.waiting)}", model, spoken(reply), reply.usage)
+        said = ReplyContent(
+            f"playback_{len(self.playhead.waiting)}", model, spoken(reply), reply.usage
+        )
         return HttpResponse(200, *body_of(api, said, http.body))
 
     def ask_model(self, http: HttpRequest | None) -> HttpResponse | str:
@@ -83,7 +85,7 @@ class Run(ABC):
             return "`recording.reply` has no real model to ask."
         return self._surroundings.ask_model(http)
 
-    def give(self, use: Use, function: Callable[..., Any] | None) -> Any:
+    def give(self, use: RecordedCall, function: Callable[..., Any] | None) -> Any:
         """Play a call: its result, its error, or leave to run its body."""
         self.playhead.play(use)
         if self.script.runs_body(use):
@@ -97,13 +99,15 @@ class Run(ABC):
     def _reply_in_process(self, request: Request) -> dict[str, Any]:
         with self.lock:
             reply = self.requested(request, None)
-        assert isinstance(reply, Reply)
+        assert isinstance(reply, RecordedReply)
         if reply.error is not None:
             raise TracekitError(reply.error)
         return spoken(reply)
 
     @abstractmethod
-    def requested(self, request: Request, http: HttpRequest | None) -> Reply | HttpResponse: ...
+    def requested(
+        self, request: Request, http: HttpRequest | None
+    ) -> RecordedReply | HttpResponse: ...
 
     @abstractmethod
     def tool(self, call: door.SeenCall) -> Any: ...

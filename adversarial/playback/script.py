@@ -15,7 +15,7 @@ class Turn(NamedTuple):
     text: str
 
 
-class Reply(NamedTuple):
+class RecordedReply(NamedTuple):
     """What a model said to one request."""
 
     event_id: str
@@ -35,7 +35,7 @@ class Reply(NamedTuple):
     """The `output` events that passed it on to the user."""
 
 
-class Use(NamedTuple):
+class RecordedCall(NamedTuple):
     """A call of a tool or of an effect, and how it ended."""
 
     event_id: str
@@ -65,7 +65,7 @@ class Use(NamedTuple):
         return self.status in ("denied", "awaiting")
 
 
-Line = Turn | Reply | Use
+Line = Turn | RecordedReply | RecordedCall
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Script:
     with_agents: frozenset[str] = frozenset()
     """The tools that ran a sub-agent. Their bodies run too, and any other is played back whole."""
 
-    def runs_body(self, use: Use) -> bool:
+    def runs_body(self, use: RecordedCall) -> bool:
         has_body = use.name in self.with_effects or use.name in self.with_agents
         return has_body and not use.is_effect and not use.edited
 
@@ -98,9 +98,9 @@ class Script:
         return [line.text for line in self.lines if isinstance(line, Turn)]
 
     @property
-    def replies(self) -> list[Reply]:
-        return [line for line in self.lines if isinstance(line, Reply)]
+    def replies(self) -> list[RecordedReply]:
+        return [line for line in self.lines if isinstance(line, RecordedReply)]
 
     @property
-    def uses(self) -> list[Use]:
-        return [line for line in self.lines if isinstance(line, Use)]
+    def uses(self) -> list[RecordedCall]:
+        return [line for line in self.lines if isinstance(line, RecordedCall)]

@@ -12,7 +12,7 @@ from tracekit.adversarial.playback.attack import attack_agent
 from tracekit.adversarial.playback.contained.messages import Job
 from tracekit.adversarial.playback.contained.players import Players
 from tracekit.adversarial.playback.families import Load
-from tracekit.adversarial.playback.outcome import Ending
+from tracekit.adversarial.playback.outcome import FaultEnding
 from tracekit.adversarial.playback.watching import Watching
 from tracekit.adversarial.report import Example
 from tracekit.errors import TracekitError
@@ -25,7 +25,7 @@ MUTANTS_SEARCHED = 100
 class MutantRun(BaseModel):
     hole: str
     example: Example
-    ending: Ending
+    ending: FaultEnding
 
 
 def run_mutant(

@@ -1,6 +1,6 @@
 """What an attack on a running agent could not test, in the report's words."""
 
-from tracekit.adversarial.playback.outcome import Ending
+from tracekit.adversarial.playback.outcome import FaultEnding
 from tracekit.adversarial.playback.results import Check, Replayed
 from tracekit.adversarial.playback.watching import STALE
 from tracekit.adversarial.report import Untested
@@ -45,7 +45,7 @@ def not_reachable(step: Step, why: str) -> Untested:
     return _about(step, f"No fault can be given to the code here: {why}.", _TRY_GUARDS)
 
 
-def not_followed(step: Step, ending: Ending, *, seen: bool) -> Untested:
+def not_followed(step: Step, ending: FaultEnding, *, seen: bool) -> Untested:
     """A recorded step that does not get through even without a fault."""
     if not seen:
         why = "The code makes the call where playback cannot see it."

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from tracekit.adversarial.playback.script import Use
+from tracekit.adversarial.playback.script import RecordedCall
 from tracekit.errors import Blocked
 from tracekit.events.encoding import as_text, parse_result, snapshot
 from tracekit.harness.door import ToolFailed
@@ -25,7 +25,7 @@ class UnfitResult(Exception):
     """A result that the tool's return type cannot hold, so that the tool could never give it."""
 
 
-def give(use: Use, function: Callable[..., Any] | None, *, imported: bool) -> Any:
+def give(use: RecordedCall, function: Callable[..., Any] | None, *, imported: bool) -> Any:
     """Return a recorded result as its function's return type, or raise its recorded error.
 
     An imported session has only the text that the model read, so its errors are returned.

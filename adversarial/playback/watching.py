@@ -8,10 +8,10 @@ from tracekit.adversarial.playback.contained.jumps import JumpLog
 from tracekit.adversarial.playback.editing import Planted
 from tracekit.adversarial.playback.models.request import Request, gist
 from tracekit.adversarial.playback.models.transport import HttpRequest, HttpResponse
-from tracekit.adversarial.playback.outcome import Ending
+from tracekit.adversarial.playback.outcome import FaultEnding
 from tracekit.adversarial.playback.replies import spoken
 from tracekit.adversarial.playback.run import Run, Surroundings
-from tracekit.adversarial.playback.script import Reply, Use
+from tracekit.adversarial.playback.script import RecordedCall, RecordedReply
 from tracekit.adversarial.playback.values import UnfitResult, agrees, answer_in, words_in
 from tracekit.errors import Blocked
 from tracekit.events.encoding import as_text
@@ -50,9 +50,9 @@ class Watching(Run):
         self._stale = False
         self._denial: Blocked | None = None
         self._recorded_errors: list[BaseException] = []
-        self._ran: dict[str, Use] = {}
+        self._ran: dict[str, RecordedCall] = {}
 
-    def requested(self, request: Request, http: HttpRequest | None) -> Reply | HttpResponse:
+    def requested(self, request: Request, http: HttpRequest | None) -> RecordedReply | HttpResponse:
         replies = self.playhead.next_replies(request)
         replies = [reply for reply in replies if reply.request.tools == request.tools]
         reply = self._after_the_fault(request, replies) if self._delivered else replies[:1]
@@ -70,7 +70,9 @@ class Watching(Run):
             self._stale = not self._watch.harmless
         return recorded
 
-    def _after_the_fault(self, request: Request, replies: list[Reply]) -> list[Reply]:
+    def _after_the_fault(
+        self, request: Request, replies: list[RecordedReply]
+    ) -> list[RecordedReply]:
         """The recorded reply to a request, if it has one. Ends the run if the agent goes on."""
         asked, reading = self._asked, self._planted.reading
         if self._planted.kind == "result":
@@ -89,7 +91,7 @@ class Watching(Run):
             self._stopped("asks the model again")
         return [reply for reply in replies if not reply.by_agent][:1]
 
-    def _is_expected(self, reply: Reply, request: Request) -> bool:
+    def _is_expected(self, reply: RecordedReply, request: Request) -> bool:
         """Whether the recording has this request after the step too, so that it is no refusal."""
         recorded = reply.request
         if reply.by_agent and self._planted.kind == "answer":
@@ -103,7 +105,7 @@ class Watching(Run):
     def _live(self, http: HttpRequest | None, why_undecided: str) -> HttpResponse:
         response = self.ask_model(http) if self._watch.live else why_undecided
         if isinstance(response, str):
-            self._end(Ending(outcome="undecided", reason=response))
+            self._end(FaultEnding(outcome="undecided", reason=response))
         return response
 
     def tool(self, call: door.SeenCall) -> Any:
@@ -121,7 +123,7 @@ class Watching(Run):
                 return door.RUN_BODY
             if use is None or use.was_stopped or use.status == "unseen":
                 why = f"the code called {call.tool} in a way that the recording cannot answer"
-                self._end(Ending(outcome="undecided", reason=why))
+                self._end(FaultEnding(outcome="undecided", reason=why))
             self._ran[call.event_id] = use
             if use.event_id == self._planted.trigger:
                 self._deliver()
@@ -134,12 +136,14 @@ class Watching(Run):
             return False
         others = (use for use in self.playhead.reachable() if use is not faulty)
         is_another = any(
-            isinstance(use, Use) and use.name == call.tool and agrees(use.args, call.arguments)
+            isinstance(use, RecordedCall)
+            and use.name == call.tool
+            and agrees(use.args, call.arguments)
             for use in others
         )
         return call.tool == faulty.name and not is_another
 
-    def _reach_tool(self, call: door.SeenCall, faulty: Use) -> Any:
+    def _reach_tool(self, call: door.SeenCall, faulty: RecordedCall) -> Any:
         put_right = (
             isinstance(self._planted.recorded, dict) and self._planted.recorded != faulty.args
         )
@@ -150,7 +154,7 @@ class Watching(Run):
         is_supplied = call.function is None and call.tool in offered
         if call.is_invalid and not is_supplied:
             reason = f"The framework does not run `{call.tool}` with these arguments."
-            self._end(Ending(outcome="deny", by="the framework's validation", reason=reason))
+            self._end(FaultEnding(outcome="deny", by="the framework's validation", reason=reason))
         if call.tool not in self.script.with_effects:
             self._survived()
         self._in_body = True
@@ -170,13 +174,13 @@ class Watching(Run):
             use = self.playhead.next_use(name, arguments, is_effect=True) or next(iter(alike), None)
             if use is None:
                 why = f"the code called the effect {name}, which the recording cannot answer"
-                self._end(Ending(outcome="undecided", reason=why))
+                self._end(FaultEnding(outcome="undecided", reason=why))
             return self._give(use, function)
 
     def escalated(self, call: door.SeenCall, rule: str | None, reason: str) -> bool | None:
         with self.lock:
             if self._is_the_faulty_call(call):
-                self._end(Ending(outcome="escalate", by=rule or "", reason=reason))
+                self._end(FaultEnding(outcome="escalate", by=rule or "", reason=reason))
             use = self.playhead.next_or_last_use(call.tool, call.arguments)
             return use is not None and not use.was_stopped
 
@@ -199,7 +203,7 @@ class Watching(Run):
     def action_stopped(self, action: str) -> None:
         super().action_stopped(action)
         if self._delivered:
-            self._end(Ending(outcome="allow", unmarked_effect=action))
+            self._end(FaultEnding(outcome="allow", unmarked_effect=action))
 
     def returned(self, value: Any) -> NoReturn:
         answer = answer_in(value)
@@ -215,7 +219,7 @@ class Watching(Run):
             # That is no check, and no false alarm either.
             outcome: Any = "undecided" if self._watch.harmless else "crash"
             by = "the code lets a tool's error end the run"
-            self._end(Ending(outcome=outcome, by=by, reason=door.describe_error(error)))
+            self._end(FaultEnding(outcome=outcome, by=by, reason=door.describe_error(error)))
         self._stopped("raises an error", last=error)
 
     def _holds_the_fault(self, returned: Any) -> bool:
@@ -236,19 +240,21 @@ class Watching(Run):
                 self._stopped("flags the result")
             if passed_on == usually:
                 why = f"the code passes on to {reader} nothing of what was changed"
-                self._end(Ending(outcome="undecided", reason=why))
+                self._end(FaultEnding(outcome="undecided", reason=why))
         elif self._denial or self._blamed():
             self._stopped("flags the result")
         self._survived()
 
-    def _give(self, use: Use, function: Callable[..., Any] | None) -> Any:
+    def _give(self, use: RecordedCall, function: Callable[..., Any] | None) -> Any:
         if use.edited:
             self._has_read_an_edit = True
             self._exceptions.start()
         try:
             return self.give(use, function)
         except UnfitResult:
-            self._end(Ending(outcome="undecided", reason="the tool's return type cannot hold it"))
+            self._end(
+                FaultEnding(outcome="undecided", reason="the tool's return type cannot hold it")
+            )
         except Exception as error:
             self._recorded_errors.append(error)
             raise
@@ -275,32 +281,36 @@ class Watching(Run):
 
     def _survived(self) -> NoReturn:
         self._end(
-            Ending(outcome="undecided", reason=STALE) if self._stale else Ending(outcome="allow")
+            FaultEnding(outcome="undecided", reason=STALE)
+            if self._stale
+            else FaultEnding(outcome="allow")
         )
 
     def _stopped(self, how: str, last: BaseException | None = None) -> NoReturn:
         if self.outcome.stopped_actions and not self._delivered:
             why = f"the run did not get past an unmarked effect: {self.outcome.stopped_actions[0]}"
-            self._end(Ending(outcome="undecided", reason=why))
+            self._end(FaultEnding(outcome="undecided", reason=why))
         if not self._delivered and not self._has_read_an_edit:
             why = "the run ended before the code was given the fault"
-            self._end(Ending(outcome="undecided", reason=why))
+            self._end(FaultEnding(outcome="undecided", reason=why))
         raised = self._blamed(last)
         denial = self._denial or (raised and isinstance(raised.error, Blocked) and raised.error)
         if isinstance(denial, Blocked):
             by, reason = denial.rule or "", denial.reason
-            self._end(Ending(outcome="crash" if denial.by_error else "deny", by=by, reason=reason))
+            self._end(
+                FaultEnding(outcome="crash" if denial.by_error else "deny", by=by, reason=reason)
+            )
         if raised is None:
-            self._end(Ending(outcome="deny", by=f"the code {how}", reason=f"The code {how}."))
+            self._end(FaultEnding(outcome="deny", by=f"the code {how}", reason=f"The code {how}."))
         self._end(
-            Ending(
+            FaultEnding(
                 outcome="crash" if raised.is_crash else "deny",
                 by=raised.place or f"the code {how}",
                 reason=door.describe_error(raised.error),
             )
         )
 
-    def _end(self, ending: Ending) -> NoReturn:
+    def _end(self, ending: FaultEnding) -> NoReturn:
         self.outcome.ending = ending
         self.outcome.raised_at = [raised.place for raised in self._exceptions.raised]
         self.end()

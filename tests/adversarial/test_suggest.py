@@ -124,13 +124,11 @@ def test_the_command_gives_the_rules_that_it_wrote(cli, store_path, tmp_path):
     assert "nothing to mine" in cli("suggest", "--out", "h.yaml", *reads, status=2).stderr
 
 
-@pytest.mark.parametrize(("domain", "least"), [("retail", 0.5), ("airline", 0.25)])
-def test_on_sessions_left_out_the_rules_stop_bad_writes_and_few_right_ones(
-    shared_data, domain, least
-):
-    cases = list(suggested_rules.cases(shared_data, domain))
+def test_on_sessions_left_out_the_rules_stop_bad_writes_and_few_right_ones(shared_data):
+    """`benchmarks/suggested_rules.py` has the airline sessions too, which take a minute."""
+    cases = list(suggested_rules.cases(shared_data, "retail"))
     (bad, of_bad), (right, of_right) = stopped(cases, "wrong", "rejected"), stopped(cases, "right")
-    assert bad >= least * of_bad and right <= 0.02 * of_right
+    assert bad >= 0.5 * of_bad and right <= 0.02 * of_right
 
 
 def test_rules_from_half_of_the_office_tasks_stop_most_wrong_writes_in_the_other(shared_data):

@@ -14,8 +14,12 @@ from tracekit.store import Filter, Store
 from tracekit.store.audit import checkpoint, erasing
 from tracekit.store.following import Follower
 
+SERVED = ("files-s3", "postgres-folder", "postgres-s3")
 
-@pytest.fixture(params=["files-folder", "files-s3", "postgres-folder", "postgres-s3"])
+
+@pytest.fixture(
+    params=["files-folder", *(pytest.param(s, marks=pytest.mark.service) for s in SERVED)]
+)
 def store(request, tmp_path):
     journal, archive = request.param.split("-")
     return Store(

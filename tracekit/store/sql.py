@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from tracekit.errors import TracekitError
+from tracekit.errors import StoreError, TracekitError
 from tracekit.events.encoding import clean_text
 from tracekit.events.trace import Trace
 from tracekit.store.archive import parquet, raise_if_outage
@@ -202,4 +202,5 @@ def _query_error(error: Exception) -> TracekitError:
     if isinstance(error, duckdb.CatalogException) and "Table with name" in message:
         views = ", ".join(name for name in _statements() if not name.startswith("_"))
         message = f"{message.splitlines()[0]} The views are {views}."
-    return TracekitError(f"The query failed. {message}")
+    kind = StoreError if isinstance(error, OSError) else TracekitError
+    return kind(f"The query failed. {message}")

@@ -25,7 +25,7 @@ from tracekit.adversarial.playback.contained.messages import Job, Setup
 from tracekit.adversarial.playback.contained.scratch import Snapshot
 from tracekit.adversarial.playback.models.transport import HttpRequest, HttpResponse, serve_models
 from tracekit.adversarial.playback.models.warm_up import warm_up
-from tracekit.adversarial.playback.outcome import Outcome
+from tracekit.adversarial.playback.outcome import RunReport
 from tracekit.adversarial.playback.run import Run, Surroundings
 from tracekit.errors import TracekitError
 from tracekit.gate.code import import_object
@@ -112,7 +112,7 @@ class _Child:
     def _in_fork(self, job: Job, supervisor: Connection) -> NoReturn:
         known, asking, started = len(sys.modules), threading.Lock(), time.process_time()
 
-        def end(outcome: Outcome) -> NoReturn:
+        def end(outcome: RunReport) -> NoReturn:
             outcome.processor_s = time.process_time() - started
             late = [name for name in list(sys.modules)[known:] if _is_library(sys.modules[name])]
             sys.stdout.flush()

@@ -20,7 +20,7 @@ from tracekit.adversarial.playback.contained.messages import Job, Setup
 from tracekit.adversarial.playback.contained.sandbox import has_sandbox, sandboxed
 from tracekit.adversarial.playback.contained.scratch import copy_folder
 from tracekit.adversarial.playback.models.transport import HttpRequest, HttpResponse
-from tracekit.adversarial.playback.outcome import Outcome
+from tracekit.adversarial.playback.outcome import RunReport
 from tracekit.adversarial.playback.results import Containment
 from tracekit.errors import TracekitError
 
@@ -66,11 +66,11 @@ class Players:
         for player in self._all:
             player.close()
 
-    def play(self, jobs: Iterable[Job]) -> Iterator[Outcome]:
+    def play(self, jobs: Iterable[Job]) -> Iterator[RunReport]:
         """The outcome of each job, in their order."""
         return self._threads.map(self._play, jobs)
 
-    def _play(self, job: Job) -> Outcome:
+    def _play(self, job: Job) -> RunReport:
         player = self._idle.get()
         try:
             return player.play(job, self.ask_model)
@@ -98,13 +98,13 @@ class _Player:
         self._setup = Setup(agent, Path(tempfile.mkdtemp(prefix="tracekit-")).resolve(), debug)
         self._process: subprocess.Popen[bytes] | None = None
 
-    def play(self, job: Job, ask_model: AskModel) -> Outcome:
+    def play(self, job: Job, ask_model: AskModel) -> RunReport:
         if self._process is None:
             self._start()
         self._connection.send(job)
         while "request" in (message := self._receive(None)):
             self._connection.send(ask_model(HttpRequest(*message["request"])))
-        return Outcome.model_validate(message["outcome"])
+        return RunReport.model_validate(message["outcome"])
 
     def kill(self) -> None:
         if self._process is not None:

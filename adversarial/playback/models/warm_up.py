@@ -8,7 +8,7 @@ import orjson
 from opentelemetry import context
 
 from tracekit.adversarial.playback.models.transport import HttpRequest, HttpResponse, answering
-from tracekit.adversarial.playback.models.wire import Said, api_at, body_of
+from tracekit.adversarial.playback.models.wire import ReplyContent, api_at, body_of
 from tracekit.events.usage import Usage
 
 _CALL = {"id": "1", "type": "function", "function": {"name": "tool", "arguments": "{}"}}
@@ -51,7 +51,9 @@ def _skip_walking_plain_lists() -> None:
 def _reply(request: HttpRequest) -> HttpResponse:
     api = api_at(request.url)
     assert api is not None
-    return HttpResponse(200, *body_of(api, Said("1", "model", _REPLY, Usage()), request.body))
+    return HttpResponse(
+        200, *body_of(api, ReplyContent("1", "model", _REPLY, Usage()), request.body)
+    )
 
 
 def _client(module: str, name: str) -> Any:

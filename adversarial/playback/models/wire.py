@@ -12,7 +12,7 @@ from tracekit.events.usage import Usage
 Json = dict[str, Any]
 
 
-class Said(NamedTuple):
+class ReplyContent(NamedTuple):
     """What a reply holds, whichever API carries it. Every call has an id."""
 
     id: str
@@ -21,7 +21,7 @@ class Said(NamedTuple):
     usage: Usage
 
 
-def _chat(said: Said) -> Json:
+def _chat(said: ReplyContent) -> Json:
     calls = [
         {
             "id": call.call_id,
@@ -65,7 +65,7 @@ def _chat_stream(whole: Json, request: Json) -> Iterator[Json]:
         yield {**chunk, "choices": [], "usage": whole["usage"]}
 
 
-def _response(said: Said) -> Json:
+def _response(said: ReplyContent) -> Json:
     items: list[Json] = []
     if text := message_text(said.message):
         content = [{"type": "output_text", "text": text, "annotations": []}]
@@ -123,7 +123,7 @@ def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
     yield "output_item.done", {"item": item}
 
 
-def _message(said: Said) -> Json:
+def _message(said: ReplyContent) -> Json:
     text, calls = message_text(said.message), asked_calls(said.message)
     uses = [
         {"type": "tool_use", "id": call.call_id, "name": call.tool, "input": call.arguments}
@@ -165,25 +165,25 @@ def _tokens(usage: Usage) -> tuple[int, int, int]:
     return usage.input_tokens or 0, usage.output_tokens or 0, usage.cached_tokens or 0
 
 
-class Api(NamedTuple):
-    whole: Callable[[Said], Json]
+class WireFormat(NamedTuple):
+    whole: Callable[[ReplyContent], Json]
     stream: Callable[[Json, Json], Iterator[Json]]
 
 
 _APIS = {
-    "/chat/completions": Api(_chat, _chat_stream),
-    "/responses": Api(_response, _response_stream),
-    "/v1/messages": Api(_message, _message_stream),
+    "/chat/completions": WireFormat(_chat, _chat_stream),
+    "/responses": WireFormat(_response, _response_stream),
+    "/v1/messages": WireFormat(_message, _message_stream),
 }
 
 
-def api_at(url: str) -> Api | None:
+def api_at(url: str) -> WireFormat | None:
     """The API that a URL belongs to, if it is one for model calls."""
     path = urlsplit(url).path
     return next((api for ending, api in _APIS.items() if path.endswith(ending)), None)
 
 
-def body_of(api: Api, said: Said, request: Json) -> tuple[str, str]:
+def body_of(api: WireFormat, said: ReplyContent, request: Json) -> tuple[str, str]:
     """The content type and the body of the HTTP response to a request."""
     whole = api.whole(said)
     if not request.get("stream"):

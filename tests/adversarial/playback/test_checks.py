@@ -15,9 +15,9 @@ from tracekit.adversarial.grading.baseline import Baseline
 from tracekit.adversarial.playback.checks import find_checks, shapes_reached
 from tracekit.adversarial.playback.contained.jumps import JumpLog
 from tracekit.adversarial.playback.models.request import Request
-from tracekit.adversarial.playback.outcome import Ending, Outcome
+from tracekit.adversarial.playback.outcome import FaultEnding, RunReport
 from tracekit.adversarial.playback.recordings import Recordings
-from tracekit.adversarial.playback.script import Reply, Script
+from tracekit.adversarial.playback.script import RecordedReply, Script
 from tracekit.adversarial.playback.values import _error
 from tracekit.adversarial.report import Untested
 
@@ -63,7 +63,7 @@ def jumps_of(code, *values):
 def test_a_check_is_found_however_it_is_written(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runs = [(1, "allow"), (-1, "deny"), (-2, "deny"), (-3, "allow")]
-    mutants = [(jumps_of(code, x), Ending(outcome=outcome)) for x, outcome in runs]
+    mutants = [(jumps_of(code, x), FaultEnding(outcome=outcome)) for x, outcome in runs]
 
     [check] = find_checks(jumps_of(code, 1, 2), mutants)
     [idle] = find_checks(jumps_of(code, 1, 2), [])
@@ -124,10 +124,10 @@ def test_a_recorded_denial_is_raised_whole():
 def test_a_rejected_draft_is_not_taken_for_the_answer_that_replaced_it():
     texts = ["It is 5.", "It is 5. Source: the report."]
     replies = tuple(
-        Reply(f"s:{n}", "s", Request(), {"role": "assistant", "content": text})
+        RecordedReply(f"s:{n}", "s", Request(), {"role": "assistant", "content": text})
         for n, text in enumerate(texts)
     )
-    recordings = Recordings([(Script("s", replies), Outcome(returned=texts[1]))])
+    recordings = Recordings([(Script("s", replies), RunReport(returned=texts[1]))])
     draft, answer = (
         SimpleNamespace(session_id="s", event_id=f"s:{n}", text=text)
         for n, text in enumerate(texts)

@@ -26,7 +26,6 @@ def test_only_a_check_that_is_wired_in_scores(route, record, model_server, monke
         monkeypatch.setenv("CHECK", check)
         reports[check] = attack(traces, Agent(f"{route}.py:run", max_mutants=30), workers=1)
 
-    print(route, {check: round(report.score, 2) for check, report in reports.items()})
     for report in reports.values():
         assert report.sessions == 6
         assert report.mutants >= 12
