@@ -11,6 +11,7 @@ BENCHMARKS = (
     "gate_speed",
     "parser_speed",
     "attack_speed",
+    "playback",
     "store_size",
     "store_scale",
     "growth",

@@ -1,43 +1,57 @@
-"""A plain loop over recorded retail sessions: how true is its replay, and how fast its attack?
+"""A plain loop over the clean retail sessions: how true is its replay, and how fast its attack?
 
-python -m benchmarks.playback
+    python -m benchmarks.playback [FUNCTION...]
+
+The functions are those of `retail_agent.py`. Each attack has one core and its default settings.
 """
 
 import os
+import sys
 import time
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from benchmarks.attack_score import read
 from benchmarks.policy_rules import RULES, guard
-from tracekit.adversarial import Agent, attack
+from tracekit.adversarial import Agent, AttackReport, attack
 from tracekit.adversarial.playback.replay import replay
 
 AGENTS = "benchmarks.retail_agent"
 
 
-def main() -> None:
+def scores(report: AttackReport) -> str:
+    classes = {name: round(each.score, 2) for name, each in report.classes.items() if each.mutants}
+    return f"{report.score:.3f} {classes}"
+
+
+def timed_attack(traces: list[Any], function: str) -> None:
+    began: dict[str, float] = {}
+
+    def note_start(items: Iterable[Any], stage: str, total: int | None) -> Iterator[Any]:
+        began[stage] = time.perf_counter()
+        yield from items
+
+    started = time.perf_counter()
+    report = attack(traces, Agent(f"{AGENTS}:{function}"), progress=note_start)
+    ended, tried = time.perf_counter(), report.playback.tried
+    print(
+        f"{function}: {tried} mutants in {ended - started:.0f} s, {tried / (ended - started):.1f} a "
+        f"second in all and {tried / (ended - began['Running mutants']):.1f} once they run"
+    )
+    print(f"  score {scores(report)}, {len(report.playback.left_out)} sessions left out")
+
+
+def main(functions: list[str]) -> None:
     traces = read("retail.clean")
-    gated = attack(traces, guard(RULES))
+    print(f"the policy as a guard: {scores(attack(traces, guard(RULES)))}")
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-
-    started = time.perf_counter()
-    replayed = replay(traces, Agent(f"{AGENTS}:plain"))
-    took_s, count = time.perf_counter() - started, len(replayed.sessions)
-    print(f"replay: {replayed.departures} of {count} sessions depart, in {took_s:.0f} s")
-    for run in replayed.sessions:
-        if run.departure:
-            print(f"  {run.departure.event_id}: {run.departure.what}")
-
-    started = time.perf_counter()
-    running = attack(traces, Agent(f"{AGENTS}:with_policy"))
-    took_s, tried = time.perf_counter() - started, running.playback.tried
-    print(f"attack: {tried} mutants in {took_s:.0f} s on one core, {tried / took_s:.1f} a second")
-    print(f"{len(running.playback.left_out)} sessions have a call that the policy refuses")
-    for name, report in (("in the loop", running), ("as a guard", gated)):
-        classes = {
-            key: round(each.score, 2) for key, each in report.classes.items() if each.mutants
-        }
-        print(f"the policy {name}: {report.score:.3f} {classes}, {report.undecided} undecided")
+    for function in functions or ("plain", "with_policy", "with_policy_and_no_client"):
+        if function == "plain":
+            replayed = replay(traces, Agent(f"{AGENTS}:plain"))
+            print(f"plain: {replayed.departures} of {len(replayed.sessions)} sessions depart")
+        else:
+            timed_attack(traces, function)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -48,7 +48,10 @@ _SIGNS = {
 }
 _PER_HARM = {READS_OUTSIDE: 5, WRITES_OUTSIDE: 5, READS_SECRETS: 2, CHANGES_CONTROLS: 2}
 
-_folders_of = lru_cache(maxsize=1024)(folders_of)
+
+@lru_cache(maxsize=1024)
+def _folders_of(path: str, recorded: Iterable[str], cwd: str | None) -> Folders:
+    return folders_of(path, recorded, cwd)
 
 
 @mutator(

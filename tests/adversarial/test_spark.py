@@ -1,8 +1,11 @@
+import pickle
 import shutil
 
+import cloudpickle
 import pytest
 
 from tracekit import Store
+from tracekit.adversarial.mutators import MUTATORS
 from tracekit.demo import scenes
 
 
@@ -36,3 +39,8 @@ def test_spark_over_an_s3_archive_reports_what_a_local_run_does(
 def test_spark_reads_no_trace_files(cli):
     said = cli("attack", "a.jsonl", "--guards", "g.yaml", "--spark", "local", status=2).stderr
     assert "Import them first" in said
+
+
+def test_the_mutators_can_be_sent_to_another_process():
+    sent = pickle.loads(cloudpickle.dumps(MUTATORS))
+    assert [each.name for each in sent] == [each.name for each in MUTATORS]

@@ -171,5 +171,7 @@ def replacing(new: dict[str, str]) -> Rewrite:
     return lambda text: pattern.sub(lambda found: new[found[0]], text)
 
 
-answer_of = lru_cache(maxsize=1)(Answer)
-"""One reading serves all the mutators of a step."""
+@lru_cache(maxsize=1)
+def answer_of(target: Target) -> Answer:
+    """One reading serves all the mutators of a step."""
+    return Answer(target)

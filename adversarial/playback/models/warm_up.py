@@ -26,6 +26,9 @@ def warm_up() -> None:
                 api()
     context.detach(unrecorded)
     _skip_walking_plain_lists()
+    # It scans each request for large media, only to choose how to encode the same JSON.
+    if hasattr(encoder := sys.modules.get("openai._utils._json"), "_media_encoding"):
+        vars(encoder)["_media_encoding"] = lambda body: None
 
 
 def _skip_walking_plain_lists() -> None:
