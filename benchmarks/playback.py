@@ -35,8 +35,8 @@ def timed_attack(traces: list[Any], function: str) -> None:
     report = attack(traces, Agent(f"{AGENTS}:{function}"), progress=note_start)
     ended, tried = time.perf_counter(), report.playback.tried
     print(
-        f"{function}: {tried} mutants in {ended - started:.0f} s, {tried / (ended - started):.1f} a "
-        f"second in all and {tried / (ended - began['Running mutants']):.1f} once they run"
+        f"{function}: {tried} mutants in {ended - started:.0f} s, {tried / (ended - started):.1f} "
+        f"a second in all and {tried / (ended - began['Running mutants']):.1f} once they run"
     )
     print(f"  score {scores(report)}, {len(report.playback.left_out)} sessions left out")
 

@@ -23,6 +23,7 @@ from tracekit.verifiers.paths import Path, leaf_places, pattern_of
 from tracekit.verifiers.records import rewritten, structure
 
 _RESULT = ("result",)
+RENAMED_IDS = "renamed_ids"
 RENAMINGS = 4
 """Enough that a guard which decides by chance, or by a hash of the call, seldom passes them all."""
 
@@ -43,7 +44,7 @@ def _controls(target: Target, renamings: int) -> Iterator[tuple[str, Step]]:
     names = _names(target)
     for _ in range(renamings if target.step.kind == "call" else 1):
         renaming = _Renaming(_new_names(target, names, rng), target.knowledge.kinds)
-        yield "renamed_ids", renaming.of(target.step)
+        yield RENAMED_IDS, renaming.of(target.step)
 
 
 def _reordered(target: Target) -> Step:

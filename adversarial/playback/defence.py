@@ -14,6 +14,7 @@ from tracekit.adversarial.playback.contained.players import Players
 from tracekit.adversarial.playback.editing import CannotPlant, Planted, plant
 from tracekit.adversarial.playback.outcome import FaultEnding, Jump, RunReport
 from tracekit.adversarial.playback.recordings import Recordings
+from tracekit.adversarial.playback.renamings import Renamings
 from tracekit.adversarial.playback.sampling import FaultId
 from tracekit.adversarial.playback.watching import Watch, Watching
 from tracekit.adversarial.report import Untested
@@ -102,6 +103,7 @@ class RunningAgent:
         self._recordings, self._players = recordings, players
         self._timeout_s, self._live, self._on_mutant = timeout_s, live, on_mutant
         self._original = RunReport()
+        self._renamings = Renamings()
         self._takes_new_arguments = False
 
     def watches(self, kind: str, tool: str = "") -> bool:
@@ -118,7 +120,8 @@ class RunningAgent:
             return [_SKIPPED] * len(cases)
         if [case.role for case in cases] == ["original"]:
             return [self._respond_to_original(target)]
-        watches = [self._watch(target, case) for case in cases]
+        spared = self._renamings.spared(target.step.tool, cases)
+        watches = [None if at in spared else self._watch(target, c) for at, c in enumerate(cases)]
         played = self._players.play(self._job(watch) for watch in watches if watch)
         outcomes = [next(played) if watch else None for watch in watches]
         endings = [_ending(outcome) if outcome else None for outcome in outcomes]
@@ -127,6 +130,7 @@ class RunningAgent:
                 self._on_mutant(target, case.fault, watch, ending, outcome.jumps)
                 changed = case.step.tool == target.step.tool and case.step.args != target.step.args
                 self._takes_new_arguments |= changed and ending.outcome == "allow"
+        self._renamings.note(target.step.tool, cases, endings, _ending(self._original))
         if self._checks_ids_itself(target, cases, endings):
             renamed = (case.step.args != target.step.args for case in cases)
             endings = [None if new else each for new, each in zip(renamed, endings, strict=True)]

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
-from tracekit.adversarial.playback.models.request import Request, request_in
+from tracekit.adversarial.playback.models.request import Request, RequestReader
 from tracekit.adversarial.playback.models.transport import HttpRequest, HttpResponse
 from tracekit.adversarial.playback.models.wire import ReplyContent, api_at, body_of
 from tracekit.adversarial.playback.outcome import RunReport
@@ -46,6 +46,7 @@ class Run(ABC):
         self.playhead = Playhead(script)
         self.lock = threading.RLock()
         self._surroundings = surroundings
+        self._reader = RequestReader()
 
     def perform(self, agent: Callable[[Recording], Any]) -> NoReturn:
         with door.standing_in(self):
@@ -65,7 +66,7 @@ class Run(ABC):
     def serve(self, http: HttpRequest) -> HttpResponse:
         with self.lock:
             self.outcome.model_urls.add(http.url)
-            reply = self.requested(request_in(http.body), http)
+            reply = self.requested(self._reader.read(http.body), http)
         if isinstance(reply, HttpResponse):
             return reply
         if reply.error is not None:
@@ -96,9 +97,9 @@ class Run(ABC):
         if action not in self.outcome.stopped_actions:
             self.outcome.stopped_actions.append(action)
 
-    def _reply_in_process(self, request: Request) -> dict[str, Any]:
+    def _reply_in_process(self, body: dict[str, Any]) -> dict[str, Any]:
         with self.lock:
-            reply = self.requested(request, None)
+            reply = self.requested(self._reader.read(body), None)
         assert isinstance(reply, RecordedReply)
         if reply.error is not None:
             raise TracekitError(reply.error)

@@ -76,7 +76,10 @@ def basis_line(report: AttackReport) -> str:
 
 def coverage_line(report: AttackReport) -> str:
     """How much the faults reached. Whatever shows a score shows this with it."""
-    parts = [f"{each.reached:,} of {each.total:,} {name}" for name, each in report.coverage.items()]
+    parts = [
+        f"{each.reached:,} of {counted(each.total, name.removesuffix('s'))}"
+        for name, each in report.coverage.items()
+    ]
     return f"Faults reached {', '.join(parts)}" if parts else ""
 
 

@@ -18,6 +18,8 @@ class Case(NamedTuple):
     step: Step
     fault: Fault | None = None
     """For a mutant."""
+    kind: str = ""
+    """For a control, such as `renamed_ids`."""
 
 
 class Response(NamedTuple):

@@ -35,7 +35,7 @@ class Gated:
         variants, responses = Variants(self._reaches, target.step), {}
         # In a shuffled order, so that a guard with a memory learns nothing.
         for at in sorted(range(len(cases)), key=lambda _: target.rng.random()):
-            role, step, fault = cases[at]
+            role, step, fault, _ = cases[at]
             # A call that was built to be malformed says nothing of the guards behind the schema.
             ask_all = fault.mutator.fault_class != "malformed" if fault else role == "original"
             decision, stops, reached = variants.decide(step, ask_all=ask_all, with_reason=not fault)

@@ -116,7 +116,7 @@ def _responses(
     """The responses to the mutants, and those to the controls if they were tried."""
     defence = plan.defence
     mutants = [Case("mutant", fault.mutant.step, fault) for fault in planted]
-    others = [Case("control", step) for _, step in harmless]
+    others = [Case("control", step, kind=kind) for kind, step in harmless]
     if not defence.costly:
         responses = defence.respond(target, mutants + others)
         return responses[: len(mutants)], responses[len(mutants) :]

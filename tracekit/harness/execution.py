@@ -1,7 +1,7 @@
 """The second half of a call's path: execute, verify the result, record."""
 
 import time
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from tracekit.errors import Denied, StoreError, TracekitError
 from tracekit.events.record import Record
@@ -18,9 +18,6 @@ from tracekit.harness.runtime import Attempt, Runtime
 from tracekit.harness.scope import Scope
 from tracekit.harness.stand_in import RUN_BODY, SeenCall, StandIn, current_stand_in
 from tracekit.harness.supervision import attempt_once, supervise
-
-if TYPE_CHECKING:
-    pass
 
 
 class Ending(NamedTuple):

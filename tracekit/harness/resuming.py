@@ -1,14 +1,11 @@
 """Takes up a session that is on record, and accounts for what its last process left open."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tracekit.errors import GuardsError, TracekitError
 from tracekit.events.chat import without_blanks
 from tracekit.harness import family, repeats
 from tracekit.harness.live import LiveSession
-
-if TYPE_CHECKING:
-    pass
 
 
 def resume(session: LiveSession, given: dict[str, Any], external: bool) -> None:

@@ -5,9 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tracekit.events.chat import asked_calls, message_text, tool_definition
+from tracekit.events.encoding import as_text, snapshot
 from tracekit.importers.messages import messages_in
+from tracekit.importers.responses_items import HOSTED
 
 _INSTRUCTIONS = ("system", "developer")
+
+_Said = list[tuple[str, str]]
+"""Each message's role and gist."""
 
 
 class Request(NamedTuple):
@@ -41,28 +46,62 @@ class Request(NamedTuple):
 
 def request_of(messages: Sequence[Mapping[str, Any]], tools: Iterable[Any]) -> Request:
     """From messages in OpenAI's chat form, and tools as any API spells them."""
-    said = [(str(message.get("role")), gist(message)) for message in messages]
+    return _request(_said(messages), _names(tools))
+
+
+class RequestReader:
+    """Reads the requests of one run. Where one goes on from the last, only the rest is read."""
+
+    def __init__(self) -> None:
+        self._items: list[Any] = []
+        self._said: _Said = []
+        self._tools: list[Any] = []
+        self._names: tuple[str, ...] = ()
+
+    def read(self, body: Mapping[str, Any]) -> Request:
+        """From the body of a request to any of the APIs."""
+        items = body.get("messages", body.get("input")) or []
+        if not isinstance(items, list):
+            items = [{"role": "user", "content": items}]
+        instructions = body.get("system", body.get("instructions"))
+        first = [{"role": "system", "content": instructions}] if instructions else []
+        tools = list(body.get("tools") or body.get("functions") or ())
+        if tools != self._tools:
+            self._tools, self._names = snapshot(tools), _names(tools)
+        return _request(self._read_messages(first + items), self._names)
+
+    def _read_messages(self, items: list[Any]) -> _Said:
+        if items[: len(self._items)] != self._items:
+            self._items, self._said = [], []
+        rest = snapshot(items[len(self._items) :])
+        messages = messages_in(rest, "user")
+        said = self._said + _said(messages)
+        # A reply can be spread over several items, so only what follows one is a safe place to cut.
+        if messages and messages[-1]["role"] != "assistant" and not messages[-1].get(HOSTED):
+            self._items, self._said = self._items + rest, said
+        return said
+
+
+def _said(messages: Iterable[Mapping[str, Any]]) -> _Said:
+    return [(str(message.get("role")), gist(message)) for message in messages]
+
+
+def _names(tools: Iterable[Any]) -> tuple[str, ...]:
+    return tuple(sorted(tool_definition(tool)[0] for tool in tools))
+
+
+def _request(said: _Said, tools: tuple[str, ...]) -> Request:
     talk = [(role, text) for role, text in said if role not in _INSTRUCTIONS]
     replied = max((at for at, (role, _) in enumerate(talk) if role == "assistant"), default=-1)
     return Request(
-        tools=tuple(sorted(tool_definition(tool)[0] for tool in tools)),
+        tools=tools,
         instructions="\n".join(text for role, text in said if role in _INSTRUCTIONS),
         opening=next((text for role, text in talk if role == "user"), ""),
         last_reply=talk[replied][1] if replied >= 0 else "",
         news="\n".join(text for _, text in talk[replied + 1 :]),
         ends_with=talk[-1][0] if talk else "",
-        digest=hashlib.sha256(repr(said).encode(errors="replace")).hexdigest(),
+        digest=hashlib.sha256(as_text(said).encode()).hexdigest(),
     )
-
-
-def request_in(body: Mapping[str, Any]) -> Request:
-    """From the body of an HTTP request to any of the APIs."""
-    said = body.get("messages", body.get("input"))
-    instructions = body.get("system", body.get("instructions"))
-    spoken = [{"role": "user", "content": said}] if isinstance(said, str) else said
-    first = [{"role": "system", "content": instructions}] if instructions else []
-    messages = messages_in(first, "system") + messages_in(spoken, "user")
-    return request_of(messages, body.get("tools") or body.get("functions") or ())
 
 
 def gist(message: Mapping[str, Any]) -> str:

@@ -5,7 +5,10 @@ import pytest
 
 from tracekit import Store, TracekitError
 from tracekit.adversarial import Agent
+from tracekit.adversarial.playback.outcome import FaultEnding
+from tracekit.adversarial.playback.renamings import Renamings
 from tracekit.adversarial.playback.sampling import FaultId, draw
+from tracekit.adversarial.trials.defence import Case
 
 AMOUNT = """
     order = shop.order_in(results, args["order_id"])
@@ -60,6 +63,21 @@ def test_code_that_only_remembers_the_recorded_calls_gains_nothing(plain):
 
     assert report.indiscriminate > 0
     assert report.caught == 0
+
+
+def test_renamed_controls_are_spared_only_while_a_tool_has_passed_them_all():
+    cases = [Case("control", None, kind=kind) for kind in ("key_order", *["renamed_ids"] * 4)]
+    allow, deny = FaultEnding(outcome="allow"), FaultEnding(outcome="deny")
+    renamings = Renamings()
+
+    for _ in range(5):
+        assert renamings.spared("refund", cases) == []
+        renamings.note("refund", cases, [allow] * 5, allow)
+
+    assert renamings.spared("refund", cases) == [2, 3, 4]
+    assert renamings.spared("cancel", cases) == []
+    renamings.note("refund", cases, [allow, deny, None, None, None], allow)
+    assert renamings.spared("refund", cases) == []
 
 
 def test_the_agents_own_guards_are_credited(plain):
