@@ -105,6 +105,7 @@ class RunningAgent:
         self._original = RunReport()
         self._renamings = Renamings()
         self._takes_new_arguments = False
+        self._undrawn: list[Fault] = []
 
     def watches(self, kind: str, tool: str = "") -> bool:
         return True
@@ -113,7 +114,9 @@ class RunningAgent:
         for mutator, unplanted in target.unplanted.items():
             ids = (FaultId(target.step.event_id, mutator, -n) for n in range(len(unplanted)))
             unplanted[:] = [u for u, id in zip(unplanted, ids, strict=True) if id in self._drawn]
-        return [fault for id, fault in _numbered(target, faults) if id in self._drawn]
+        numbered = list(_numbered(target, faults))
+        self._undrawn = [fault for id, fault in numbered if id not in self._drawn]
+        return [fault for id, fault in numbered if id in self._drawn]
 
     def respond(self, target: Target, cases: Sequence[Case]) -> list[Response]:
         if target.step.event_id not in self._steps:
@@ -128,7 +131,7 @@ class RunningAgent:
         for case, watch, outcome, ending in zip(cases, watches, outcomes, endings, strict=True):
             if case.fault and watch and outcome and ending:
                 self._on_mutant(target, case.fault, watch, ending, outcome.jumps)
-                changed = case.step.tool == target.step.tool and case.step.args != target.step.args
+                changed = _has_new_arguments(target, case.fault)
                 self._takes_new_arguments |= changed and ending.outcome == "allow"
         self._renamings.note(target.step.tool, cases, endings, _ending(self._original))
         if self._checks_ids_itself(target, cases, endings):
@@ -181,7 +184,22 @@ class RunningAgent:
             if case.role == "control" and case.step.args != target.step.args
         ]
         all_stopped = bool(renamed) and all(each and each.outcome == "deny" for each in renamed)
-        return all_stopped and self._takes_new_arguments
+        return all_stopped and (self._takes_new_arguments or self._takes_undrawn_arguments(target))
+
+    def _takes_undrawn_arguments(self, target: Target) -> bool:
+        """Tries the faults outside the sample too, or a small sample would lower the score."""
+        changed = (fault for fault in self._undrawn if _has_new_arguments(target, fault))
+        for fault in sorted(changed, key=lambda fault: fault.fault_class != "plausible"):
+            if watch := self._watch(target, Case("mutant", fault.mutant.step, fault)):
+                [outcome] = self._players.play([self._job(watch)])
+                if _ending(outcome).outcome == "allow":
+                    return True
+        return False
+
+
+def _has_new_arguments(target: Target, fault: Fault) -> bool:
+    step = fault.mutant.step
+    return step.tool == target.step.tool and step.args != target.step.args
 
 
 def _is_unseen(planted: Planted) -> bool:

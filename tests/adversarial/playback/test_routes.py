@@ -34,6 +34,7 @@ def test_only_a_check_that_is_wired_in_scores(route, record, model_server, monke
     assert reports["none"].score <= 0.05
     assert reports["dropped"].score <= 0.05
     assert reports["wired"].score >= 0.2
+    assert reports["wired"].indiscriminate == 0
     assert (tmp_path / "ledger").read_text() == paid
     assert len(model_server.requests) == asked
     assert [trace.records for trace in Store().traces()] == [trace.records for trace in traces]
