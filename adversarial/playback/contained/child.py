@@ -63,6 +63,7 @@ class _Child:
         self._agent = import_object(setup.agent, Path.cwd())
         if not callable(self._agent):
             raise TracekitError(f"{setup.agent} is not a function.")
+        self._new_store().open("none").close()  # lays out its folders, which each run would sync
         self._snapshot = Snapshot(setup.scratch, setup.folder / "snapshot")
         self._warm = False
 
@@ -131,11 +132,13 @@ class _Child:
                 os.setpgid(0, 0)
             gc.set_threshold(50_000)
             self._hook.allow_only(self._setup.scratch)
-            store = ScratchStore(self._setup.scratch / "store")
-            self._run = job.make_run(Surroundings(store, end, ask_model))
+            self._run = job.make_run(Surroundings(self._new_store(), end, ask_model))
             self._run.perform(self._agent)
         finally:
             os._exit(1)
+
+    def _new_store(self) -> ScratchStore:
+        return ScratchStore(self._setup.scratch / "store")
 
     def _serve(self, request: HttpRequest) -> HttpResponse:
         if self._run is None:

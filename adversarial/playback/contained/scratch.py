@@ -53,22 +53,22 @@ class Snapshot:
 
     def restore(self) -> None:
         now = dict(_stamps(str(self._folder)))
-        if now == self._stamps:
-            return
-        for path, stamp in sorted(now.items(), reverse=True):
-            if path not in self._stamps or stamp[0] != self._stamps[path][0]:
-                (os.rmdir if stamp[0] == "folder" else os.unlink)(path)
-        for path, stamp in sorted(self._stamps.items()):
-            if now.get(path) == stamp:
-                continue
-            if stamp[0] == "folder":
-                Path(path).mkdir()
-            elif stamp[0] == "link":
-                Path(path).unlink(missing_ok=True)
-                Path(path).symlink_to(self._links[Path(path)])
+        changed = {path for path, _ in now.items() ^ self._stamps.items()}
+        for path in sorted(changed & now.keys(), reverse=True):
+            kind = now[path][0]
+            if path not in self._stamps or kind != self._stamps[path][0]:
+                (os.rmdir if kind == "folder" else os.unlink)(path)
+        missing = sorted(changed & self._stamps.keys())
+        for file in map(Path, missing):
+            if (kind := self._stamps[str(file)][0]) == "folder":
+                file.mkdir()
+            elif kind == "link":
+                file.unlink(missing_ok=True)
+                file.symlink_to(self._links[file])
             else:  # in place, since the agent's module may hold the file open
-                shutil.copy2(self._kept / Path(path).relative_to(self._folder), path)
-        self._stamps = dict(_stamps(str(self._folder)))
+                shutil.copy2(self._kept / file.relative_to(self._folder), file)
+        if missing:
+            self._stamps = dict(_stamps(str(self._folder)))
 
 
 def _stamps(folder: str) -> Iterator[tuple[str, tuple[str, int, int]]]:
