@@ -91,7 +91,7 @@ def untested_card(report: AttackReport) -> Node:
     entries = [
         el(
             ".entry",
-            el(".text", badge(group.label, "warn"), " ", el("strong", _names(group.names))),
+            el(".text", badge(group.label, "warn"), " ", el("strong", ticked(_names(group.names)))),
             el(".text", ticked(group.why), " ", el("span.muted", ticked(group.remedy))),
         )
         for group in wording.untested_groups(report.untested)[:_MOST_LISTED]

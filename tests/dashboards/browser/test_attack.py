@@ -162,6 +162,7 @@ def test_a_run_of_the_agent_shows_and_so_does_a_replay(site, page, expect, tmp_p
     ran = card(page, "The agent's own code was run")
     expect(ran).to_contain_text(re.compile(r"agent.py:14: .*That is not the amount"))
     expect(card(page, "What each check adds")).to_contain_text("agent.py:14")
+    expect(card(page, "Untested")).to_contain_text("the body of refund")
 
     (tmp_path / "agent.py").write_text(AGENT.replace("refund(**args)", 'refund("W1001", 161.0)'))
     keep_departures(Store(), replay(Store().traces(), Agent("agent.py:run"), workers=1))
