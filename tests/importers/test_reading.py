@@ -1,3 +1,4 @@
+import gc
 import gzip
 import json
 import subprocess
@@ -18,6 +19,7 @@ from tests.importers.samples import (
 )
 from tracekit import TracekitError
 from tracekit.importers import Report, documents, read_traces
+from tracekit.importers.transcript import Transcript
 
 CHATS = [chat("W1"), chat("W2"), chat("W3")]
 LINES = [json.dumps(record, ensure_ascii=False) for record in CHATS]
@@ -181,3 +183,16 @@ def test_a_wrong_value_anywhere_never_crashes_or_gives_invalid_events(
     for trace in traces:
         assert trace.events
         list(trace.steps())
+
+
+def test_a_session_that_was_read_is_freed_without_a_collection(tmp_path):
+    gc.collect()
+    gc.disable()
+    try:
+        traces, _ = read_bytes(tmp_path / "chats.jsonl", TEXT.encode())
+        builders = [each for each in gc.get_objects() if type(each) is Transcript]
+    finally:
+        gc.enable()
+
+    assert len(traces) == 3
+    assert builders == []

@@ -1,6 +1,7 @@
 """A builder for sessions that somebody else recorded, where calls and results come in any order."""
 
 import re
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -29,7 +30,8 @@ class Transcript(TraceBuilder):
     def __init__(
         self, session_id: str, time_us: int = 0, redact: Callable[[bytes], bytes] = bytes
     ) -> None:
-        super().__init__(clean_text(session_id), clock=lambda: self.time_us, redact=redact)
+        me = weakref.proxy(self)  # a cycle would keep every imported session until a collection
+        super().__init__(clean_text(session_id), clock=lambda: me.time_us, redact=redact)
         self.time_us = time_us
         self.open_calls: dict[int, Record] = {}
 
