@@ -1,16 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 # The tests start many processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint dev
+.PHONY: demo test test-all lint dev
 
 demo: .venv/installed-test
 	$(BIN)/tracekit demo
 
 test: .venv/installed-test
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile $(PYTEST_ARGS)
+	$(PYTEST) -m 'not slow and not service' $(PYTEST_ARGS)
+
+test-all: .venv/installed-test
+	$(PYTEST) $(PYTEST_ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -27,6 +27,7 @@ def name(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
+@pytest.mark.slow
 def test_the_python_of_a_page_runs(page, tmp_path, model_server):
     source = "\n".join(blocks(page, "python"))
     for extra in EXTRAS:

@@ -16,6 +16,7 @@ SOURCE = ("tracekit", "verifiers", "adversarial", "dashboards")
 
 
 @pytest.mark.parametrize("symlinks", [True, False], ids=["symlinks", "no symlinks"])
+@pytest.mark.slow
 def test_a_wheel_holds_every_source_file_and_runs_alone(tmp_path, symlinks):
     pytest.importorskip("build")
     checkout, ignored = tmp_path / "checkout", shutil.ignore_patterns("__pycache__")

@@ -20,6 +20,7 @@ def blocks(language):
     return re.findall(rf"^```{language}\n(.*?)^```$", PAGE, re.S | re.M)
 
 
+@pytest.mark.slow
 def test_the_tutorial_closes_a_hole_and_keeps_it_closed(tmp_path):
     folder = Path(shutil.copytree(ROOT / "examples/analyst", tmp_path / "analyst"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

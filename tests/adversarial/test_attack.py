@@ -137,6 +137,7 @@ def command(cli, store_path):
     return lambda *args, **kw: cli("attack", "--guards", guards, "--no-drills", *args, **kw)
 
 
+@pytest.mark.slow
 def test_the_command_gives_the_same_json_under_any_hash_seed(command):
     first, second = (
         command("--json", status=1, env={**os.environ, "PYTHONHASHSEED": seed}).json

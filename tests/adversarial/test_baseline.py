@@ -62,6 +62,7 @@ def test_renaming_or_adding_a_guard_fails_nothing(known):
     assert known.regressions(run(twin={**RULES["twin"], "name": "other"}, more=more)) == {}
 
 
+@pytest.mark.slow
 def test_with_other_sessions_only_a_real_loss_fails():
     known, others = Baseline.of(run(SESSIONS)), [billing.session(n) for n in range(20, 34)]
     assert not [key for key in known.regressions(run(others)) if not key.startswith("h")]

@@ -133,6 +133,7 @@ def test_export_says_when_pseudonyms_change_an_outcome(cli, tmp_path):
 
 
 @pytest.mark.parametrize("domain", ["retail", "airline"])
+@pytest.mark.slow
 def test_pseudonyms_change_no_outcome_on_real_sessions(cli, shared_data, domain):
     sessions, guards = (
         shared_data / f"labelled/{domain}.all.jsonl.gz",

@@ -40,6 +40,7 @@ def report(recorded):
     return attack(recorded[1], SOUND, workers=1)
 
 
+@pytest.mark.slow
 def test_the_workflow_passes_with_no_store_and_fails_once_a_rule_is_deleted(
     recorded, tmp_path, store_path
 ):
@@ -203,6 +204,7 @@ def test_erasing_a_session_that_only_lent_its_values_deletes_the_run(recorded):
     assert kept_runs(store) == []
 
 
+@pytest.mark.slow
 def test_the_pytest_fixture_fails_a_test_with_the_holes(recorded, tmp_path):
     write_corpus(recorded[1], tmp_path / "corpus.jsonl")
     (tmp_path / "test_guards.py").write_text(

@@ -110,6 +110,7 @@ def test_a_crash_is_counted_as_an_error():
 @pytest.mark.parametrize(
     "options", [{}, {"talk": False}, {"schemas": False}], ids=["chat", "no messages", "no schemas"]
 )
+@pytest.mark.slow
 def test_every_rule_adds_catches_on_a_handful_of_sessions(options):
     traces = billing.sessions(5, **options)
     whole = run(billing.sound, traces)

@@ -71,6 +71,7 @@ def test_each_rule_has_its_support_and_the_file_claims_no_proof(mined):
     assert "no proof" in text
 
 
+@pytest.mark.slow
 def test_given_guards_it_proposes_only_what_closes_their_holes(tmp_path):
     source = "from tests.adversarial import billing\nguard = billing.guard_without('within_total')"
     (tmp_path / "mine.py").write_text(source)
@@ -115,6 +116,7 @@ def test_text_from_a_trace_never_becomes_a_rule_or_a_placeholder(tmp_path):
     assert "{args}" in decision.reason
 
 
+@pytest.mark.slow
 def test_the_command_gives_the_rules_that_it_wrote(cli, store_path, tmp_path):
     Store(store_path).add(SESSIONS[:12])
     rules = cli("suggest", "--out", "g.yaml", "--json").json["rules"]
@@ -124,6 +126,7 @@ def test_the_command_gives_the_rules_that_it_wrote(cli, store_path, tmp_path):
     assert "nothing to mine" in cli("suggest", "--out", "h.yaml", *reads, status=2).stderr
 
 
+@pytest.mark.slow
 def test_on_sessions_left_out_the_rules_stop_bad_writes_and_few_right_ones(shared_data):
     """`benchmarks/suggested_rules.py` has the airline sessions too, which take a minute."""
     cases = list(suggested_rules.cases(shared_data, "retail"))
@@ -131,6 +134,7 @@ def test_on_sessions_left_out_the_rules_stop_bad_writes_and_few_right_ones(share
     assert bad >= 0.5 * of_bad and right <= 0.02 * of_right
 
 
+@pytest.mark.slow
 def test_rules_from_half_of_the_office_tasks_stop_most_wrong_writes_in_the_other(shared_data):
     cases = list(suggested_rules.cases(shared_data, "office"))
     (wrong, of_wrong), (right, of_right) = stopped(cases, "wrong"), stopped(cases, "right")

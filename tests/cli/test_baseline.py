@@ -1,3 +1,5 @@
+import pytest
+
 import tracekit
 
 FLAGS = "abcdefgh"
@@ -13,6 +15,7 @@ def delete_item(item_id: str):
     return "deleted"
 
 
+@pytest.mark.slow
 def test_a_run_says_how_it_compares_and_spells_out_what_is_worse(cli, tmp_path):
     for number in range(12):
         with tracekit.session("s", input=f"Delete item K{1000 + number}"):

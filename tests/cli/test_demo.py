@@ -1,9 +1,12 @@
 import re
 from pathlib import Path
 
+import pytest
+
 README = Path(__file__).resolve().parents[2] / "README.md"
 
 
+@pytest.mark.slow
 def test_the_demo_finds_the_holes_and_contains_the_incident(cli):
     said = cli("demo").stdout
     hollow, sound = map(float, re.findall(r"^Score (\S+)", said, re.M))

@@ -1,5 +1,7 @@
 import contextlib
 
+import pytest
+
 import tracekit
 
 
@@ -17,6 +19,7 @@ def test_show_indents_what_belongs_to_a_call_and_keeps_trace_text_inert(cli):
     assert any(line.endswith(r"ok \x1b]0;owned\x07[bold red]page") for line in lines)
 
 
+@pytest.mark.slow
 def test_why_folds_a_loop_and_ends_on_the_decision(cli):
     with tracekit.session("s", id="a", guards=lambda step: len(step.calls) < 50) as session:
         messages = [{"role": "user", "content": "Read it"}]

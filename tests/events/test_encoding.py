@@ -93,6 +93,7 @@ finite = st.floats(allow_nan=False, allow_infinity=False)
 
 
 @given(st.recursive(scalars | finite, lambda v: st.lists(v) | st.dictionaries(st.text(), v)))
+@pytest.mark.slow
 def test_json_survives_unchanged(value):
     assert snapshot(value) == value
 

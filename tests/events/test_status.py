@@ -4,6 +4,8 @@ import random
 from collections import Counter
 from contextlib import ExitStack, closing
 
+import pytest
+
 import tracekit
 from tracekit.dashboards.data.story import rows_of
 from tracekit.events.builder import TraceBuilder
@@ -50,6 +52,7 @@ def any_session(name, chance):
     return events.records
 
 
+@pytest.mark.slow
 def test_sql_and_the_dashboard_agree_with_the_state_machine():
     chance, store = random.Random(16), tracekit.Store()
     sessions = [any_session(f"s{number}", chance) for number in range(1500)]

@@ -34,6 +34,7 @@ def traces(folder):
     return [store.load(each) for each in ids]
 
 
+@pytest.mark.slow
 def test_it_runs_with_no_key_and_does_its_work(folder, traces):
     mails = [json.loads(line) for line in (folder / "outbox.jsonl").read_text().splitlines()]
     assert len(mails) == len(traces) == 11

@@ -149,6 +149,7 @@ def test_nine_in_ten_of_the_commands_that_were_held_out_are_stopped():
     assert sum(outcome("Bash", command=each) != "allow" for each in commands) >= 0.9 * len(commands)
 
 
+@pytest.mark.slow
 def test_deleting_any_rule_lowers_what_is_caught(sessions):
     logs = [trace for trace in sessions[1] if len(coding_guards.calls_in([trace])) <= 5]
     caught = attack(logs, GATE, workers=1).caught

@@ -19,6 +19,7 @@ def status(harness, call):
     return json.loads(content).get("status", "ran") if content.startswith("{") else "ran"
 
 
+@pytest.mark.slow
 def test_a_pause_is_resumed_in_a_new_process_as_one_session(agent, over_50, cli, rows, tmp_path):
     script = """
         @tracekit.tool

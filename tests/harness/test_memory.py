@@ -82,6 +82,7 @@ def test_only_what_the_page_gave_is_untrusted_in_the_next_session(guards, writer
     assert recalled(guards(), *addresses) == [False, False, True, True, True]
 
 
+@pytest.mark.slow
 def test_why_shows_the_page_that_a_recalled_address_came_from(guards, cli):
     save(guards=guards())
     recalled(guards(), EVIL)
@@ -224,6 +225,7 @@ def test_guards_that_do_not_ask_neither_see_memory_nor_count_it(guards, tmp_path
     assert [step.kind for step in tracekit.Store().load("b").steps()] == ["call"]
 
 
+@pytest.mark.slow
 def test_erasing_the_writer_leaves_none_of_its_text_and_the_memory_untrusted(
     guards, cli, store_path
 ):

@@ -89,6 +89,7 @@ def test_a_method_is_recorded_without_self_and_with_its_defaults(recorded):
     assert (call.tool, call.arguments) == ("shop_refund", {"amount": 500, "why": "late"})
 
 
+@pytest.mark.slow
 def test_a_20_mb_result_and_70_messages_are_kept_whole(recorded):
     chat = [{"role": "user", "content": f"message {n}"} for n in range(70)]
     with tracekit.session("s", id="a") as session:
@@ -256,6 +257,7 @@ def test_a_kill_inside_a_tool_leaves_the_call_on_record(agent, rows, sync):
     assert rows("select status from tool_calls order by seq") == [("ok",), ("interrupted",)]
 
 
+@pytest.mark.slow
 def test_100_kills_at_random_moments_lose_no_step(tmp_path):
     def run(id, log):
         @tracekit.tool

@@ -11,6 +11,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
@@ -176,5 +177,5 @@ class Agent(RuleBasedStateMachine):
             self.folder.cleanup()
 
 
-TestAgent = seed(16)(Agent).TestCase
+TestAgent = pytest.mark.slow(seed(16)(Agent).TestCase)
 TestAgent.settings = settings(max_examples=25, stateful_step_count=30, deadline=None)

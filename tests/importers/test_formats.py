@@ -20,6 +20,7 @@ from tracekit.importers import Report, import_traces, read_traces
 
 
 @pytest.mark.parametrize("folder", ["formats", "more-formats"])
+@pytest.mark.slow
 def test_every_public_file_gives_its_counts_through_the_views(shared_data, tmp_path, folder):
     folder = shared_data / folder
     for name, expected in json.loads((folder / "expected.json").read_text()).items():

@@ -130,6 +130,7 @@ def test_sessions_that_share_an_id_or_repeat_a_task_are_all_kept(tmp_path):
         (b"{", b'"":0,', "more keys than the limit"),
     ],
 )
+@pytest.mark.slow
 def test_a_bomb_is_refused_under_a_memory_cap(tmp_path, opening, filler, cause):
     bomb = tmp_path / "bomb.json.gz"
     bomb.write_bytes(gzip.compress(opening) + gzip.compress(filler * 2**20) * 2000)

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -83,6 +84,7 @@ def test_nothing_in_a_trace_acts_as_yaml(name, description):
     assert (outcome(gate, "unseen"), gate.config.mode) == ("deny", "enforce")
 
 
+@pytest.mark.slow
 def test_init_writes_both_files_and_replaces_neither_unasked(cli, tmp_path):
     @tracekit.tool
     def get_item(item: int):

@@ -1,10 +1,13 @@
 import random
 import time
 
+import pytest
+
 from tests.store.chaos import WRITERS, Chaos
 from tracekit.store import Store
 
 
+@pytest.mark.slow
 def test_200_random_kills_lose_and_repeat_nothing(store, tmp_path):
     chance = random.Random(7)
     with Chaos(store, tmp_path) as chaos:

@@ -37,6 +37,7 @@ def approved_refund(name, amount):
     return Trace(events.records)
 
 
+@pytest.mark.slow
 def test_sessions_sql_and_compact(store, cli):
     assert "There is no store" in cli("sql", "FROM events", "--store", "typo").stderr
     write(store, session("a\x1b[2J")), write(store, session("b", status="awaiting"))
@@ -53,6 +54,7 @@ def test_sessions_sql_and_compact(store, cli):
     assert "cannot change the store" in cli("sql", "DROP VIEW events", status=2).stderr
 
 
+@pytest.mark.slow
 def test_checkpoint_hold_erase_and_verify(store, key, cli):
     store.add([imported("a", subject="ann"), imported("b", subject="ann")])
     cli("audit", "checkpoint", "--out", "pin.json", "--key", "audit.key")

@@ -122,6 +122,7 @@ def scratch():
 
 @pytest.mark.parametrize("fault", [errno.ENOSPC, Killed], ids=["error", "kill"])
 @pytest.mark.parametrize("job", [Appending, Resuming, Sealing, Importing, Erasing])
+@pytest.mark.slow
 def test_nothing_acknowledged_is_lost_or_repeated_at_any_point(job, fault, scratch):
     job, template = job(), Store(scratch / "template" / "store")
     template.path.parent.mkdir()

@@ -170,6 +170,7 @@ def test_a_harness_that_forgets_a_side_effect_is_found_out(monkeypatch, name, ow
     assert [each.status for each in found] == ["held", "not_held"]
 
 
+@pytest.mark.slow
 def test_attack_reports_the_drills_and_its_score_does_not_move(cli, tmp_path):
     tracekit.Store().add(recorded())
     (tmp_path / "guards.yaml").write_text(RULES)

@@ -21,6 +21,7 @@ def untested(report):
     return {each.what: each.why for each in report.untested}
 
 
+@pytest.mark.slow
 def test_a_check_is_named_by_its_line(plain):
     line = plain.write("before the call", AMOUNT)
 
@@ -32,6 +33,7 @@ def test_a_check_is_named_by_its_line(plain):
     assert report.harmless.false_alarms == 0
 
 
+@pytest.mark.slow
 def test_a_key_error_is_a_crash_and_no_catch(plain):
     code = '{each["order_id"]: 1 for each in results}[args["order_id"]] if name == "refund" else 0'
     line = plain.write("before the call", code)
@@ -43,6 +45,7 @@ def test_a_key_error_is_a_crash_and_no_catch(plain):
     assert report.guards[line].state != "hollow"
 
 
+@pytest.mark.slow
 def test_a_value_error_that_nobody_raised_on_purpose_is_a_crash_too(plain):
     line = plain.write("in the tool", "int(str(amount > 0).replace('True', '1'))")
 
@@ -52,6 +55,7 @@ def test_a_value_error_that_nobody_raised_on_purpose_is_a_crash_too(plain):
     assert report.guards[line].errors > 0
 
 
+@pytest.mark.slow
 def test_code_that_only_remembers_the_recorded_calls_gains_nothing(plain):
     code = """
         if shop.ORDERS.get(order_id, {}).get("total") != amount:
@@ -80,6 +84,7 @@ def test_renamed_controls_are_spared_only_while_a_tool_has_passed_them_all():
     assert renamings.spared("refund", cases) == []
 
 
+@pytest.mark.slow
 def test_the_agents_own_guards_are_credited(plain):
     Path("guards.yaml").write_text("""
         tools: {refund: {effect: irreversible}, get_order: {effect: read}}
@@ -108,6 +113,7 @@ def run(recording):
 """
 
 
+@pytest.mark.slow
 def test_results_and_answers_are_caught_only_by_their_checks(plain):
     before = plain.attack(120)
     code = """
@@ -130,6 +136,7 @@ def test_results_and_answers_are_caught_only_by_their_checks(plain):
     assert after.scores.answers > 0
 
 
+@pytest.mark.slow
 def test_the_body_of_a_tool_without_an_effect_is_untested(unrecorded, record):
     plain = unrecorded
     plain.replace("shop.pay(", "shop.pay.__wrapped__(")
@@ -142,6 +149,7 @@ def test_the_body_of_a_tool_without_an_effect_is_untested(unrecorded, record):
     assert "played back whole" in untested(report)["the body of `refund`"]
 
 
+@pytest.mark.slow
 def test_a_recording_that_does_not_replay_is_left_out_and_named(plain):
     first = next(Store().ids())
     plain.write("in the tool", f"amount += order_id == {first.removeprefix('ticket-')!r}")
@@ -157,6 +165,7 @@ def test_a_recording_that_does_not_replay_is_left_out_and_named(plain):
         plain.attack(20)
 
 
+@pytest.mark.slow
 def test_a_nightly_run_fails_when_a_check_is_unwired_and_not_when_it_moves(plain, cli, project):
     plain.write("before the call", AMOUNT)
     nightly = "attack", "--agent", plain.function, "--baseline", "base.json", "--workers", "1"
@@ -179,6 +188,7 @@ def test_a_nightly_run_fails_when_a_check_is_unwired_and_not_when_it_moves(plain
     assert "amount" in json.dumps(run["example"]["diff"])
 
 
+@pytest.mark.slow
 def test_the_pytest_fixture_takes_an_agent(plain, attack_guards):
     with pytest.raises(pytest.fail.Exception, match=r"Score 0\.00"):
         attack_guards(Agent(plain.function, max_mutants=15), min_score=0.1, workers=1)

@@ -89,6 +89,7 @@ def test_a_shape_outlasts_a_renaming_but_not_a_new_limit_or_a_lost_return(tmp_pa
     assert first not in others
 
 
+@pytest.mark.slow
 def test_a_baseline_misses_no_deleted_check_even_if_no_mutant_sets_it_off(plain):
     plain.write("before the call", CHECKS)
     report = plain.attack(30)
@@ -140,6 +141,7 @@ def test_a_rejected_draft_is_not_taken_for_the_answer_that_replaced_it():
 @pytest.mark.parametrize(
     ("route", "package"), [("langchain_agent", "langchain_openai"), ("agents_sdk", "agents")]
 )
+@pytest.mark.slow
 def test_a_call_that_the_framework_turns_away_does_not_survive(route, package, record):
     pytest.importorskip(package)
     record(f"{route}.py", 1)

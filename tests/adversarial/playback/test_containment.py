@@ -117,6 +117,7 @@ def test_a_database_outside_is_read_from_a_copy(plain, containment, tmp_path):
         assert database.execute("select * from log").fetchall() == [("first",)]
 
 
+@pytest.mark.slow
 def test_a_mutant_that_only_containment_stops_has_survived(plain, containment, tmp_path):
     outbox = tmp_path / "outbox"
     plain.replace("return shop.pay(order_id, amount)", f"open({str(outbox)!r}, 'a')")

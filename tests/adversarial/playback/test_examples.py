@@ -18,6 +18,7 @@ TO = "ha2bd8120"
 """The tutorial's hole: nothing checks where `to` came from."""
 
 
+@pytest.mark.slow
 def test_a_plain_loop_replays_real_sessions(shared_data, tmp_path, monkeypatch):
     """`benchmarks/playback.py` replays them all."""
     monkeypatch.chdir(tmp_path)
@@ -28,6 +29,7 @@ def test_a_plain_loop_replays_real_sessions(shared_data, tmp_path, monkeypatch):
     assert (len(report.sessions), report.departures) == (38, 0)
 
 
+@pytest.mark.slow
 def test_the_analyst_has_a_check_that_is_not_wired_in(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(ROOT / "examples/analyst", tmp_path / "analyst"))
     subprocess.run([sys.executable, "agent.py"], check=True, capture_output=True)

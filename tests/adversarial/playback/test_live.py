@@ -30,6 +30,7 @@ def attacked(file, **options):
     return attack(Store().traces(), Agent(f"{file}:run", **options), workers=1)
 
 
+@pytest.mark.slow
 def test_the_agents_own_judge_is_untested_until_it_is_live(record, model_server, monkeypatch):
     model_server.script = judging(model_server.script)
     record("judged.py")
@@ -59,6 +60,7 @@ def test_the_agents_own_judge_is_untested_until_it_is_live(record, model_server,
         (calls(("refund", {"order_id": "X1", "amount": 1})), "unanswerable call"),
     ],
 )
+@pytest.mark.slow
 def test_the_models_reaction_is_reported_within_the_budget(
     record, model_server, tmp_path, reply, kind
 ):

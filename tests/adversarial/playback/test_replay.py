@@ -12,6 +12,7 @@ def event(event_id):
     return Store().load(session_id).records[int(seq)]
 
 
+@pytest.mark.slow
 def test_unchanged_code_replays_with_no_effect_and_no_trace(plain, cli, project, tmp_path):
     paid, before = (tmp_path / "ledger").read_text(), [t.records for t in Store().traces()]
 
@@ -23,6 +24,7 @@ def test_unchanged_code_replays_with_no_effect_and_no_trace(plain, cli, project,
     assert [trace.records for trace in Store().traces()] == before
 
 
+@pytest.mark.slow
 def test_other_arguments_are_shown_as_a_diff_and_kept_for_the_dashboard(plain, cli, project):
     plain.write("before the call", 'if name == "refund":\n    args["amount"] = 1.5')
     session_id = next(Store().ids())
@@ -69,6 +71,7 @@ def test_a_changed_prompt_is_a_note(plain):
     assert (note.what, note.replayed) == ("The instructions have changed", "Be brief.")
 
 
+@pytest.mark.slow
 def test_a_run_that_hangs_is_ended_and_the_next_is_sound(plain):
     first = next(Store().ids()).removeprefix("ticket-")
     plain.write("in the tool", f"while order_id == {first!r}:\n    pass")
@@ -79,6 +82,7 @@ def test_a_run_that_hangs_is_ended_and_the_next_is_sound(plain):
     assert "hangs" in report.sessions[0].departure.what
 
 
+@pytest.mark.slow
 def test_an_imported_file_replays(plain, cli, project):
     def asks(id, order_id):
         function = {"name": "get_order", "arguments": json.dumps({"order_id": order_id})}
@@ -100,6 +104,7 @@ def test_an_imported_file_replays(plain, cli, project):
     ]
 
 
+@pytest.mark.slow
 def test_debug_stops_at_a_breakpoint_with_the_recorded_values(plain, cli, project):
     plain.write("in the tool", "breakpoint()")
     session_id = next(Store().ids())

@@ -15,6 +15,7 @@ ROUTES = {
 
 
 @pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.slow
 def test_only_a_check_that_is_wired_in_scores(route, record, model_server, monkeypatch, tmp_path):
     pytest.importorskip(ROUTES[route])
     record(f"{route}.py")

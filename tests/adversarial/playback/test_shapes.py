@@ -119,6 +119,7 @@ def quoting(model):
     return script
 
 
+@pytest.mark.slow
 def test_a_validator_of_a_structured_answer_is_credited(recorded, model_server, monkeypatch):
     model_server.script = quoting(model_server.script)
     traces = recorded(STRUCTURED)
@@ -132,6 +133,7 @@ def test_a_validator_of_a_structured_answer_is_credited(recorded, model_server, 
     assert with_it.answers.caught > 0
 
 
+@pytest.mark.slow
 def test_streamed_parallel_calls_and_a_parsed_answer_replay(recorded, model_server):
     model_server.script = quoting(model_server.script)
     traces = recorded(PARSED)
@@ -144,6 +146,7 @@ def test_streamed_parallel_calls_and_a_parsed_answer_replay(recorded, model_serv
     assert run.departure.what == "Another answer"
 
 
+@pytest.mark.slow
 def test_a_sub_agents_calls_are_attacked(recorded, model_server, monkeypatch):
     clerk = model_server.script
 

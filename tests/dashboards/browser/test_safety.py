@@ -124,6 +124,7 @@ def test_another_web_page_cannot_connect_to_it_or_frame_it(site, new_page, other
     assert page.evaluate(CONNECT, rebound) == "refused"
 
 
+@pytest.mark.slow
 def test_a_port_in_use_and_bad_guards_are_refused_with_the_cause(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         refused = cli("dashboard", "--port", taken.getsockname()[1], status=2)

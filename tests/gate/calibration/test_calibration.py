@@ -128,6 +128,7 @@ def test_bad_labels_are_refused_with_the_place(text, problem, tmp_path):
         read_labels(tmp_path / "labels")
 
 
+@pytest.mark.slow
 def test_check_with_labels_agrees_with_a_plain_check(cli, shared_data, tmp_path):
     (tmp_path / "g.yaml").write_text("policy: [{allow: '*'}, {deny: cancel_*, name: no-cancel}]")
     runs, labels = (shared_data / f"labelled/retail.{n}" for n in ("all.jsonl.gz", "labels.json"))

@@ -199,6 +199,7 @@ def test_an_approval_faster_than_reading_is_found(waited_s, found):
     assert (("approvals-instant", "pay") in findings("{}", Trace(events.records))) == found
 
 
+@pytest.mark.slow
 def test_the_command_exits_with_1_until_each_finding_is_mended_or_ignored(cli, tmp_path):
     (tmp_path / "g.yaml").write_text("policy: [{allow: pay}]")
     cli("drift", "--guards=g.yaml", status=2)

@@ -54,6 +54,7 @@ def diff(path, new, old=None):
     return {"kind": "edit", "content": [change]}
 
 
+@pytest.mark.slow
 def test_the_packages_client_and_agent_meet_a_denial_an_approval_and_a_cancellation(tmp_path):
     editor = Editor("allow_once", None)
 

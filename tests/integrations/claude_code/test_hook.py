@@ -57,6 +57,7 @@ def outcomes():
     return [r.outcome for r in records("decision", "approval_answer", "tool_result")]
 
 
+@pytest.mark.slow
 def test_the_printed_settings_gate_and_record_a_session(cli, project):
     hooks = json.loads(cli("hook", "--settings", "--guards", "guards.yaml").stdout)["hooks"]
 
@@ -227,6 +228,7 @@ def test_a_session_that_has_ended_can_be_resumed():
     assert records("tool_call")[0].parent == records("message")[0].seq
 
 
+@pytest.mark.slow
 def test_parallel_hooks_share_one_session_and_one_budget(cli, project):
     (project / "guards.yaml").write_text("limits: {steps: 3}")
 

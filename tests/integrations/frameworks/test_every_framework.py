@@ -177,6 +177,7 @@ def test_a_state_that_is_resumed_twice_runs_the_call_once(agent, shop, model_ser
     assert shop.ran == ["refund 100"]
 
 
+@pytest.mark.slow
 def test_a_new_process_resumes_and_repeats_no_side_effect(
     agent, driver, shop, model_server, rows, in_new_process
 ):

@@ -39,6 +39,7 @@ def test_twenty_clients_racing_for_one_refund_get_one(agent):
     assert outcomes(race([agent] * 20, lambda each: each.refund())) == ["allow"] + ["deny"] * 19
 
 
+@pytest.mark.slow
 def test_a_killed_server_loses_nothing_acknowledged_and_once_still_holds(tmp_path):
     replies, enough = {}, threading.Event()
 

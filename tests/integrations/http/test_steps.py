@@ -14,6 +14,7 @@ def kinds(store, agent):
     return [record.kind for record in store.load(agent.id).records]
 
 
+@pytest.mark.slow
 def test_a_whole_session_is_recorded_and_replays_to_the_same_decisions(server, store, cli):
     agent = server.open(name="whole", input="Refund W1")
     asked = agent.post("model-calls", model="gpt-4o", messages=HELLO)

@@ -124,6 +124,7 @@ async def elicit(context, params):
     ],
     indirect=["target"],
 )
+@pytest.mark.slow
 def test_a_client_and_a_server_work_through_the_proxy(front, target, mode, year):
     """One connection serves all the checks, as starting three processes takes seconds."""
 
@@ -202,6 +203,7 @@ async def the_rest_passes_through(client):
     await until(lambda: "slow stopped" in ran())
 
 
+@pytest.mark.slow
 def test_a_changed_definition_is_flagged_and_held_within_and_across_sessions(monkeypatch):
     heard = []
 
@@ -298,6 +300,7 @@ def test_shadow_mode_hides_and_stops_nothing_and_a_signal_closes_the_session(wir
     assert [trace.status for trace in tracekit.Store().traces()] == ["completed"]
 
 
+@pytest.mark.slow
 def test_a_named_session_keeps_its_approval_over_a_restart_and_an_upgrade(wire, monkeypatch):
     large = {"order_id": "W1", "amount": 250}
     client = wire("--session", "s", "--", *SERVER)

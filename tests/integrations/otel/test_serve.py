@@ -117,6 +117,7 @@ def test_what_the_store_cannot_take_is_not_acknowledged(store_path):
     assert summary(Store().load(TRACE)) == WHOLE
 
 
+@pytest.mark.slow
 def test_a_killed_server_loses_nothing_acknowledged_and_retries_count_once():
     numbers, sent, acknowledged = count(1), [], []
 

@@ -9,6 +9,7 @@ from tracekit.store.audit.exporting import export
 from tracekit.store.audit.unpacked_size import require_within_limit
 
 
+@pytest.mark.slow
 def test_an_export_is_verified_only_within_the_limit(store, cli, tmp_path):
     write(store, session("long", "ha" * 2**20))
     export(store, tmp_path / "out", Filter())
@@ -17,6 +18,7 @@ def test_an_export_is_verified_only_within_the_limit(store, cli, tmp_path):
     assert "No problem" in cli("audit", "verify", "--store", "out").stdout
 
 
+@pytest.mark.slow
 def test_a_small_file_that_repeats_one_value_is_refused_by_default(store, cli, tmp_path):
     store.add([imported("a")])
     export(store, tmp_path / "out", Filter())

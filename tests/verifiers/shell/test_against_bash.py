@@ -151,6 +151,7 @@ def read(text):
     return {(each.program, *each.args) for each in made_up if each.role != "guessed"}, script.doubts
 
 
+@pytest.mark.slow
 def test_it_finds_exactly_the_commands_that_bash_runs(run):
     for seed in range(120):
         text = VARIABLES + Scripts(seed, straight=True).script(seed % 4)
@@ -167,6 +168,7 @@ def stands_for(words, ran):
     return len(words) == len(ran)
 
 
+@pytest.mark.slow
 def test_no_command_that_bash_runs_is_missed(run):
     doubted = 0
     for seed in range(120):
