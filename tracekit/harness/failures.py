@@ -1,6 +1,5 @@
 """What an error that a tool raised says about its effect."""
 
-import socket
 from collections.abc import Iterator
 
 from tracekit.errors import ApprovalRequired, Denied, NoEffect, OutcomeUnknown
@@ -20,6 +19,7 @@ _NO_REPLY = ("readtimeout", "disconnect", "remoteprotocol", "outcomeunknown")
 _NEVER_SENT = (
     *("connecttimeout", "connectiontimeout", "pooltimeout", "connecterror", "connectorerror"),
     *("newconnection", "connectionrefused", "serverselectiontimeout", "localprotocolerror"),
+    "gaierror",
 )
 _LOST_MESSAGES = (
     *("connection reset", "connection closed", "closed the connection", "lost connection"),
@@ -106,7 +106,7 @@ def _is_named(error: BaseException, words: tuple[str, ...]) -> bool:
 
 
 def _was_never_sent(error: BaseException) -> bool:
-    return isinstance(error, socket.gaierror) or _is_named(error, _NEVER_SENT)
+    return _is_named(error, _NEVER_SENT)
 
 
 def _says_lost(error: BaseException) -> bool:
