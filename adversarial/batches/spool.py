@@ -12,7 +12,7 @@ from tracekit.events.trace import Trace
 
 R = TypeVar("R")
 
-BATCH_EVENTS = 1600
+BATCH_EVENTS = 800
 
 
 def lot(seed: int, session_id: str) -> int:
