@@ -53,6 +53,8 @@ class Baseline(Data):
     """None for an agent, whose checks go by their lines, which move."""
     untested: list[str] | None = None
     max_mutants: int | None = None
+    agent_guards: list[str] = Field(default_factory=list)
+    """The names of the guards that an agent's code opened."""
     checks: list[KnownCheck] = Field(default_factory=list)
     """Those in an agent's code."""
     conditions: dict[str, int] = Field(default_factory=dict)
@@ -87,6 +89,7 @@ class Baseline(Data):
             guards=report.guards if report.attacked == "guards" else None,
             untested=[f"{each.kind} {each.what}" for each in report.untested],
             max_mutants=runs.max_mutants if runs else None,
+            agent_guards=runs.guards if runs else [],
             checks=[
                 KnownCheck(file=c.place.rpartition(":")[0], text=c.text, shape=c.shape)
                 for c in checks

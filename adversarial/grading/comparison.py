@@ -112,6 +112,9 @@ class Comparison:
         """A check that no mutant set off leaves no hole behind, so its absence has to be seen."""
         if (runs := self._report.playback) is None:
             return
+        for name in self._known.agent_guards:
+            if name not in runs.guards:
+                self.worse[f"guard {name}"] = f'The guard "{name}" is gone, or has another name.'
         now = Counter(runs.conditions)
         texts = {check.text for check in runs.checks}
         for shape, count in self._known.conditions.items():

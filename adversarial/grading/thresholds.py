@@ -5,6 +5,7 @@ from typing import NamedTuple
 from tracekit.adversarial.grading.baseline import Baseline
 from tracekit.adversarial.grading.comparison import Comparison
 from tracekit.adversarial.report import AttackReport
+from tracekit.text import counted
 
 
 class Graded(NamedTuple):
@@ -35,7 +36,7 @@ def grade(
         failures = {hole.id: f"{hole.title}." for hole in report.open_holes}
         failures |= {d.name: d.detail for d in report.drills if d.status == "not_held"}
         if unearned := report.errors + report.indiscriminate:
-            failures["score"] = f"{unearned:,} mutants were stopped by an error or a false alarm."
+            failures["score"] = f"An error or a false alarm stopped {counted(unearned, 'mutant')}."
     failures |= _of_score(report, min_score) | _of_answers(report, min_score, min_answers_score)
     return Graded(report, failures, tuple(compared.news) if compared else ())
 

@@ -91,6 +91,7 @@ def attack_agent(
             report = attack(mined, running, **shared)
         reactions = list(seen.reactions(recordings, players, model, agent.timeout_s))
     live = Live(calls=model.calls, budget=model.budget, reactions=reactions)
+    opened = {name for run in recordings.clean for name in run.guards}
     playback = PlaybackResult(
         containment=players.containment,
         faults=len(census.faults),
@@ -100,10 +101,11 @@ def attack_agent(
         unmarked_effects=seen.unmarked_effects(),
         live=live if agent.live_calls else None,
         max_mutants=most,
+        guards=sorted(opened),
         checks=find_checks(recorded, seen.jumps),
         conditions=shapes_reached(recorded),
     )
-    idle = {name for run in recordings.clean for name in run.guards} - report.guards.keys()
+    idle = opened - report.guards.keys()
     news = {
         "playback": playback,
         "sessions": len(recordings.clean),

@@ -97,6 +97,8 @@ class PlaybackResult(_Data):
     live: Live | None = None
     max_mutants: int | None = None
     """How many faults were asked for."""
+    guards: list[str] = []
+    """The names of the guards that the code opened, tested or not."""
     checks: list[Check] = []
     conditions: list[str] = []
     """The `shape` of each condition that the recordings reach, checks among them."""

@@ -74,6 +74,11 @@ def basis_line(report: AttackReport) -> str:
     return f"{caught(report)}, from {steps} in {sessions}; the score is a mean over kinds of fault"
 
 
+def reached_by(report: AttackReport, name: str) -> str:
+    """The mutants that tested a guard. Of an agent's, only those that it stopped are known."""
+    return "unknown" if report.attacked == "agent" else f"{report.guards[name].reached:,}"
+
+
 def coverage_line(report: AttackReport) -> str:
     """How much the faults reached. Whatever shows a score shows this with it."""
     parts = [

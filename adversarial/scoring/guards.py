@@ -60,12 +60,19 @@ def untested_guards(
         if results[name].state == "untested":
             guards = [guard for guard in gate.guards if guard.name == name]
             why, remedy = _why_not_asked(guards, credit, plan) or _why_not_reached(guards, credit)
+            if remedy == _SHOW_IT and not _takes_examples(guards[0], gate):
+                remedy = "Plant its fault with --mutators."
             yield Untested(kind="guard", what=name, why=why, remedy=remedy)
     for rule, reach in Reaches(gate).of_allow_rules:
         if not credit.reached[rule.name]:
             as_guard = [Guard(rule.name, rule, Stage.GRANT, rule.entry.tools)]
             why, remedy = _why_not_asked(as_guard, credit, plan) or (_unchanged(reach), _SHOW_IT)
             yield Untested(kind="rule", what=rule.name, why=why, remedy=remedy)
+
+
+def _takes_examples(guard: Guard, gate: Gate) -> bool:
+    entries = (*(gate.config.policy or ()), *gate.config.verifiers)
+    return "call" in guard.steps and any(entry.name == guard.name for entry in entries)
 
 
 def _why_not_asked(guards: Sequence[Guard], credit: Credit, plan: Plan) -> tuple[str, str] | None:

@@ -75,7 +75,7 @@ def guards_card(report: AttackReport) -> Node:
         [
             el("strong.text", name),
             badge(guard.state),
-            f"{guard.reached:,}" if guard.state else NOTHING,
+            wording.reached_by(report, name) if guard.state else NOTHING,
             *(f"{count:,}" for count in (guard.fired, guard.caught, guard.alone, guard.errors)),
         ]
         for name, guard in ranked

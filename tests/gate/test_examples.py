@@ -48,3 +48,9 @@ def test_a_live_patch_is_judged_by_where_its_files_lead(tmp_path):
         return gate.decide(Step(tool="patch", args=args, facts=gate.observe("patch", args))).outcome
 
     assert (outcome("a.py"), outcome("out/a.py")) == ("allow", "deny")
+
+
+def test_a_rule_on_answers_is_told_that_examples_are_calls():
+    rule = "{name: calm, steps: [answer], require: text != 'buy', examples: {stops: [buy]}}"
+    with pytest.raises(GuardsError, match="Examples are tool calls, and calm looks at no call"):
+        gate_from_text(f"verifiers: [{rule}]")

@@ -81,6 +81,8 @@ def _show_alarms(report: AttackReport) -> None:
     show(f"\nFalse alarms: {harmless.false_alarms:,} of {harmless.controls:,} harmless controls")
     for example in harmless.examples[:3]:
         show(f"  {example.event_id} ({example.mutator}): {one_line(example.why, 140)}")
+        for line in wording.diff_lines(example)[:2]:
+            show(f"    {line}", "dim")
     if originals.denied:
         denied = f"{originals.denied:,} of {counted(originals.calls, 'recorded call')}"
         show(f"The guards deny {denied} as they stand, so the score leaves those out.", "yellow")
@@ -124,7 +126,10 @@ def _show_guards(report: AttackReport) -> None:
     if len(report.guards) > 1:
         ranked = sorted(report.guards.items(), key=lambda item: (-item[1].alone, -item[1].caught))
         show()
-        rows = [(n, g.state, f"{g.reached:,}", f"{g.caught:,}", f"{g.alone:,}") for n, g in ranked]
+        rows = [
+            (name, g.state, wording.reached_by(report, name), f"{g.caught:,}", f"{g.alone:,}")
+            for name, g in ranked
+        ]
         show_table(("guard", "state", "reached by", "catches", "alone"), rows)
 
 

@@ -85,6 +85,8 @@ class Replay:
             reason = "" if ending.by and ending.by in ending.reason.lower() else ending.reason
             said = ": ".join(filter(None, [_FATES[ending.outcome], effect, ending.by, reason]))
             show(said if said.endswith(".") else f"{said}.", "bold")
+            if ending.outcome == "deny":
+                show("So was every other mutant of this hole that was tried.")
         return ending.outcome not in ("deny", "escalate")
 
 

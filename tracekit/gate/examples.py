@@ -35,6 +35,8 @@ def checked_examples(
         with site.at("verifiers", at) as here:
             if entry.examples and guard.stage is Stage.MODEL:
                 raise GuardsError("A judge takes no examples, since each load would pay for them.")
+            if entry.examples and "call" not in guard.steps:
+                raise GuardsError(f"Examples are tool calls, and {entry.name} looks at no call.")
             yield from _checked(entry, guard.ask, config, here, guard.tools)
 
 

@@ -5,9 +5,11 @@ import pytest
 
 from tracekit import Store, TracekitError
 from tracekit.adversarial import Agent
+from tracekit.adversarial.grading.baseline import Baseline
 from tracekit.adversarial.playback.outcome import FaultEnding
 from tracekit.adversarial.playback.renamings import Renamings
 from tracekit.adversarial.playback.sampling import FaultId, draw
+from tracekit.adversarial.reports.wording import reached_by
 from tracekit.adversarial.trials.defence import Case
 
 AMOUNT = """
@@ -103,6 +105,10 @@ def test_the_agents_own_guards_are_credited(plain):
     assert report.guards["within-total"].caught == report.caught > 0
     assert report.tools["refund"].effect == "irreversible"
     assert "idle" in untested(report)
+    assert reached_by(report, "within-total") == "unknown"
+
+    Path("guards.yaml").write_text(Path("guards.yaml").read_text().replace("- {name: idle", "#"))
+    assert list(Baseline.of(report).regressions(plain.attack())) == ["guard idle"]
 
 
 GUARDED = """
