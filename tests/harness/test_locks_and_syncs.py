@@ -10,6 +10,8 @@ import pytest
 
 import tracekit
 from tests.harness.conftest import outcome
+from tracekit.harness.decisions import is_deciding
+from tracekit.harness.scope import SCOPE
 from tracekit.store import disk
 
 
@@ -32,6 +34,7 @@ def test_a_ctrl_c_at_any_point_of_a_call_leaves_the_session_usable(guards, refun
         ran.clear()
         with tracekit.session("s", guards=path, sync=False) as session:
             refund("W0", 0)
+            scope = SCOPE.get()
             try:
                 interrupt_at(point)
                 refund("W1", 1)
@@ -40,6 +43,8 @@ def test_a_ctrl_c_at_any_point_of_a_call_leaves_the_session_usable(guards, refun
                 pass
             finally:
                 sys.setprofile(None)
+            # Either would last, and model calls would go unrecorded or get a false cause.
+            assert not is_deciding() and SCOPE.get() is scope
             other = threading.Thread(
                 target=session.bind(outcome), args=[refund, "W1", 1], daemon=True
             )

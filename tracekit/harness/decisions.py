@@ -92,8 +92,9 @@ def decide(
         if (shadow and not own) or not gate.watches(step.kind, step.tool):
             continue
         seen = step if own else family.as_seen_by(member.log, step, call, first_time=first_time)
-        token = DECIDING.set(True)
+        token = DECIDING.set(DECIDING.get())  # it changes only inside `try`, for a Ctrl-C's sake
         try:
+            DECIDING.set(True)
             decision = gate.decide(seen)
         finally:
             DECIDING.reset(token)

@@ -70,8 +70,9 @@ def _recorded(name: str, arguments: Any) -> Iterator[dict[str, Any]]:
     """An effect within an effect is not recorded, as playback will never get to it."""
     payload, outcome = {"arguments": arguments}, "ok"
     place = None if _INSIDE.get() else door.in_use()
-    token = _INSIDE.set(True)
+    token = _INSIDE.set(_INSIDE.get())  # it changes only inside `try`, for a Ctrl-C's sake
     try:
+        _INSIDE.set(True)
         yield payload
     except BaseException as error:
         payload["result"], outcome = door.describe_error(error), "error"

@@ -128,8 +128,9 @@ async def attempt_once(
             timeout_s = max(min(timeout_s or left_s, left_s), 0.001)
         if sandboxed and (body := work.body) is not None:
             return await runtime.offload(lambda: run_sandboxed(session, tool, body, timeout_s))
-    token = SCOPE.set(Scope(session, inner.call, inner.unclaimed, inner.held))
+    token = SCOPE.set(SCOPE.get())  # it changes only inside `try`, for a Ctrl-C's sake
     try:
+        SCOPE.set(Scope(session, inner.call, inner.unclaimed, inner.held))
         return await runtime.attempt(work.run, timeout_s)
     finally:
         SCOPE.reset(token)

@@ -53,8 +53,9 @@ def complete(settings: JudgeSettings, prompt: Prompt) -> JudgeReply:
     }
     if settings.base_url is not None:
         options["without_headers"] = _vendor_headers(settings.provider)
-    token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+    token = context.attach(context.get_current())  # it changes only inside `try`, as for a Ctrl-C
     try:
+        context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
         client = _client(settings.provider, os.getpid(), **options)
         ask = _ask_openai if settings.provider == "openai" else _ask_anthropic
         return ask(client, settings, prompt)
