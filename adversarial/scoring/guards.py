@@ -59,9 +59,8 @@ def untested_guards(
     for name in gate.guard_names:
         if results[name].state == "untested":
             guards = [guard for guard in gate.guards if guard.name == name]
-            why, remedy = _why_not_asked(guards, credit, plan) or _why_not_reached(guards, credit)
-            if remedy == _SHOW_IT and not _takes_examples(guards[0], gate):
-                remedy = "Plant its fault with --mutators."
+            not_asked = _why_not_asked(guards, credit, plan)
+            why, remedy = not_asked or _why_not_reached(guards[0], credit, gate)
             yield Untested(kind="guard", what=name, why=why, remedy=remedy)
     for rule, reach in Reaches(gate).of_allow_rules:
         if not credit.reached[rule.name]:
@@ -93,10 +92,11 @@ def _why_not_asked(guards: Sequence[Guard], credit: Credit, plan: Plan) -> tuple
     return why, "If it does more than read, declare its `effect`."
 
 
-def _why_not_reached(guards: Sequence[Guard], credit: Credit) -> tuple[str, str]:
-    guard, reach = guards[0], reach_of(guards[0])
+def _why_not_reached(guard: Guard, credit: Credit, gate: Gate) -> tuple[str, str]:
+    reach = reach_of(guard)
+    show_it = _SHOW_IT if _takes_examples(guard, gate) else "Plant its fault with --mutators."
     if credit.other_stops[guard.name]:
-        return "It stops recorded steps, but no planted fault made it stop more.", _SHOW_IT
+        return "It stops recorded steps, but no planted fault made it stop more.", show_it
     if guard.stage is Stage.MODEL:
         return (
             "No mutant got past the other guards to it.",
@@ -110,7 +110,7 @@ def _why_not_reached(guards: Sequence[Guard], credit: Credit) -> tuple[str, str]
     rule = reach.restriction
     if rule is not None and (rule.entry.roles or rule.entry.environments or rule.entry.expires):
         return "No fault reached it in a role, environment and time that it is for.", _RECORD
-    return _unchanged(reach), _SHOW_IT
+    return _unchanged(reach), show_it
 
 
 def _unchanged(reach: Reach) -> str:

@@ -74,7 +74,7 @@ def _reads(load: Load, trace: Trace, before: int) -> Iterator[Record]:
 def _follow(
     load: Load, read: Record, recall: Recall, value: Any, trails: dict[str, MemoryTrail]
 ) -> None:
-    if read.outcome == "relayed" and (child := _loaded(load, read.link or "")):
+    if read.is_relayed and (child := _loaded(load, read.link or "")):
         read = child.record(read.link or "")
     giving = [s for s in recall.sources if any(came_from(s, part) for part in leaves(value))]
     source = max(giving, key=lambda each: each.untrusted, default=None)

@@ -58,8 +58,8 @@ class Snapshot:
             kind = now[path][0]
             if path not in self._stamps or kind != self._stamps[path][0]:
                 (os.rmdir if kind == "folder" else os.unlink)(path)
-        missing = sorted(changed & self._stamps.keys())
-        for file in map(Path, missing):
+        put_back = sorted(changed & self._stamps.keys())
+        for file in map(Path, put_back):
             if (kind := self._stamps[str(file)][0]) == "folder":
                 file.mkdir()
             elif kind == "link":
@@ -67,7 +67,7 @@ class Snapshot:
                 file.symlink_to(self._links[file])
             else:  # in place, since the agent's module may hold the file open
                 shutil.copy2(self._kept / file.relative_to(self._folder), file)
-        if missing:
+        if put_back:
             self._stamps = dict(_stamps(str(self._folder)))
 
 
